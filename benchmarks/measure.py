@@ -1,0 +1,30 @@
+"""Clocks and scales."""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Rows = Iterator[dict[str, object]]
+
+
+def timed(task: Callable[[], Any], budget: float = 1.5) -> tuple[float, Any]:
+    """The best time of as many runs as start within `budget` seconds, and the result."""
+    best, deadline = float("inf"), time.perf_counter() + budget
+    while True:
+        start = time.perf_counter()
+        result = task()
+        end = time.perf_counter()
+        best = min(best, end - start)
+        if end > deadline:
+            return best, result
+
+
+def extra_bytes(task: Callable[[], Any]) -> int:
+    """Peak memory that Python and NumPy allocate during `task`."""
+    tracemalloc.start()
+    try:
+        task()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,43 @@
+"""Prediction that holds up in a new environment."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from causalshift import datasets as datasets
+    from causalshift.data.errors import ConvergenceError as ConvergenceError
+    from causalshift.data.errors import InputError as InputError
+    from causalshift.linear.estimators import DRIG as DRIG
+    from causalshift.linear.estimators import AnchorRegression as AnchorRegression
+    from causalshift.linear.moments import Moments as Moments
+    from causalshift.robustness.evaluation import evaluate as evaluate
+    from causalshift.storage import load as load
+    from causalshift.storage import save as save
+
+__version__ = "0.1.0"
+
+# Names load on first use: scikit-learn alone takes a second to import.
+_HOMES = {
+    "AnchorRegression": "linear.estimators",
+    "ConvergenceError": "data.errors",
+    "DRIG": "linear.estimators",
+    "InputError": "data.errors",
+    "Moments": "linear.moments",
+    "evaluate": "robustness.evaluation",
+    "load": "storage",
+    "save": "storage",
+}
+_PACKAGES = ("datasets",)
+__all__ = [*_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"causalshift.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"causalshift.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'causalshift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

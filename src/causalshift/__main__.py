@@ -1,0 +1,3 @@
+from causalshift.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,20 @@
+"""The command line. Results go to stdout and progress to stderr; a user's mistake exits 2 with one message."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from causalshift.cli.app import app
+from causalshift.data.errors import ConvergenceError, InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except BrokenPipeError:
+        return 141
+    except (InputError, ConvergenceError, CycloptsError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, ConvergenceError) else 2
+    return 0

@@ -1,0 +1,35 @@
+"""A fitted model as JSON and as text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.cli.printing import say, show_table
+
+_SETTINGS = ("gamma", "gamma_max", "reference")
+
+
+def summary(model: Any) -> dict[str, Any]:
+    result: dict[str, Any] = {"method": type(model).__name__}
+    result |= {name: getattr(model, f"{name}_") for name in _SETTINGS if hasattr(model, f"{name}_")}
+    if hasattr(model, "coef_"):
+        coefs = [dict(zip(model.coef_names_, row, strict=True)) for row in np.atleast_2d(model.coef_).tolist()]
+        for name, values in (("coef", coefs), ("intercept", np.atleast_1d(model.intercept_).tolist())):
+            result[name] = (
+                values[0] if model.columns_.flat else dict(zip(model.columns_.responses.names, values, strict=True))
+            )
+    return result | {"environments": model.environments_}
+
+
+def show_model(model: Any) -> None:
+    facts, rows = summary(model), model.environments_
+    say(f"{facts['method']} on {sum(rows.values()):,} rows in {len(rows):,} environment{'s' * (len(rows) > 1)}")
+    for name in _SETTINGS:
+        if (value := facts.get(name)) is not None:
+            say(f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}")
+    if hasattr(model, "coef_"):
+        values = np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
+        terms = pd.Index(["(intercept)", *model.coef_names_], name="coefficient")
+        say()
+        show_table(pd.DataFrame(values, terms, list(model.columns_.responses.names)))

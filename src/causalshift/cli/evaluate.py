@@ -1,0 +1,37 @@
+"""`causalshift evaluate`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from causalshift.cli.options import Reading, split
+from causalshift.cli.printing import note, say, show_json, show_table
+from causalshift.cli.tables import open_model, report_dropped, response, table_for
+from causalshift.data.errors import InputError
+from causalshift.robustness.evaluation import combine, evaluate, overall
+
+
+def run(
+    path: Path, files: list[Path], target: str | None, environment: str | None, reading: Reading, json: bool
+) -> None:
+    model = open_model(path)
+    columns = model.columns_
+    if target is None and not columns.responses.named:
+        raise InputError("The model does not know its target's name. Give it with --target.")
+    targets, label = split(target) or columns.responses.names, environment or columns.environment
+    table = table_for(columns, files, reading, targets, environment=label, optional=[] if environment else [label])
+    if label not in table.kinds:
+        note("No environment column was found, so all rows count as one. Name it with --environment.")
+
+    def score(frame: pd.DataFrame) -> pd.DataFrame:
+        y = response(frame, targets).to_numpy()
+        return evaluate(model, frame, y, environment=frame.get(label))
+
+    scores = combine(map(score, table))
+    report_dropped(table)
+    if json:
+        show_json({**overall(scores).to_dict("index"), "environments": scores.to_dict("index")})
+    else:
+        show_table(scores)
+        say()
+        show_table(overall(scores))

@@ -1,0 +1,34 @@
+"""From command-line options to an estimator."""
+
+from dataclasses import asdict
+from typing import Any
+
+import causalshift
+from causalshift.cli.options import Method
+from causalshift.data.errors import InputError
+
+CLASSES = {"drig": "DRIG", "anchor": "AnchorRegression"}
+_FIT_COLUMNS = {"anchors": "anchor"}  # options that name columns for `fit`, and the method that takes them
+
+
+def build(settings: Method, reference: str | None) -> Any:
+    """An option that the method does not have is refused, never ignored."""
+    model = getattr(causalshift, CLASSES[settings.method])()
+    options = asdict(settings) | {"reference": reference}
+    del options["method"]
+    for option, value in options.items():
+        if value is None or value is False:
+            continue
+        name, value = ("fit_intercept", False) if option == "no_intercept" else (option, value)
+        if name in model.get_params():
+            model.set_params(**{name: _number(option, str(value)) if name == "gamma" else value})
+        elif _FIT_COLUMNS.get(name) != settings.method:
+            raise InputError(f"--{option.replace('_', '-')} does not apply to --method {settings.method}. Remove it.")
+    return model
+
+
+def _number(option: str, text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise InputError(f"--{option} must be auto or a number, not {text!r}.") from None

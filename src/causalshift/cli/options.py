@@ -1,0 +1,95 @@
+"""Groups of options that several commands share. Only light imports belong here, so that --help is quick."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cyclopts import Parameter
+
+
+def split(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What the columns are.
+
+    Parameters
+    ----------
+    target
+        The column to predict. Separate several with commas.
+    environment
+        The column that labels each row's environment.
+    features
+        The predictors, separated by commas. By default, every other column.
+    exclude
+        Columns that are not predictors.
+    categorical
+        Predictors that hold groups although they look like numbers.
+    sample_weight
+        A column of row weights.
+    reference
+        The unshifted environment. By default, the one that varies least.
+    """
+
+    target: str
+    environment: str | None = None
+    features: str | None = None
+    exclude: str | None = None
+    categorical: str | None = None
+    sample_weight: str | None = None
+    reference: str | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the files.
+
+    Parameters
+    ----------
+    drop_missing
+        Leave out rows with a missing value, and report how many.
+    decimal
+        The decimal mark, where a number such as 1,234 leaves it open.
+    """
+
+    drop_missing: bool = False
+    decimal: Literal[".", ","] | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """The estimator and its settings.
+
+    Parameters
+    ----------
+    method
+        The method to fit.
+    gamma
+        anchor, drig: how many times stronger, in variance, than the training shifts a shift may be.
+        A number, inf, or auto (the default).
+    center
+        anchor, drig: the mean that the fit passes through (default: pooled).
+    weights
+        anchor, drig: how environments are weighted (default: size).
+    alpha
+        Strength of the ridge or elastic-net penalty (default: 0).
+    l1_ratio
+        anchor, drig: the lasso's share of that penalty (default: 0).
+    anchors
+        anchor: columns of numeric anchors.
+    no_intercept
+        Fit no intercept.
+    """
+
+    method: Literal["drig", "anchor"] = "drig"
+    gamma: str | None = None
+    center: Literal["pooled", "reference"] | None = None
+    weights: Literal["size", "equal"] | None = None
+    alpha: float | None = None
+    l1_ratio: float | None = None
+    anchors: str | None = None
+    no_intercept: bool = False

@@ -1,0 +1,59 @@
+"""Tables and JSON on stdout, notes on stderr. Users' text is never read as markup."""
+
+import json
+import math
+import re
+import sys
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_MOST_ROWS = 60
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)  # a label must not steer the terminal
+
+
+def say(text: str = "") -> None:
+    print(_safe(text))
+
+
+def note(text: str) -> None:
+    print(_safe(text), file=sys.stderr)
+
+
+def show_json(result: dict[str, Any]) -> None:
+    print(json.dumps(_strict(result), indent=2))
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity or NaN: they become "inf" and null."""
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
+    def cell(value: Any) -> Text:
+        if isinstance(value, float):
+            return Text("" if math.isnan(value) else f"{value:.{digits}g}")
+        return Text(f"{value:,}" if isinstance(value, int) else _safe(str(value)))
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column(cell(frame.index.name or ""))
+    for name, kind in frame.dtypes.items():
+        table.add_column(cell(name), justify="right" if kind.kind in "fiu" else "left")
+    for label, *values in frame.head(_MOST_ROWS).itertuples():
+        table.add_row(cell(label if isinstance(label, float) else str(label)), *map(cell, values))
+    Console(width=10_000).print(table)  # a narrow terminal must not cut digits off
+    if len(frame) > _MOST_ROWS:
+        say(f"... and {len(frame) - _MOST_ROWS:,} more rows; --json prints them all.")

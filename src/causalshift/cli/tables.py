@@ -1,0 +1,75 @@
+"""From options and saved models to the tables that commands read."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from causalshift.cli.options import Reading, Roles, split
+from causalshift.cli.printing import note
+from causalshift.data.errors import InputError
+from causalshift.data.files.table import Dialect, Selection, Table
+from causalshift.data.schema import Columns
+from causalshift.storage import load
+
+
+def training_table(files: Sequence[Path], roles: Roles, reading: Reading, extra: Sequence[str] = ()) -> Table:
+    """`extra` names numeric columns with a role of their own, such as anchors."""
+    selection = Selection(
+        numbers=[*split(roles.target), *filter(None, [roles.sample_weight]), *extra],
+        features=None if roles.features is None else split(roles.features),
+        exclude=split(roles.exclude),
+        environment=roles.environment,
+        categorical=split(roles.categorical),
+    )
+    table = Table(files, selection, Dialect(**asdict(reading)))
+    if not table.features:
+        raise InputError("No column is left to predict from. Check --features and --exclude.")
+    return table
+
+
+def training_arguments(frame: pd.DataFrame, table: Table, roles: Roles) -> dict[str, Any]:
+    """The arguments of `fit`."""
+    arguments = {"X": frame[table.features], "y": response(frame, split(roles.target))}
+    for name, column in (("environment", roles.environment), ("sample_weight", roles.sample_weight)):
+        if column is not None:
+            arguments[name] = frame[column]
+    return arguments
+
+
+def response(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | pd.DataFrame:
+    return frame[names[0]] if len(names) == 1 else frame[list(names)]
+
+
+def open_model(path: Path) -> Any:
+    model = load(path)
+    if not hasattr(model, "predict"):
+        raise InputError(f"{path} holds moments, not a model. Fit one with fit_moments in Python.")
+    if not model.columns_.features.named:
+        raise InputError(
+            f"The model in {path} was fitted on arrays, so its columns have no names to find in a file. "
+            "Fit it on a data frame, or use it from Python."
+        )
+    return model
+
+
+def table_for(
+    columns: Columns, files: Sequence[Path], reading: Reading, targets: Sequence[str] = (), **rest: Any
+) -> Table:
+    """A table with a fitted model's predictors, each read as it was in training."""
+    kinds = list(zip(columns.features.names, columns.features.levels, strict=True))
+    selection = Selection(
+        numbers=[*(name for name, levels in kinds if levels is None), *targets],
+        labels=[name for name, levels in kinds if levels],
+        features=(),
+        **rest,
+    )
+    return Table(files, selection, Dialect(**asdict(reading)))
+
+
+def report_dropped(table: Table) -> None:
+    if table.dropped:
+        counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(table.dropped.items()))
+        note(f"Dropped {table.dropped.total():,} rows with missing values ({counts}).")

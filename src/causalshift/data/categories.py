@@ -1,0 +1,64 @@
+"""Text predictors: which of them are categories, and their indicator codes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalshift.data import limits
+from causalshift.data.errors import InputError, listing, suggest
+from causalshift.data.labels import Label, Labelled
+from causalshift.data.matrix import Indicators
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}\b|\d{{1,2}}[-. ]+{_MONTH}[- ,]+\d|{_MONTH} \d{{1,2}},? \d|\d+:\d\d",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\s*[-+]?(\d[\d,.]*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+_FEW = 30  # so few levels are harmless whatever they look like
+
+
+def level_name(label: Label) -> str:
+    """Levels are text, and 2 and 2.0 are one level, as they are in a file."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
+    """Refuse text that is a number, a date or an identifier. `declared` columns have a categorical type."""
+    levels, rows = [level_name(label) for label in column.labels], len(column.codes)
+    remedy = "Leave it out of the predictors, or turn it into numbers or fewer groups."
+    if not declared:
+        numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
+        if column.counts()[numeric].sum() > rows / 2:
+            words = [level for level, number in zip(levels, numeric, strict=True) if not number]
+            raise InputError(
+                f"Column {name!r} holds numbers as text{f', among them {listing(words, 3)}' * bool(words)}. "
+                "Convert it to a numeric type, or to a categorical type if the values are groups."
+            )
+        if len(levels) > _FEW and all(_DATE.match(level) for level in levels[:_FEW]):
+            raise InputError(f"Column {name!r} holds dates or times, such as {levels[0]!r}. {remedy}")
+        if len(levels) > max(_FEW, rows / 3):
+            raise InputError(
+                f"Column {name!r} looks like an identifier: {len(levels):,} different values in {rows:,} rows. {remedy}"
+            )
+    check_level_count(name, len(levels))
+
+
+def check_level_count(name: str, count: int) -> None:
+    if count > limits.CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {count:,} categories, past the limit of {limits.CATEGORIES:,}. "
+            "Leave it out of the predictors, or merge its rare values."
+        )
+
+
+def indicators(name: str, column: Labelled, levels: Sequence[str]) -> Indicators:
+    place = {level: i for i, level in enumerate(levels)}
+    seen = [level_name(label) for label in column.labels]
+    if unknown := [level for level in seen if level not in place]:
+        raise InputError(
+            f"Column {name!r} has the category {listing(unknown, 3)}, which the model was not fitted on. "
+            f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them."
+        )
+    return Indicators(np.array([place[level] for level in seen], np.int16)[column.codes], len(levels))

@@ -1,0 +1,1 @@
+"""Tables in files, read in checked batches."""

@@ -1,0 +1,101 @@
+"""One file's cells as checked numbers and labels, with errors that name the file, row and column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from causalshift.data.arrays import Integers
+from causalshift.data.categories import check_categories
+from causalshift.data.errors import InputError
+from causalshift.data.files import stray_rows
+from causalshift.data.files.numbers import BadCell, Notation, is_missing, is_number, is_text, to_numbers
+from causalshift.data.files.source import Cells, Source
+from causalshift.data.labels import encode_labels
+
+Kind = Literal["number", "label", "verbatim"]
+_SAMPLE_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Any]  # float arrays, pandas categoricals, and Arrow arrays of verbatim cells
+    rows: Integers
+    complete: np.ndarray | None  # None where no value is missing
+
+
+def sample_of(column: Any, width: int) -> list[str]:
+    """A column's first cells, if it is text."""
+    head = column[: max(_SAMPLE_CELLS // width, 10)]
+    return head.drop_null().to_pylist()[:2000] if is_text(column.type) else []
+
+
+def infer_kind(name: str, column: Any, width: int) -> Kind:
+    """Numbers, unless most cells and most distinct cells are words: a stray word never makes a category."""
+    declared = pa.types.is_dictionary(column.type)
+    if not (declared or is_text(column.type)):
+        return "number"
+    cells = [cell for cell in sample_of(column, width) if not is_missing(cell)]
+    numeric = {cell: is_number(cell) for cell in set(cells)}
+    if not declared and (
+        2 * sum(map(numeric.__getitem__, cells)) >= len(cells) or 2 * sum(numeric.values()) > len(numeric)
+    ):
+        return "number"
+    try:
+        check_categories(name, encode_labels(_to_labels(column).dropna(), name), declared=declared)
+    except InputError as error:
+        raise InputError(f"{error} Choose the predictors with --features or --exclude.") from None
+    return "label"
+
+
+def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Notation, *, drop_missing: bool) -> Batch:
+    columns: dict[str, Any] = {}
+    complete = None
+    for (name, kind), column in zip(kinds.items(), cells.columns, strict=True):
+        try:
+            if kind == "verbatim":
+                columns[name] = column
+                continue
+            if kind == "label":
+                values: Any = _to_labels(column)
+                present = values.codes >= 0
+            else:
+                values = to_numbers(column, notation)
+                present = np.isfinite(values)
+            if not present.all():
+                if kind == "number" and np.isinf(values).any():
+                    raise BadCell(int(np.isinf(values).argmax()), "the value is infinite. Mend or remove it.")
+                if not drop_missing:
+                    raise BadCell(
+                        int(present.argmin()),
+                        "the value is missing. Fill it in, or leave such rows out with --drop-missing.",
+                    )
+                complete = present if complete is None else complete & present
+        except BadCell as bad:
+            raise _locate(source, cells, list(kinds.values()), name, bad) from None
+        columns[name] = values
+    return Batch(columns, cells.rows, complete)
+
+
+def _to_labels(column: Any) -> pd.Categorical:
+    """Text without surrounding spaces. Only an empty cell is missing: NA is a label."""
+    encoded = pc.dictionary_encode(column)
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    distinct = encoded.dictionary
+    if pa.types.is_floating(distinct.type):
+        distinct = pc.if_else(pc.is_nan(distinct), None, distinct)
+    texts = [(text or "").strip() or None for text in distinct.cast(pa.string()).to_pylist()]
+    recode, labels = pd.factorize(np.array([*texts, None], dtype=object))
+    return pd.Categorical.from_codes(recode[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()], labels)
+
+
+def _locate(source: Source, cells: Cells, kinds: Sequence[Kind], name: str, bad: BadCell) -> InputError:
+    where = f"{source.path}, row {cells.rows[bad.index]}, column {name!r}"
+    row = [str(column[bad.index].as_py()) for column in cells.columns]
+    number_cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind == "number"]
+    cause = stray_rows.explain(row, number_cells) if source.typed_by_hand else None
+    return InputError(f"{where}: {bad.problem}" if cause is None else f"{where}: {cause}")

@@ -1,0 +1,125 @@
+"""A numeric matrix that is read a block of rows at a time from wherever the user's data lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from causalshift.data.arrays import Floats, Integers
+from causalshift.data.errors import InputError
+from causalshift.data.threads import blocks, map_ranges
+
+Rows = slice | Integers
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """A categorical column. Its 0/1 columns exist only inside a block."""
+
+    codes: Integers
+    width: int
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Side-by-side parts, none of them copied: 1-D or 2-D arrays, CSR arrays and `Indicators`."""
+
+    parts: tuple[Any, ...]
+    length: int
+    index: Integers | None = None  # the rows of the parts that belong to this matrix, if not all
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return [
+            part.width if isinstance(part, Indicators) else 1 if part.ndim == 1 else part.shape[1]
+            for part in self.parts
+        ]
+
+    @cached_property
+    def width(self) -> int:
+        return sum(self._widths)
+
+    @property
+    def block_rows(self) -> int:
+        """Rows of a block that stays in cache yet outweighs the cost of visiting each part."""
+        return max(_BLOCK_CELLS // self.width, min(4 * len(self.parts), 4096), 16)
+
+    def subset(self, rows: Integers) -> "Matrix":
+        return replace(self, length=len(rows), index=rows if self.index is None else self.index[rows])
+
+    def beside(self, *others: "Matrix") -> "Matrix":
+        """Join matrices that hold the same rows."""
+        return replace(self, parts=self.parts + tuple(part for other in others for part in other.parts))
+
+    def buffer(self, rows: int) -> Floats:
+        """Room for a block, laid out like the data so that filling it writes in sequence."""
+        first = self.parts[0]
+        by_row = sparse.issparse(first) or (getattr(first, "ndim", 1) == 2 and not _by_column(first))
+        return np.empty((rows, self.width), order="C" if by_row else "F")
+
+    def take(self, rows: Rows = slice(None), out: Floats | None = None) -> Floats:
+        """A float64 copy of some rows, in the first rows of `out` if given."""
+        if self.index is not None:
+            rows = self.index[rows]
+        count = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
+        out = self.buffer(count) if out is None else out[:count]
+        start = 0
+        for part, width in zip(self.parts, self._widths, strict=True):
+            target = out[:, start : start + width]
+            start += width
+            if isinstance(part, Indicators):
+                target[:] = 0
+                target[np.arange(count), part.codes[rows]] = 1
+            elif not isinstance(part, np.ndarray):
+                target[:] = part[rows].toarray()
+            elif part.ndim == 1:
+                target[:, 0] = _gather(part, rows)
+            elif _by_column(part) and not isinstance(rows, slice):
+                for j in range(width):
+                    target[:, j] = _gather(part[:, j], rows)
+            else:
+                target[:] = _gather(part, rows)
+        return out
+
+    def times(self, coef: Floats) -> Floats:
+        """The product with a (width, k) array. NaN or infinity in a row carries into its result."""
+        result = np.empty((self.length, coef.shape[1]))
+        first = self.parts[0]
+        direct = len(self.parts) == 1 and self.index is None and getattr(first, "ndim", 1) == 2
+
+        def multiply(start: int, stop: int) -> None:
+            size = self.block_rows * (8 if direct else 1)
+            buffer = None if direct else self.buffer(min(size, stop - start))
+            with np.errstate(all="ignore"):
+                for rows in blocks(start, stop, size):
+                    result[rows] = (first[rows] if direct else self.take(rows, buffer)) @ coef
+
+        map_ranges(multiply, self.length, self.width)
+        return result
+
+    def check_finite(self, names: Sequence[str]) -> None:
+        """Raise at the first NaN or infinity. Fast paths call this only once their result shows one."""
+        for rows in blocks(0, self.length, self.block_rows):
+            block = self.take(rows)
+            if not np.isfinite(block).all():
+                row, column = np.argwhere(~np.isfinite(block))[0]
+                kind = "a missing value (NaN)" if np.isnan(block[row, column]) else "an infinite value (inf)"
+                row += rows.start
+                raise InputError(
+                    f"Column {names[column]!r} has {kind} in row "
+                    f"{row if self.index is None else self.index[row]} (counting from 0). "
+                    "Drop such rows or fill the values in."
+                )
+
+
+def _by_column(array: np.ndarray) -> bool:
+    return abs(array.strides[0]) < abs(array.strides[1])
+
+
+def _gather(array: np.ndarray, rows: Rows) -> np.ndarray:
+    # `take` is the faster, but would first copy the whole of an array that is not contiguous.
+    return array.take(rows, axis=0) if array.flags.c_contiguous and not isinstance(rows, slice) else array[rows]

@@ -1,0 +1,73 @@
+"""Perturb-seq in RPE1 cells: nine genes predict a tenth, under gene knockdowns.
+
+Data: Replogle et al. 2022, Cell 185(14), CC BY 4.0, as prepared by Shen, Bühlmann and Taeb and by
+Henzi, Shen, Law and Bühlmann.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from causalshift.data.errors import InputError
+from causalshift.datasets.sample import Sample
+
+SOURCE = "https://raw.githubusercontent.com/AlexanderHenzi/IPP/bc7578316d876f02e62b13b3bb8dcd8996b642ae/data/"
+_HASHES = {
+    "cp_training_pooled.csv": "714e65c484a8a155dad4fbdcb7083b4f743117728babb251619de342041539c6",
+    "cp_test.csv": "7b78140762ce60398ca6e5774be8249f7c036e4e951d0e3178c4317fb80b74e4",
+}
+_TARGET = "ENSG00000173812"
+_REFERENCE = "non-targeting"
+# The training file has no labels. Its rows come in these blocks.
+_BLOCKS = {
+    "ENSG00000075624": 229,
+    _REFERENCE: 11485,
+    "ENSG00000187514": 180,
+    "ENSG00000133112": 552,
+    "ENSG00000172757": 139,
+    "ENSG00000067225": 159,
+    "ENSG00000110700": 121,
+    "ENSG00000125691": 101,
+    "ENSG00000147604": 116,
+    "ENSG00000108518": 122,
+}
+
+
+class Study(NamedTuple):
+    train: Sample
+    test: Sample
+    reference: str
+
+
+def fetch_rpe1() -> Study:
+    """13,204 training cells (controls and 9 knockdowns) and 17,118 test cells (50 other knockdowns).
+
+    The two files are taken from `$CAUSALSHIFT_DATA/rpe1` if there, and otherwise downloaded once (3 MB).
+    The test knockdowns were picked as the most shifted, so they are not exchangeable with training.
+    """
+    train, test = (pd.read_csv(_locate(name), sep=";", float_precision="round_trip") for name in _HASHES)
+    test = test.rename(columns={"env": "knockdown", "Y_vl": _TARGET})
+    genes = list(test.columns[1:])
+    train = train.set_axis(genes, axis=1).assign(knockdown=np.repeat(list(_BLOCKS), list(_BLOCKS.values())))
+    first, second = (Sample(table[genes[:-1]], table[_TARGET], table["knockdown"]) for table in (train, test))
+    return Study(first, second, _REFERENCE)
+
+
+def _locate(name: str) -> Path:
+    import pooch
+
+    folder = os.environ.get("CAUSALSHIFT_DATA")
+    if folder and (local := Path(folder, "rpe1", name)).exists():
+        if pooch.file_hash(str(local)) != _HASHES[name]:
+            raise InputError(f"{local} is not the published file. Replace it with {SOURCE}{name}.")
+        return local
+    try:
+        return Path(pooch.retrieve(SOURCE + name, _HASHES[name], name, pooch.os_cache("causalshift")))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not download {SOURCE}{name} intact ({type(error).__name__}). Fetch "
+            f"{' and '.join(_HASHES)} from there into a folder named rpe1, and set CAUSALSHIFT_DATA to its parent."
+        ) from error

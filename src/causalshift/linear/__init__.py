@@ -1,0 +1,1 @@
+"""Linear methods, computed from mergeable moments."""

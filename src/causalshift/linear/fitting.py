@@ -1,0 +1,125 @@
+"""Anchor regression and DRIG as pure functions from data or moments to a frozen record."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalshift.data.arrays import Floats, Integers
+from causalshift.data.dataset import Dataset, check_environments
+from causalshift.data.errors import InputError
+from causalshift.data.labels import Label, find_label
+from causalshift.data.schema import Columns
+from causalshift.linear.moments import Moments, moments_of
+from causalshift.linear.objective import Settings, environment_weights, pool, spread_of_means
+from causalshift.linear.reference import least_variable, reference_candidates
+from causalshift.linear.rowspace import RowSpace, reduce_columns
+from causalshift.linear.solver import Solver, build_solver
+from causalshift.linear.tuning import held_out_risks
+from causalshift.selection.folds import MOST_FOLDS
+from causalshift.selection.rule import HeldOutRisks, choose
+
+_SCATTER_BYTES = 2**25  # covariances are kept apart up to this size, or a tenth of X
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. `gamma` is None for "auto"."""
+
+    settings: Settings
+    gamma: float | None
+    reference: Any = None
+    weights: Any = "size"
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    columns: Columns
+    rows: dict[Label, int]
+    moments: Moments | None  # None after a fit in the row space
+    weights: Floats  # (m,)
+    reference: int | None
+    solver: Solver
+    held_out: HeldOutRisks | None
+    gamma: float
+    coef: Floats  # (p, k)
+    intercept: Floats  # (k,)
+    reduced: Floats
+
+    def at(self, gamma: float) -> "LinearFit":
+        coef, intercept, reduced = self.solver.fit(gamma)
+        return replace(self, gamma=gamma, coef=coef, intercept=intercept, reduced=reduced)
+
+
+def fit_data(data: Dataset, request: Request) -> LinearFit:
+    columns, space = data.columns, None
+    _check_shape(data.environments.counts(), columns, request.settings)
+    if data.X.width > len(data) and request.settings.penalised:
+        data, space = reduce_columns(data, request.settings)
+    groups = _shared_groups(data, request)
+    if groups is not None and request.weights != "size":
+        # Environments can share a scatter only if their rows already carry the environment's weight.
+        masses = data.masses()
+        factors = environment_weights(request.weights, data.environments.labels, masses) / masses
+        data = replace(data, weights=factors[data.environments.codes] * (1 if data.weights is None else data.weights))
+    fit = fit_moments(moments_of(data, groups), request, space)
+    return fit if space is None else replace(fit, columns=columns, moments=None)
+
+
+def fit_moments(moments: Moments, request: Request, space: RowSpace | None = None) -> LinearFit:
+    settings, columns = request.settings, moments.columns
+    _check_shape(moments.counts, columns, settings)
+    weights = environment_weights(request.weights, moments.labels, moments.masses)
+    reference = _reference(moments, weights, request)
+    solver = build_solver(moments, weights, reference, settings, space)
+    gamma, held_out = request.gamma, None
+    if gamma is None:
+        held_out = held_out_risks(moments, weights, reference, solver)
+        gamma = choose(held_out)
+    return LinearFit(columns, moments.rows, moments, weights, reference, solver, held_out, gamma, *solver.fit(gamma))
+
+
+def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None:
+    if settings.method == "drig" and columns.anchors.width:
+        raise InputError("These moments hold anchors, which DRIG cannot use. Build them without anchors.")
+    if not columns.anchors.width:
+        check_environments(counts)
+    rows, intercept = int(counts.sum()), settings.center != "origin"
+    unknowns = columns.features.width + intercept * (1 - int(columns.features.baselines.sum()))
+    if unknowns > rows and not settings.penalised:
+        raise InputError(
+            f"There are more coefficients ({unknowns:,}) than rows ({rows:,}), so many fits are equally good. "
+            "Set alpha above 0 for a ridge or lasso penalty, or select fewer columns."
+        )
+
+
+def _reference(moments: Moments, weights: Floats, request: Request) -> int | None:
+    if request.reference is not None:
+        reference = find_label(request.reference, moments.labels, "reference")
+    elif request.settings.needs_reference:
+        mean, within = pool(moments, weights)
+        x = slice(0, moments.columns.features.width)
+        reference = least_variable(moments, (within + spread_of_means(moments, weights, mean))[x, x], mean[x])
+    else:
+        return None
+    if request.settings.method == "drig" and moments.counts[reference] < 2:
+        raise InputError(
+            f"The reference {moments.labels[reference]!r} has one row, and so no covariance. Name a larger one."
+        )
+    return reference
+
+
+def _shared_groups(data: Dataset, request: Request) -> Integers | None:
+    """Where one scatter each would take much memory, pool all environments but the possible references."""
+    labels, width = data.environments.labels, data.joint.width
+    shared = MOST_FOLDS // 2 if request.gamma is None else 1
+    if len(labels) <= shared + 1 or len(labels) * width**2 <= max(_SCATTER_BYTES / 8, len(data) * width / 10):
+        return None
+    apart = np.zeros(len(labels), bool)
+    if request.reference is not None:
+        apart[find_label(request.reference, labels, "reference")] = True
+    elif request.settings.needs_reference:
+        apart[reference_candidates(data.environments.counts(), data.X.width)] = True
+    if (~apart).sum() <= shared:
+        return None
+    return np.where(apart, shared + np.cumsum(apart) - 1, (np.cumsum(~apart) - 1) % shared)

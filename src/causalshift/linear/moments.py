@@ -1,0 +1,200 @@
+"""Means and covariances by environment: all that a linear fit needs of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from causalshift.data import limits
+from causalshift.data.arrays import Floats, Integers
+from causalshift.data.dataset import Dataset, check_environment_limit, prepare
+from causalshift.data.errors import InputError
+from causalshift.data.labels import Label, plain_label, sorted_labels
+from causalshift.data.schema import Columns, Schema
+from causalshift.data.threads import map_ranges
+from causalshift.linear.accumulate import accumulate, add_outer
+
+_THREAD_BYTES = 2**28  # every thread has its own copy of the scatter
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """Centred moments of V = (X, y, anchors) in m environments. Add two to merge them.
+
+    Build them with `from_data` or `from_covariances`, fit with `model.fit_moments`, and pass them
+    between sites with `save` and `load`.
+    """
+
+    columns: Columns
+    labels: tuple[Label, ...]
+    counts: Integers  # (m,) rows
+    masses: Floats  # (m,) total sample weight
+    means: Floats  # (m, d)
+    scatter: Floats  # (g, d, d) weighted sums of products about each environment's own mean
+    groups: Integers  # (m,) the scatter that holds each environment; a large fit lets several share one
+
+    @classmethod
+    def from_data(
+        cls, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
+    ) -> "Moments":
+        """One threaded pass over the rows, in any order, with no copy of X."""
+        return moments_of(prepare(X, y, environment, sample_weight, anchors))
+
+    @classmethod
+    def from_covariances(
+        cls,
+        means: Any,
+        covariances: Any,
+        counts: Any,
+        *,
+        labels: Sequence[Any] | None = None,
+        names: Sequence[str] | None = None,
+        responses: int = 1,
+    ) -> "Moments":
+        """From means (m, d), covariances (m, d, d) with divisor n, and row counts (m,).
+
+        The last `responses` of the d columns are y. `names` names all d, and `labels` the environments.
+        """
+        means, covariances, counts = (np.array(a, dtype=float) for a in (means, covariances, counts))
+        if means.ndim != 2 or covariances.shape != (*means.shape, means.shape[1]) or counts.shape != (len(means),):
+            raise InputError(
+                "means, covariances and counts must have shapes (m, d), (m, d, d) and (m,), not "
+                f"{means.shape}, {covariances.shape} and {counts.shape}."
+            )
+        count, width = means.shape
+        if not 1 <= responses < width:
+            raise InputError(f"responses must be from 1 to {width - 1}: the columns are (X, y).")
+        if not all(np.isfinite(a).all() for a in (means, covariances, counts)):
+            raise InputError("The means, covariances and counts must be finite.")
+        if counts.min() < 1 or (counts % 1).any():
+            raise InputError("counts must be whole numbers of rows, each at least 1.")
+        given = tuple(map(plain_label, range(count) if labels is None else labels))
+        if len(given) != count or len(set(given)) != count:
+            raise InputError(f"labels must be {count} different values, one for each environment.")
+        for label, covariance in zip(given, covariances, strict=True):
+            _check_covariance(label, covariance)
+        split = width - responses
+        if names is None:
+            schemas = Schema.numbered("x", split), Schema.numbered("y", responses)
+        elif len(names) == len(set(names)) == width:
+            schemas = (
+                Schema(tuple(names[:split]), (None,) * split, named=True),
+                Schema(tuple(names[split:]), (None,) * responses, named=True),
+            )
+        else:
+            raise InputError(f"names must be {width} different names, the response last.")
+        columns = Columns(*schemas, flat=responses == 1)
+        scatter = covariances * counts[:, None, None]
+        moments = cls(columns, given, counts.astype(np.int64), counts, means, scatter, np.arange(count))
+        return moments._spread(sorted_labels(given), columns)
+
+    @property
+    def covariances(self) -> Floats:
+        """(m, d, d), each divided by its environment's mass."""
+        self._check_separate()
+        return self.scatter / self.masses[:, None, None]
+
+    @property
+    def rows(self) -> dict[Label, int]:
+        return dict(zip(self.labels, self.counts.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        rows, width = int(self.counts.sum()), self.columns.width
+        return f"Moments({rows:,} rows, {width:,} columns, {len(self.labels):,} environments)"
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        labels, columns = sorted_labels(self.labels + other.labels), self.columns.union(other.columns)
+        check_environment_limit(len(labels))
+        left, right = self._spread(labels, columns), other._spread(labels, columns)
+        masses, means, scatter = _merge(
+            (left.masses, left.means, left.scatter), (right.masses, right.means, right.scatter), left.groups
+        )
+        return replace(left, counts=left.counts + right.counts, masses=masses, means=means, scatter=scatter)
+
+    def __radd__(self, other: int) -> "Moments":
+        return self if other == 0 else NotImplemented  # `sum` starts from 0
+
+    def _check_separate(self) -> None:
+        if len(self.scatter) < len(self.labels):
+            raise InputError(
+                "To save memory, this fit pooled the covariances of its environments, so they cannot be "
+                "merged or read one by one. Use partial_fit from the first chunk on, or Moments.from_data."
+            )
+
+    def _spread(self, labels: tuple[Label, ...], columns: Columns) -> "Moments":
+        """These moments laid out for more labels and levels, with zeros for those not seen."""
+        self._check_separate()
+        if labels == self.labels and columns == self.columns:
+            return self
+        count, width = len(labels), columns.width
+        check_size(count, width)
+        place = {label: i for i, label in enumerate(labels)}
+        at, where = np.array([place[label] for label in self.labels]), self.columns.positions_in(columns)
+        counts, masses = np.zeros(count, np.int64), np.zeros(count)
+        means, scatter = np.zeros((count, width)), np.zeros((count, width, width))
+        counts[at], masses[at] = self.counts, self.masses
+        means[np.ix_(at, where)], scatter[np.ix_(at, where, where)] = self.means, self.scatter
+        return Moments(columns, labels, counts, masses, means, scatter, np.arange(count))
+
+
+def moments_of(data: Dataset, groups: Integers | None = None) -> Moments:
+    """The moments of checked data. Environments with the same number in `groups` share a scatter."""
+    matrix, environments = data.joint, data.environments
+    if groups is None:
+        groups = np.arange(len(environments.labels))
+    size = check_size(int(groups.max()) + 1, matrix.width)
+    parts = map_ranges(
+        lambda start, stop: accumulate(matrix, environments.codes, data.weights, groups, start, stop),
+        len(data),
+        matrix.width,
+        most=_THREAD_BYTES // size,
+    )
+    masses, means, scatter = reduce(lambda left, right: _merge(left, right, groups), parts)
+    if not (np.isfinite(means).all() and np.isfinite(scatter.diagonal(axis1=1, axis2=2)).all()):
+        raise data.refuse_numbers()
+    return Moments(data.columns, environments.labels, environments.counts(), masses, means, scatter, groups)
+
+
+def check_size(groups: int, width: int) -> int:
+    """Bytes of the scatter, if within the limits."""
+    if width > limits.SQUARE_SIDE:
+        raise InputError(
+            f"Moments of {width:,} columns are past the limit of {limits.SQUARE_SIDE:,}. Select fewer "
+            f"columns, or call fit with alpha on at most {limits.SQUARE_SIDE:,} rows."
+        )
+    size = 8 * groups * width**2
+    if size > limits.MOMENT_BYTES:
+        raise InputError(
+            f"{groups:,} covariance matrices of {width:,} columns need {size / 2**30:.0f} GiB, past the "
+            f"limit of {limits.MOMENT_BYTES // 2**30} GiB. Select fewer columns, or merge environments."
+        )
+    return size
+
+
+_Sums = tuple[Floats, Floats, Floats]
+
+
+def _merge(left: _Sums, right: _Sums, groups: Integers) -> _Sums:
+    """The pairwise update of Chan, Golub and LeVeque, which never forms a raw sum of squares."""
+    with np.errstate(all="ignore"):
+        masses = left[0] + right[0]
+        share = right[0] / np.where(masses > 0, masses, 1)
+        gap = right[1] - left[1]
+        scatter = left[2] + right[2]
+        add_outer(scatter, groups, gap, left[0] * share)
+        return masses, left[1] + gap * share[:, None], scatter
+
+
+def _check_covariance(label: Label, covariance: Floats) -> None:
+    scale = np.sqrt(np.abs(np.diag(covariance)))
+    scale[scale == 0] = 1
+    correlation = covariance / np.outer(scale, scale)
+    if np.abs(correlation - correlation.T).max() > 1e-8 or np.linalg.eigvalsh(correlation)[0] < -1e-8:
+        raise InputError(
+            f"The covariance of environment {label!r} is not symmetric and positive semidefinite. "
+            "Compute it from complete rows, and do not round it."
+        )

@@ -1,0 +1,36 @@
+"""The environment that counts as unshifted when the user names none."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from causalshift.data.arrays import Floats, Integers
+from causalshift.linear.moments import Moments
+from causalshift.linear.whitening import varying, whiten
+
+
+def reference_candidates(counts: Integers, features: int) -> Integers:
+    """Environments with at least 2p + 2 rows, or else the largest."""
+    large = np.flatnonzero(counts >= 2 * features + 2)
+    return large if len(large) else np.array([counts.argmax()])
+
+
+def least_variable(moments: Moments, pooled: Floats, mean: Floats) -> int:
+    """The candidate whose covariance of X has the smallest top eigenvalue against the `pooled` one."""
+    p = len(pooled)
+    candidates = reference_candidates(moments.counts, p)
+    use = varying(np.diag(pooled), mean)
+    if len(candidates) == 1 or not use.any():
+        return int(candidates[moments.counts[candidates].argmax()])
+    basis = whiten(pooled, use)
+    inverse = basis @ basis.T
+
+    def covariance(e: int) -> Floats:
+        return moments.scatter[moments.groups[e], :p, :p] / moments.masses[e]
+
+    best, lowest = 0, np.inf
+    for e in sorted(candidates.tolist(), key=lambda e: float((covariance(e) * inverse).sum())):
+        whitened = basis.T @ covariance(e) @ basis
+        # A Cholesky factorisation tells whether e can win, at a tenth of the cost of its eigenvalues.
+        if lowest == np.inf or lapack.dpotrf(lowest * np.eye(len(whitened)) - whitened)[1] == 0:
+            best, lowest = e, np.linalg.eigvalsh(whitened)[-1] * (1 - 1e-12)
+    return best

@@ -1,0 +1,79 @@
+"""From moments to coefficients: the γ-path solver that anchor regression and DRIG share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.linear.lasso import elastic_net
+from causalshift.linear.moments import Moments
+from causalshift.linear.objective import Objective, Settings, build_objective, pool, residual_weights
+from causalshift.linear.rowspace import RowSpace
+from causalshift.linear.spectrum import Spectrum, decompose
+from causalshift.linear.whitening import varying, whiten
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Everything needed to give the fit at any γ."""
+
+    settings: Settings
+    objective: Objective
+    spectrum: Spectrum
+    space: RowSpace | None
+
+    def reduced(self, gamma: float) -> Floats:
+        """Coefficients on the columns of the moments, which are those of the row space if there is one."""
+        return self._lasso(gamma)[1] if self.settings.lasso else self.spectrum.coef(gamma)
+
+    def fit(self, gamma: float) -> tuple[Floats, Floats, Floats]:
+        """Coefficients (p, k), intercepts (k,) and reduced coefficients at γ."""
+        self.spectrum.check(gamma)
+        if self.settings.lasso:
+            coef, reduced = self._lasso(gamma)
+        else:
+            reduced = self.spectrum.coef(gamma)
+            coef = reduced if self.space is None else self.space.expand(reduced)
+        intercept = self.objective.center @ residual_weights(reduced)
+        return coef, intercept - (0 if self.space is None else self.space.mean @ coef), reduced
+
+    def _lasso(self, gamma: float) -> tuple[Floats, Floats]:
+        if gamma == np.inf:
+            raise InputError("A lasso term has no effect at gamma=inf. Use a finite gamma, or l1_ratio=0.")
+        matrix, free = self.objective.at(gamma), self.objective.free
+        p = len(free)
+        fits = [elastic_net(matrix[:p, :p], y, free, self.settings, self.space) for y in matrix[p:, :p]]
+        return np.column_stack([fit[0] for fit in fits]), np.column_stack([fit[1] for fit in fits])
+
+    def worst_case_risk(self, gamma: float, reduced: Floats) -> Floats:
+        """vᵀM(γ)v for each response, where M(γ) is positive semidefinite."""
+        objective, residuals = self.objective, residual_weights(reduced)
+        basis = whiten(objective.pooled, varying(np.diag(objective.pooled), objective.center))
+        weakest = np.linalg.eigvalsh(basis.T @ objective.contrast @ basis).min(initial=0)
+        if weakest < -1e-10 and gamma > (limit := 1 - 1 / weakest):
+            raise InputError(
+                f"There is no worst-case risk at gamma={gamma:g}: past gamma={limit:.6g}, some combination of "
+                "X and y would need a negative variance, so the class of shifts is empty. Use a lower gamma."
+            )
+        pooled, shifted = (((m @ residuals) * residuals).sum(axis=0) for m in (objective.pooled, objective.contrast))
+        if gamma == np.inf:
+            return np.where(shifted <= 1e-12 * np.diag(objective.pooled)[len(reduced) :], pooled, np.inf)
+        return np.maximum(pooled + (gamma - 1) * shifted, 0)
+
+
+def build_solver(
+    moments: Moments, weights: Floats, reference: int | None, settings: Settings, space: RowSpace | None = None
+) -> Solver:
+    objective = build_objective(moments, weights, reference, settings)
+    spectrum = decompose(objective, settings.ridge)
+    rank, p = len(spectrum.strength), len(objective.free)
+    if rank < objective.free.sum():
+        mean, within = pool(moments, weights)
+        use = objective.free & varying(np.diag(within), mean)[:p]
+        if rank < whiten(within[:p, :p], use, tolerance=1e-7).shape[1]:
+            raise InputError(
+                "Several columns lie so far from the centre, compared with their spread, that floating point "
+                "cannot tell them apart. Use fit_intercept=True, and check that all environments use the same units."
+            )
+    return Solver(settings, objective, spectrum, space)

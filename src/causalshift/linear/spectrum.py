@@ -1,0 +1,78 @@
+"""The whole γ path from one generalised eigendecomposition of (B, M(1))."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.data.arrays import EPSILON, Floats
+from causalshift.data.errors import InputError
+from causalshift.linear.objective import Objective
+from causalshift.linear.whitening import whiten
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Directions W of X with Wᵀ(M(1) + ridge)W = I and WᵀBW = diag(strength), where strength ≤ 1."""
+
+    directions: Floats  # (p, r)
+    strength: Floats  # (r,)
+    pooled: Floats  # (r, k) WᵀM(1)_xy
+    contrast: Floats  # (r, k) WᵀB_xy
+
+    @property
+    def gamma_max(self) -> float:
+        weakest = self.strength.min(initial=0)
+        return float(1 - 1 / weakest) if weakest < 0 else np.inf
+
+    def admits(self, gamma: float) -> bool:
+        """Whether the objective has a minimiser at γ. Rounding hides it just short of `gamma_max`."""
+        if gamma < np.inf:
+            return gamma <= 1 or gamma < self.gamma_max * (1 - 1e-9)
+        return self.gamma_max == np.inf and not self.contrast[self.strength == 0].any()
+
+    def check(self, gamma: float) -> None:
+        if self.admits(gamma):
+            return
+        if self.gamma_max == np.inf:
+            raise InputError(
+                "The coefficients grow without bound as gamma does: in some direction the environments "
+                "change how X relates to y but not how X varies. Use a finite gamma."
+            )
+        raise InputError(
+            f"DRIG has no minimiser at gamma={gamma:g}: some direction of X varies less in the shifted "
+            f"environments than in the reference, so gamma must stay below gamma_max_={self.gamma_max:.6g}. "
+            "Lower gamma, add a ridge penalty (alpha), name a less variable reference, or use anchor regression."
+        )
+
+    def solve(self, gamma: float, pooled: Floats, contrast: Floats) -> Floats:
+        """(M(γ) + ridge)⁻¹(pooled + (γ − 1)·contrast), for right-hand sides given in the directions."""
+        strength = self.strength[:, None]
+        # At strength 1 the answer is the same for every γ > 0, which also settles the 0/0 at γ = 0.
+        fixed = (strength == 1) | ((strength == 0) & (gamma == np.inf))
+        if gamma == np.inf:
+            top, bottom = contrast, strength
+        else:
+            top, bottom = pooled + (gamma - 1) * contrast, 1 + (gamma - 1) * strength
+        return self.directions @ np.where(fixed, pooled, top / np.where(fixed, 1, bottom))
+
+    def coef(self, gamma: float) -> Floats:
+        """(p, k) minimiser without a lasso term."""
+        return self.solve(gamma, self.pooled, self.contrast)
+
+
+def decompose(objective: Objective, ridge: float) -> Spectrum:
+    p = len(objective.free)
+    pooled, contrast = objective.pooled, objective.contrast
+    basis = whiten(pooled[:p, :p] + ridge * np.eye(p), objective.free)
+    strength, rotation = np.linalg.eigh(basis.T @ contrast[:p, :p] @ basis)
+    directions = basis @ rotation
+    cross = directions.T @ contrast[:p, p:]
+
+    # A large γ would magnify rounding, so strengths within it of 0 or 1 are set to exactly that.
+    variance = np.diag(pooled)
+    noise = 32 * EPSILON * (variance[:p] @ directions**2 + p * np.abs(strength).max(initial=0))
+    unshifted = np.abs(strength) <= noise
+    strength[unshifted] = 0
+    strength[~unshifted & (strength >= 1 - noise)] = 1
+    cross[unshifted[:, None] & (cross**2 <= np.outer(noise, variance[p:]))] = 0
+    return Spectrum(directions, strength, directions.T @ pooled[:p, p:], cross)

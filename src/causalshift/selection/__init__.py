@@ -1,0 +1,1 @@
+"""Held-out-environment folds, and the rule behind every "auto"."""

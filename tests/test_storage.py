@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+
+from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save, storage
+
+
+@pytest.fixture
+def model(frame):
+    X = frame[["a", "b"]].assign(kind=np.where(frame.c > 0, "é", "=1"))
+    return AnchorRegression(np.inf, weights={f"s{i}": i + 1 for i in range(6)}).fit(X, frame.y, environment=frame.site)
+
+
+def test_a_model_opens_whole(model, frame, tmp_path):
+    save(model, tmp_path / "m")
+    again = load(tmp_path / "m")
+    assert again.get_params() == model.get_params()
+    assert again.columns_ == model.columns_
+    assert_array_equal(again.path([0, 3]).coefs, model.path([0, 3]).coefs)
+    assert_array_equal(again.moments_.scatter, model.moments_.scatter)
+
+
+def test_wide_sparse_model_and_moments(tmp_path, sample):
+    X = sparse.random_array((20, 50), density=0.3, random_state=0)
+    model = DRIG(1, alpha=1).fit(X, np.arange(20.0), environment=np.arange(20) % 2)
+    save(model, tmp_path / "m")
+    assert_array_equal(load(tmp_path / "m").path([0.5]).coefs, model.path([0.5]).coefs)
+    moments = Moments.from_data(sample.X, sample.y, environment=sample.environment)
+    save(moments, tmp_path / "m")
+    assert (load(tmp_path / "m") + moments).rows == dict.fromkeys(range(6), 300)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-2000] + b"\1" * 2000, lambda b: b"a,b\n"]
+)
+def test_damaged_file(damage, model, tmp_path):
+    save(model, path := tmp_path / "m")
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+def test_newer_file(model, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "VERSION", storage.VERSION + 1)
+        save(model, tmp_path / "m")
+    with pytest.raises(InputError, match="newer"):
+        load(tmp_path / "m")
+
+
+def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
+    def full_disk(arrays, path, header):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "m").write_text("old")
+    with pytest.raises(NotFittedError):
+        save(DRIG(), path)
+    with pytest.raises(InputError, match="own estimators"):
+        save(Ridge(), path)
+    monkeypatch.setattr(storage, "save_file", full_disk)
+    with pytest.raises(OSError, match="space"):
+        save(model, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
