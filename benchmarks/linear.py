@@ -43,7 +43,7 @@ def plain_numpy(X: np.ndarray, y: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def peers(tiny: bool) -> Rows:
     shapes = [(2000, 5, 4)] if tiny else [(1_000_000, 50, 20), (200_000, 500, 10), (200_000, 20, 1000)]
-    clock = partial(timed, budget=0 if tiny else 4)
+    clock = partial(timed, budget=0 if tiny else 6)
     for shape in [*shapes, None]:
         if shape:
             name, (X, y, labels) = "{:,} × {:,}, {:,}".format(*shape), shifted(*shape)

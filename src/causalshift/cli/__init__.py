@@ -1,5 +1,6 @@
 """The command line. Results go to stdout and progress to stderr; a user's mistake exits 2 with one message."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,8 @@ from causalshift.data.errors import ConvergenceError, InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except BrokenPipeError:

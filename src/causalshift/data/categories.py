@@ -30,7 +30,7 @@ def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
     remedy = "Leave it out of the predictors, or turn it into numbers or fewer groups."
     if not declared:
         numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
-        if column.counts()[numeric].sum() > rows / 2:
+        if column.counts[numeric].sum() > rows / 2:
             words = [level for level, number in zip(levels, numeric, strict=True) if not number]
             raise InputError(
                 f"Column {name!r} holds numbers as text{f', among them {listing(words, 3)}' * bool(words)}. "

@@ -102,7 +102,7 @@ def to_responses(y: Any, known: Columns | None) -> tuple[Matrix, Schema]:
 
 def to_environments(environment: Any, rows: int) -> Labelled:
     if environment is None:
-        return Labelled((ALL_ROWS,), np.zeros(rows, np.uint8))
+        return Labelled((ALL_ROWS,), np.zeros(rows, np.uint8), np.array([rows]))
     environments = encode_labels(environment, "environment")
     check_length("environment", len(environments.codes), rows)
     check_environment_limit(len(environments.labels))

@@ -23,9 +23,7 @@ class Labelled:
 
     labels: tuple[Label, ...]
     codes: Integers
-
-    def counts(self) -> Integers:
-        return np.bincount(self.codes, minlength=len(self.labels))
+    counts: Integers  # rows for each label
 
     def subset(self, rows: Integers) -> "Labelled":
         return _tidy(self.codes[rows], self.labels)
@@ -79,7 +77,9 @@ def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
         else:
             encoded = pc.dictionary_encode(values)
             return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.values
+    if not isinstance(values, pd.api.extensions.ExtensionArray):
         # A list keeps its objects, or NumPy would turn 1 and "1" into one label.
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if values.ndim == 2 and values.shape[1] == 1:
@@ -91,7 +91,10 @@ def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
             )
         if values.dtype.kind in "US":
             return _factorize_fixed_width(values)
-    return pd.factorize(values)
+        if values.dtype.kind == "i" and len(values) and values.min() >= 0 and (top := values.max()) < 256:
+            return values, range(int(top) + 1)  # small integers are codes already
+    # The default hint makes a hash table as long as the column.
+    return pd.factorize(values, size_hint=1024)
 
 
 def _factorize_fixed_width(values: np.ndarray) -> tuple[Integers, Iterable[Any]]:
@@ -105,10 +108,11 @@ def _factorize_fixed_width(values: np.ndarray) -> tuple[Integers, Iterable[Any]]
 
 def _tidy(codes: Integers, distinct: Sequence[Label]) -> Labelled:
     """Sort the labels and drop unused ones, so that the result does not depend on row order."""
-    used = np.flatnonzero(np.bincount(codes, minlength=len(distinct))).tolist()
+    seen = np.bincount(codes, minlength=len(distinct))
+    used = np.flatnonzero(seen).tolist()
     labels = sorted_labels(distinct[i] for i in used)
     place = {label: i for i, label in enumerate(labels)}
     # NumPy sorts codes of up to 16 bits by radix, in linear time.
     recode = np.zeros(len(distinct), np.min_scalar_type(len(labels)))
     recode[used] = [place[distinct[i]] for i in used]
-    return Labelled(labels, recode.take(codes))
+    return Labelled(labels, recode.take(codes), np.bincount(recode, seen).astype(np.int64))

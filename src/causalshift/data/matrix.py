@@ -55,11 +55,14 @@ class Matrix:
         """Join matrices that hold the same rows."""
         return replace(self, parts=self.parts + tuple(part for other in others for part in other.parts))
 
+    @property
+    def by_row(self) -> bool:
+        first = self.parts[0]
+        return sparse.issparse(first) or (getattr(first, "ndim", 1) == 2 and not _by_column(first))
+
     def buffer(self, rows: int) -> Floats:
         """Room for a block, laid out like the data so that filling it writes in sequence."""
-        first = self.parts[0]
-        by_row = sparse.issparse(first) or (getattr(first, "ndim", 1) == 2 and not _by_column(first))
-        return np.empty((rows, self.width), order="C" if by_row else "F")
+        return np.empty((rows, self.width), order="C" if self.by_row else "F")
 
     def take(self, rows: Rows = slice(None), out: Floats | None = None) -> Floats:
         """A float64 copy of some rows, in the first rows of `out` if given."""
@@ -77,12 +80,12 @@ class Matrix:
             elif not isinstance(part, np.ndarray):
                 target[:] = part[rows].toarray()
             elif part.ndim == 1:
-                target[:, 0] = _gather(part, rows)
+                _gather(part, rows, target[:, 0])
             elif _by_column(part) and not isinstance(rows, slice):
                 for j in range(width):
-                    target[:, j] = _gather(part[:, j], rows)
+                    _gather(part[:, j], rows, target[:, j])
             else:
-                target[:] = _gather(part, rows)
+                _gather(part, rows, target)
         return out
 
     def times(self, coef: Floats) -> Floats:
@@ -120,6 +123,10 @@ def _by_column(array: np.ndarray) -> bool:
     return abs(array.strides[0]) < abs(array.strides[1])
 
 
-def _gather(array: np.ndarray, rows: Rows) -> np.ndarray:
-    # `take` is the faster, but would first copy the whole of an array that is not contiguous.
-    return array.take(rows, axis=0) if array.flags.c_contiguous and not isinstance(rows, slice) else array[rows]
+def _gather(array: np.ndarray, rows: Rows, out: Floats) -> None:
+    if isinstance(rows, slice) or not array.flags.c_contiguous:  # `take` would first copy all of such an array
+        out[:] = array[rows]
+    elif array.dtype == out.dtype and out.flags.c_contiguous:
+        array.take(rows, axis=0, out=out, mode="clip")  # the default mode writes through a buffer
+    else:
+        out[:] = array.take(rows, axis=0)

@@ -5,59 +5,87 @@ from itertools import pairwise
 import numpy as np
 
 from causalshift.data.arrays import Floats, Integers
+from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.data.threads import blocks
 
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 100_000
+_LONG_RUN = 1000
 
 
-def accumulate(
-    matrix: Matrix, codes: Integers, weights: Floats | None, groups: Integers, start: int, stop: int
-) -> tuple[Floats, Floats, Floats]:
+def accumulate(data: Dataset, groups: Integers, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
     """Mass (m,), means (m, d) and centred scatter by group (g, d, d) of rows `start` to `stop`.
 
     Each environment's rows are shifted by one of their own, so that a large offset costs no digits
     and a constant column gives exact zeros. Environments with no row here get mass 0.
     """
-    count, width = len(groups), matrix.width
-    pivots, sums = np.zeros((count, width)), np.zeros((count, width))
+    X, codes, weights = data.X, data.environments.codes, data.weights
+    rest = data.y.beside(data.anchors) if data.anchors else data.y
+    count, p, width = len(groups), X.width, X.width + rest.width
+    pivots, sums = np.zeros((count, width)), np.zeros((count, width + 1))  # the last sum is the mass
     scatter = np.zeros((int(groups.max()) + 1, width, width))
-    seen, group_of = [False] * count, groups.tolist()
     # Sorting by group, then environment, lets one product serve all of a group's rows in a block.
-    rank = np.argsort(np.argsort(groups, kind="stable")).astype(codes.dtype)
+    rank, group_of = np.argsort(np.argsort(groups, kind="stable")).astype(codes.dtype), groups.tolist()
 
-    # Rows are sorted within short spans, which keeps reads local. A span is long enough to give each
-    # environment a run of rows that is worth a BLAS call.
-    run = max(400, 4 * width)
-    size = min(max(_BLOCK_CELLS // width, min(run, 4096), min(count * run, 2 * _BLOCK_CELLS // width)), stop - start)
-    buffer, ones = matrix.buffer(size), np.ones(size)
+    span_rows, size = _plan(X, count)
+    size = min(size, stop - start)
+    # X has a buffer to itself, so that rows are gathered straight into it. The other ends in √weight.
+    left_buffer, right_buffer = X.buffer(size), np.ones((size, rest.width + 1), order="F")
     with np.errstate(all="ignore"):
-        for span in blocks(start, stop, max(size, count * run)):
-            order = np.argsort(rank.take(codes[span]), kind="stable") + span.start
-            for piece in blocks(0, len(order), size):
-                rows = order[piece]
-                block, block_codes = matrix.take(rows, buffer), codes.take(rows)
-                block_weights = ones if weights is None else weights.take(rows)
-                edges = [0, *(np.flatnonzero(block_codes[1:] != block_codes[:-1]) + 1).tolist(), len(rows)]
-                present = block_codes[edges[:-1]].tolist()
-                done = 0
-                for i, (first, last) in enumerate(pairwise(edges)):
-                    code, segment, weight = present[i], block[first:last], block_weights[first:last]
-                    if not seen[code]:
-                        seen[code] = True
-                        pivots[code] = segment[0 if weights is None else weight.argmax()]
-                    segment -= pivots[code]
-                    sums[code] += weight @ segment
+        for span in blocks(start, stop, span_rows):
+            order, edges = _runs(rank.take(codes[span]), size)
+            order += span.start
+            present = codes[order[edges[:-1]]].tolist()
+            for i, (first, last) in enumerate(pairwise(edges)):
+                code, base = present[i], first - first % size
+                if first == base:
+                    rows, done = order[base : base + size], 0
+                    block = X.take(rows, left_buffer)
+                    rest.take(rows, right_buffer)
                     if weights is not None:
-                        segment *= np.sqrt(weight)[:, None]
-                    if last == len(rows) or group_of[present[i + 1]] != group_of[code]:
-                        scatter[group_of[code]] += block[done:last].T @ block[done:last]
-                        done = last
+                        right_buffer[: len(rows), -1] = np.sqrt(weights.take(rows))
+                left, right = block[first - base : last - base], right_buffer[first - base : last - base]
+                pivot, total, matrix = pivots[code], sums[code], scatter[group_of[code]]
+                if not total[-1]:
+                    heaviest = right[:, -1].argmax()
+                    pivot[:p], pivot[p:] = left[heaviest], right[heaviest, :-1]
+                left -= pivot[:p]
+                right[:, :-1] -= pivot[p:]
+                if weights is not None:
+                    left *= right[:, -1:]
+                    right[:, :-1] *= right[:, -1:]
+                products = np.concatenate([right.T @ left, right.T @ right], axis=1)
+                matrix[p:] += products[:-1, :-1]
+                total += products[-1]
+                if last - base == len(block) or group_of[present[i + 1]] != group_of[code]:
+                    together, done = block[done : last - base], last - base
+                    matrix[:p, :p] += together.T @ together
 
-        mass = np.bincount(codes[start:stop], None if weights is None else weights[start:stop], count)
-        offsets = sums / np.where(mass > 0, mass, 1)[:, None]
-        add_outer(scatter, groups, offsets, -mass.astype(float))
-        return mass.astype(float), pivots + offsets, scatter
+        scatter[:, :p, p:] = scatter[:, p:, :p].transpose(0, 2, 1)
+        masses = sums[:, -1].copy()
+        offsets = sums[:, :-1] / np.where(masses > 0, masses, 1)[:, None]
+        add_outer(scatter, groups, offsets, -masses)
+        return masses, pivots + offsets, scatter
+
+
+def _runs(keys: Integers, size: int) -> tuple[Integers, list[int]]:
+    """The order that sorts `keys`, and the edges of its runs of one key, cut again at every `size` rows."""
+    edges = np.concatenate([np.cumsum(np.bincount(keys)), np.arange(0, len(keys), size)])
+    return np.argsort(keys, kind="stable"), np.unique(edges).tolist()
+
+
+def _plan(matrix: Matrix, environments: int) -> tuple[int, int]:
+    """Rows of a span, which is sorted by environment, and of a block, which is gathered from it.
+
+    A span gives each environment a run of rows that is worth a BLAS call. Data stored by column are
+    gathered a whole span at a time if possible, since each pass over a span reads all its cache lines.
+    """
+    width = matrix.width
+    size = max(_BLOCK_CELLS // width, min(8 * width, 4096))
+    if matrix.by_row:
+        return max(size, environments * max(4 * _LONG_RUN, 8 * width)), size
+    span = max(size, environments * max(_LONG_RUN, 2 * width))
+    return span, max(size, min(span, 12 * _BLOCK_CELLS // width))
 
 
 def add_outer(scatter: Floats, groups: Integers, vectors: Floats, factors: Floats) -> None:

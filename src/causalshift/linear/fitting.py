@@ -10,6 +10,7 @@ from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label, find_label
 from causalshift.data.schema import Columns
+from causalshift.data.threads import blas_for
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import Settings, environment_weights, pool, spread_of_means
 from causalshift.linear.reference import least_variable, reference_candidates
@@ -53,7 +54,7 @@ class LinearFit:
 
 def fit_data(data: Dataset, request: Request) -> LinearFit:
     columns, space = data.columns, None
-    _check_shape(data.environments.counts(), columns, request.settings)
+    _check_shape(data.environments.counts, columns, request.settings)
     if data.X.width > len(data) and request.settings.penalised:
         data, space = reduce_columns(data, request.settings)
     groups = _shared_groups(data, request)
@@ -70,13 +71,16 @@ def fit_moments(moments: Moments, request: Request, space: RowSpace | None = Non
     settings, columns = request.settings, moments.columns
     _check_shape(moments.counts, columns, settings)
     weights = environment_weights(request.weights, moments.labels, moments.masses)
-    reference = _reference(moments, weights, request)
-    solver = build_solver(moments, weights, reference, settings, space)
-    gamma, held_out = request.gamma, None
-    if gamma is None:
-        held_out = held_out_risks(moments, weights, reference, solver)
-        gamma = choose(held_out)
-    return LinearFit(columns, moments.rows, moments, weights, reference, solver, held_out, gamma, *solver.fit(gamma))
+    with blas_for(columns.width):
+        reference = _reference(moments, weights, request)
+        solver = build_solver(moments, weights, reference, settings, space)
+        gamma, held_out = request.gamma, None
+        if gamma is None:
+            held_out = held_out_risks(moments, weights, reference, solver)
+            gamma = choose(held_out)
+        return LinearFit(
+            columns, moments.rows, moments, weights, reference, solver, held_out, gamma, *solver.fit(gamma)
+        )
 
 
 def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None:
@@ -119,7 +123,7 @@ def _shared_groups(data: Dataset, request: Request) -> Integers | None:
     if request.reference is not None:
         apart[find_label(request.reference, labels, "reference")] = True
     elif request.settings.needs_reference:
-        apart[reference_candidates(data.environments.counts(), data.X.width)] = True
+        apart[reference_candidates(data.environments.counts, data.X.width)] = True
     if (~apart).sum() <= shared:
         return None
     return np.where(apart, shared + np.cumsum(apart) - 1, (np.cumsum(~apart) - 1) % shared)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -147,16 +147,11 @@ def moments_of(data: Dataset, groups: Integers | None = None) -> Moments:
     if groups is None:
         groups = np.arange(len(environments.labels))
     size = check_size(int(groups.max()) + 1, matrix.width)
-    parts = map_ranges(
-        lambda start, stop: accumulate(matrix, environments.codes, data.weights, groups, start, stop),
-        len(data),
-        matrix.width,
-        most=_THREAD_BYTES // size,
-    )
+    parts = map_ranges(partial(accumulate, data, groups), len(data), matrix.width, most=_THREAD_BYTES // size)
     masses, means, scatter = reduce(lambda left, right: _merge(left, right, groups), parts)
     if not (np.isfinite(means).all() and np.isfinite(scatter.diagonal(axis1=1, axis2=2)).all()):
         raise data.refuse_numbers()
-    return Moments(data.columns, environments.labels, environments.counts(), masses, means, scatter, groups)
+    return Moments(data.columns, environments.labels, environments.counts, masses, means, scatter, groups)
 
 
 def check_size(groups: int, width: int) -> int:

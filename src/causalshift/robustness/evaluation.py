@@ -28,7 +28,7 @@ def evaluate(model: Any, X: Any, y: Any, *, environment: Any = None, sample_weig
 
     environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
     masses = pd.Series(np.bincount(environments.codes, weights))
-    table = pd.DataFrame({"n": environments.counts()})
+    table = pd.DataFrame({"n": environments.counts})
     for name, loss in losses.items():
         table[name] = np.bincount(environments.codes, loss if weights is None else loss * weights) / masses
     return table.set_axis(pd.Index(environments.labels, name="environment"))

@@ -20,7 +20,7 @@ def explain(cells: Sequence[str], number_cells: Sequence[str]) -> str | None:
     """Why a whole row, and not one cell of it, may be at fault."""
     if any(_TOTAL.fullmatch(cell) for cell in cells):
         return TOTALS
-    words = sum(not is_number(cell) and not is_missing(cell) for cell in number_cells)
+    words = any(cell.strip() in ("-", "—") or not is_missing(cell) for cell in number_cells)
     return UNITS if words and len(number_cells) > 1 and not any(map(is_number, number_cells)) else None
 
 
