@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from causalshift import DRIG, AnchorRegression, InputError
+from causalshift import DRIG, IPP, AnchorRegression, InputError
 
 
 def labels_for(y):
@@ -39,7 +39,23 @@ class LabelledDRIG(Chunked, DRIG):
     pass
 
 
-@parametrize_with_checks([LabelledAnchor(2, alpha=1e-3), LabelledDRIG(1, alpha=1e-3)])
+class LabelledIPP(Labelled, IPP):
+    pass
+
+
+def expected_failures(estimator):
+    if not isinstance(estimator, IPP):
+        return {}
+    exact = "with twice as many columns as rows, y can be fitted exactly and the score has no minimum"
+    return {"check_supervised_y_2d": "a column y gives column predictions"} | {
+        f"check_sample_weight_equivalence_on_{form}_data": exact for form in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(
+    [LabelledIPP(0.5, "crps", alpha=1), LabelledAnchor(2, alpha=1e-3), LabelledDRIG(1, alpha=1e-3)],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

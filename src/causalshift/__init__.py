@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from causalshift.linear.estimators import DRIG as DRIG
     from causalshift.linear.estimators import AnchorRegression as AnchorRegression
     from causalshift.linear.moments import Moments as Moments
+    from causalshift.probabilistic.ipp import IPP as IPP
     from causalshift.robustness.evaluation import evaluate as evaluate
     from causalshift.storage import load as load
     from causalshift.storage import save as save
@@ -21,6 +22,7 @@ _HOMES = {
     "AnchorRegression": "linear.estimators",
     "ConvergenceError": "data.errors",
     "DRIG": "linear.estimators",
+    "IPP": "probabilistic.ipp",
     "InputError": "data.errors",
     "Moments": "linear.moments",
     "evaluate": "robustness.evaluation",

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
@@ -42,6 +43,9 @@ _CLASSES = {
         "linear.rowspace": "RowSpace",
         "linear.solver": "Solver",
         "linear.spectrum": "Spectrum",
+        "probabilistic.fitting": "LocationScaleFit",
+        "probabilistic.invariance": "Invariance",
+        "probabilistic.ipp": "IPP",
     }.items()
     for name in names.split()
 }
@@ -127,6 +131,8 @@ def _foreign(value: Any) -> InputError:
 
 def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """JSON for `value`. Anything but a string, number, boolean or None is a list that starts with its kind."""
+    if isinstance(value, pd.Index | range | set) or (isinstance(value, np.ndarray) and value.dtype.kind in "OU"):
+        value = list(value)  # settings such as scale_features
     if isinstance(value, np.ndarray):
         name = str(len(arrays))
         arrays[name] = np.asarray(value, order="C")

@@ -61,7 +61,15 @@ def fit(
 
 @app.command
 def predict(
-    model: Path, files: list[Path], /, *, output: Path, keep: str | None = None, reading: Reading = _READING
+    model: Path,
+    files: list[Path],
+    /,
+    *,
+    output: Path,
+    level: float | None = None,
+    quantiles: str | None = None,
+    keep: str | None = None,
+    reading: Reading = _READING,
 ) -> None:
     """Write a saved model's predictions, in the order of the rows.
 
@@ -73,12 +81,16 @@ def predict(
         Tables that hold the model's predictors.
     output
         A .csv, .tsv, .csv.gz or .parquet file to write.
+    level
+        Also write the lower and upper ends of intervals at this level, such as 0.9.
+    quantiles
+        Also write these quantiles, such as 0.1,0.5,0.9.
     keep
         Columns to copy into the output, separated by commas.
     """
     from causalshift.cli.predict import run
 
-    run(model, files, output, keep, reading)
+    run(model, files, output, level, quantiles, keep, reading)
 
 
 @app.command
@@ -89,6 +101,7 @@ def evaluate(
     *,
     target: str | None = None,
     environment: str | None = None,
+    level: float = 0.9,
     reading: Reading = _READING,
     json: bool = False,
 ) -> None:
@@ -104,9 +117,11 @@ def evaluate(
         The response's column, if not the one used in training.
     environment
         The environments' column, if not the one used in training.
+    level
+        The level of the intervals whose coverage and width are reported.
     json
         Print JSON.
     """
     from causalshift.cli.evaluate import run
 
-    run(model, files, target, environment, reading, json)
+    run(model, files, target, environment, level, reading, json)

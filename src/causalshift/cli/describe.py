@@ -7,7 +7,7 @@ import pandas as pd
 
 from causalshift.cli.printing import say, show_table
 
-_SETTINGS = ("gamma", "gamma_max", "reference")
+_SETTINGS = ("gamma", "gamma_max", "reference", "penalty", "objective", "p_value")
 
 
 def summary(model: Any) -> dict[str, Any]:
@@ -19,6 +19,11 @@ def summary(model: Any) -> dict[str, Any]:
             result[name] = (
                 values[0] if model.columns_.flat else dict(zip(model.columns_.responses.names, values, strict=True))
             )
+    if hasattr(model, "scale_coef_"):
+        result["scale_coef"] = dict(zip(model.coef_names_, model.scale_coef_.tolist(), strict=True))
+        result["scale_intercept"] = model.scale_intercept_
+    if hasattr(model, "risks_"):
+        result["risks"] = model.risks_.to_dict()
     return result | {"environments": model.environments_}
 
 
@@ -31,5 +36,8 @@ def show_model(model: Any) -> None:
     if hasattr(model, "coef_"):
         values = np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
         terms = pd.Index(["(intercept)", *model.coef_names_], name="coefficient")
+        table = pd.DataFrame(values, terms, list(model.columns_.responses.names))
+        if hasattr(model, "scale_coef_"):
+            table["log scale"] = [model.scale_intercept_, *model.scale_coef_]
         say()
-        show_table(pd.DataFrame(values, terms, list(model.columns_.responses.names)))
+        show_table(table)

@@ -12,7 +12,13 @@ from causalshift.robustness.evaluation import combine, evaluate, overall
 
 
 def run(
-    path: Path, files: list[Path], target: str | None, environment: str | None, reading: Reading, json: bool
+    path: Path,
+    files: list[Path],
+    target: str | None,
+    environment: str | None,
+    level: float,
+    reading: Reading,
+    json: bool,
 ) -> None:
     model = open_model(path)
     columns = model.columns_
@@ -25,7 +31,7 @@ def run(
 
     def score(frame: pd.DataFrame) -> pd.DataFrame:
         y = response(frame, targets).to_numpy()
-        return evaluate(model, frame, y, environment=frame.get(label))
+        return evaluate(model, frame, y, environment=frame.get(label), level=level)
 
     scores = combine(map(score, table))
     report_dropped(table)

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 import causalshift
-from causalshift.cli.options import Method
+from causalshift.cli.options import Method, split
 from causalshift.data.errors import InputError
 
-CLASSES = {"drig": "DRIG", "anchor": "AnchorRegression"}
+CLASSES = {"drig": "DRIG", "anchor": "AnchorRegression", "ipp": "IPP"}
 _FIT_COLUMNS = {"anchors": "anchor"}  # options that name columns for `fit`, and the method that takes them
 
 
@@ -21,13 +21,17 @@ def build(settings: Method, reference: str | None) -> Any:
             continue
         name, value = ("fit_intercept", False) if option == "no_intercept" else (option, value)
         if name in model.get_params():
-            model.set_params(**{name: _number(option, str(value)) if name == "gamma" else value})
+            model.set_params(**{name: _parse(option, value)})
         elif _FIT_COLUMNS.get(name) != settings.method:
             raise InputError(f"--{option.replace('_', '-')} does not apply to --method {settings.method}. Remove it.")
     return model
 
 
-def _number(option: str, text: str) -> float | str:
+def _parse(option: str, text: Any) -> Any:
+    if option == "scale_features":
+        return split(text)
+    if option not in ("gamma", "penalty"):
+        return text
     try:
         return text if text == "auto" else float(text)
     except ValueError:

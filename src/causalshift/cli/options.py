@@ -81,15 +81,24 @@ class Method:
         anchor, drig: the lasso's share of that penalty (default: 0).
     anchors
         anchor: columns of numeric anchors.
+    penalty
+        ipp: the weight λ on equal risks. A number, or auto (the default).
+    scoring_rule
+        ipp: the score to minimise (default: log).
+    scale_features
+        ipp: the predictors that drive the spread (default: all; "" for none).
     no_intercept
         Fit no intercept.
     """
 
-    method: Literal["drig", "anchor"] = "drig"
+    method: Literal["drig", "anchor", "ipp"] = "drig"
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None
     alpha: float | None = None
     l1_ratio: float | None = None
     anchors: str | None = None
+    penalty: str | None = None
+    scoring_rule: Literal["log", "crps", "scrps"] | None = None
+    scale_features: str | None = None
     no_intercept: bool = False

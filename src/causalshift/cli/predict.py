@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,14 +15,28 @@ from causalshift.data.errors import InputError, listing
 from causalshift.data.files.output import write_table
 
 
-def run(path: Path, files: list[Path], output: Path, keep: str | None, reading: Reading) -> None:
+def run(
+    path: Path,
+    files: list[Path],
+    output: Path,
+    level: float | None,
+    quantiles: str | None,
+    keep: str | None,
+    reading: Reading,
+) -> None:
     model, kept = open_model(path), split(keep)
+    try:
+        levels = [float(q) for q in split(quantiles)]
+    except ValueError:
+        raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
+    if (levels or level is not None) and not hasattr(model, "predict_distribution"):
+        raise InputError("This model predicts a mean only. For intervals and quantiles, fit with --method ipp.")
     environment = model.columns_.environment if reading.drop_missing else None
     table = table_for(model.columns_, files, reading, verbatim=kept, environment=environment, optional=[environment])
     check_output(output, [path, *table.paths])
 
     def batch(frame: pd.DataFrame) -> pa.Table:
-        results = _predictions(model, frame)
+        results = _predictions(model, frame, level, levels)
         if clashing := [name for name in kept if name in results]:
             raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
         return pa.table({name: pa.array(frame[f"kept {name}"]) for name in kept} | results)
@@ -31,9 +46,19 @@ def run(path: Path, files: list[Path], output: Path, keep: str | None, reading: 
     note(f"Wrote the predictions to {output}.")
 
 
-def _predictions(model: Any, frame: pd.DataFrame) -> dict[str, Any]:
+def _predictions(model: Any, frame: pd.DataFrame, level: float | None, quantiles: list[float]) -> dict[str, Any]:
     names = model.columns_.responses.names
-    results = {"prediction": model.predict(frame)}
+    if level is None and not quantiles:
+        results = {"prediction": model.predict(frame)}
+    else:
+        distribution = model.predict_distribution(frame)
+        results = {"prediction": distribution.mean}
+        if level is not None:
+            results["lower"], results["upper"] = np.moveaxis(distribution.interval(level), -1, 0)
+        if quantiles:
+            results.update(
+                zip((f"q{q}" for q in quantiles), np.moveaxis(distribution.quantiles(quantiles), -1, 0), strict=True)
+            )
     return {
         kind if len(names) == 1 else f"{name}_{kind}": values.reshape(len(frame), -1)[:, j]
         for j, name in enumerate(names)

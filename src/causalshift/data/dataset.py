@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data import limits
-from causalshift.data.arrays import Floats, Integers
+from causalshift.data.arrays import Floats, Integers, totals
 from causalshift.data.errors import InputError
 from causalshift.data.frames import to_matrix
 from causalshift.data.labels import Labelled, encode_labels
@@ -38,7 +38,7 @@ class Dataset:
 
     def masses(self) -> Floats:
         """Total sample weight of each environment."""
-        return np.bincount(self.environments.codes, self.weights).astype(float)
+        return totals(self.environments.codes, self.weights)
 
     def subset(self, rows: Integers) -> "Dataset":
         return replace(

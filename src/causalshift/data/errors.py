@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection, Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -42,6 +42,12 @@ def check_number(name: str, value: Any, high: float = math.inf, *, infinite: boo
             return number
     allowed = f"from 0 to {high:g}" if high < math.inf or infinite else "that is finite and at least 0"
     raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    return int(value)
 
 
 def check_tunable(name: str, value: Any, *, infinite: bool = False) -> float | None:

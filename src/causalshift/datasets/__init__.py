@@ -1,7 +1,17 @@
 """Simulators that know their own truth, and the single-cell data."""
 
 from causalshift.datasets.linear import Intervention, LinearSystem, make_linear_system
+from causalshift.datasets.location_scale import LocationScaleSystem, make_location_scale_system
 from causalshift.datasets.rpe1 import Study, fetch_rpe1
 from causalshift.datasets.sample import Sample
 
-__all__ = ["Intervention", "LinearSystem", "Sample", "Study", "fetch_rpe1", "make_linear_system"]
+__all__ = [
+    "Intervention",
+    "LinearSystem",
+    "LocationScaleSystem",
+    "Sample",
+    "Study",
+    "fetch_rpe1",
+    "make_linear_system",
+    "make_location_scale_system",
+]

@@ -37,6 +37,8 @@ class HeldOutRisks:
 
 def choose(held_out: HeldOutRisks) -> float:
     """The value with the lowest mean paired change in risk plus one standard error."""
+    if not np.isfinite(held_out.risks[:, held_out.values == held_out.neutral]).all():
+        return held_out.neutral  # nothing can be shown to beat a pooled fit that fails on held-out data
     table = held_out.summary()
     bound = table["change"] + table["standard_error"]
     worthwhile = bound.min() < -1e-9 * abs(table["mean"][held_out.neutral])

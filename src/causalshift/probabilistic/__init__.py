@@ -1,0 +1,1 @@
+"""Predictive distributions, scoring rules, and invariant probabilistic prediction."""

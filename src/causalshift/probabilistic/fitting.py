@@ -1,0 +1,85 @@
+"""Linear IPP as pure functions from a problem to frozen records."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import ConvergenceError
+from causalshift.data.labels import Label
+from causalshift.data.schema import Columns
+from causalshift.data.threads import blas_for
+from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
+from causalshift.probabilistic.newton import Minimum
+from causalshift.probabilistic.problem import Problem
+from causalshift.probabilistic.scores import in_units
+from causalshift.probabilistic.search import climb, improve
+from causalshift.selection.folds import deal
+from causalshift.selection.rule import HeldOutRisks
+
+PENALTIES = np.array([0, 1, 2, 3, 4, *range(5, 71, 5)], dtype=float)
+_HELD_OUT_PENALTIES = np.array([0.0, 1, 2, 5, 10, 20, 40, 70])
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class LocationScaleFit:
+    columns: Columns
+    rows: dict[Label, int]
+    coef: Floats  # (p, 1)
+    intercept: Floats  # (1,)
+    scale_coef: Floats  # (p,)
+    scale_intercept: float
+    invariance: Invariance
+
+
+def fit_path(problem: Problem, penalties: Sequence[float], restarts: int | None) -> list[LocationScaleFit]:
+    rising = sorted(set(penalties))
+    with blas_for(len(problem.frame.mean)):
+        minima = improve(problem, rising, list(climb(problem, rising)), restarts)
+    fits = {penalty: _record(problem, penalty, minimum) for penalty, minimum in zip(rising, minima, strict=True)}
+    return [fits[penalty] for penalty in penalties]
+
+
+def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
+    unit = problem.spread if problem.rule == "crps" else 1  # so that the choice does not depend on y's units
+    grid, minima = (PENALTIES / unit).tolist(), dict[float, Minimum]()
+
+    def p_values() -> Iterator[tuple[float, float]]:
+        for penalty, minimum in zip(grid, climb(problem, grid), strict=True):
+            minima[penalty] = minimum
+            yield penalty, _p_value(problem, minimum)
+
+    with blas_for(len(problem.frame.mean)):
+        penalty, held_out = choose_penalty(
+            p_values(), len(problem.rows), lambda: _held_out(problem, _HELD_OUT_PENALTIES / unit)
+        )
+        fit = _record(problem, penalty, improve(problem, [penalty], [minima[penalty]], restarts)[0])
+    return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
+
+
+def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
+    risks = np.full((len(problem.rows), len(penalties)), np.inf)
+    first = problem.at(np.zeros(problem.basis.shape[1]))
+    for fold in deal(np.argsort(first.sums.risks), _FOLDS):
+        rest = replace(problem, active=np.setdiff1d(problem.active, fold))
+        with suppress(ConvergenceError):  # the remaining λ stay out
+            for j, minimum in enumerate(climb(rest, penalties, Minimum(first))):
+                risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.frame.unit)
+    return HeldOutRisks(penalties, tuple(problem.rows), risks, neutral=0.0)
+
+
+def _p_value(problem: Problem, minimum: Minimum) -> float:
+    sums = minimum.point.sums
+    return welch_p_value(sums.risks, sums.squares - sums.risks**2, problem.sizes)
+
+
+def _record(problem: Problem, penalty: float, minimum: Minimum) -> LocationScaleFit:
+    slopes, intercepts = problem.coefficients(minimum.point)
+    risks = in_units(problem.rule, minimum.point.sums.risks, problem.frame.unit)
+    invariance = Invariance(penalty, risks, objective(risks, penalty), _p_value(problem, minimum))
+    return LocationScaleFit(
+        problem.columns, problem.rows, slopes[:, :1], intercepts[:1], slopes[:, 1], float(intercepts[1]), invariance
+    )

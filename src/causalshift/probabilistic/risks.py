@@ -1,0 +1,130 @@
+"""Each environment's risk under the location-scale model, with exact derivatives, as sums over rows."""
+
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from operator import add
+
+import numpy as np
+
+from causalshift.data.arrays import Floats, Integers, totals
+from causalshift.data.dataset import Dataset
+from causalshift.data.threads import blocks, map_ranges
+from causalshift.probabilistic.scores import Scored, gaussian
+
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The change of coordinates in which the solver works: z = (1, (x − mean) / scale)."""
+
+    mean: Floats  # (p + 1,), y last
+    scale: Floats  # (p,)
+    start: Floats  # (p + 1,) on z; the response is what this linear fit leaves over, in `unit`s
+    unit: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows sorted by environment, in the solver's coordinates."""
+
+    design: Floats  # (p + 1, rows)
+    response: Floats
+    share: Floats  # of the row in its environment's total weight
+    environments: Integers  # one for each run of rows
+    edges: Integers
+
+
+def to_blocks(data: Dataset, frame: Frame, masses: Floats) -> list[Block]:
+    X, size = data.X, max(_BLOCK_CELLS // (data.X.width + 1), 512)
+    codes, y = data.environments.codes, data.y.take()[:, 0]
+    # Data stored by column are sorted within spans only, or every block would read all of them.
+    span = len(data) if X.by_row else max(size, 500 * len(masses))
+    order = np.concatenate([np.argsort(codes[rows], kind="stable") + rows.start for rows in blocks(0, len(data), span)])
+
+    def build(rows: Integers) -> Block:
+        design, present = np.ones((X.width + 1, len(rows))), codes[rows]
+        X.take(rows, design[1:].T)
+        design[1:] -= frame.mean[:-1, None]
+        design[1:] /= frame.scale[:, None]
+        edges = np.flatnonzero(np.concatenate([[True], present[1:] != present[:-1], [True]]))
+        share = (1 if data.weights is None else data.weights[rows]) / masses[present]
+        response = (y[rows] - frame.mean[-1] - frame.start @ design) / frame.unit
+        return Block(design, response, share, present[edges[:-1]], edges)
+
+    parts = map_ranges(
+        lambda start, stop: [build(order[rows]) for rows in blocks(start, stop, size)], len(data), X.width
+    )
+    return reduce(add, parts)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """By environment. Those of different rows add."""
+
+    risks: Floats  # (m,)
+    squares: Floats  # (m,) mean squared score
+    gradients: Floats  # (m, 2, p + 1), by the coefficients of the mean and of the log scale
+    lowest: float  # the smallest log scale of any row
+
+    def __add__(self, other: "Sums") -> "Sums":
+        added = self.risks + other.risks, self.squares + other.squares, self.gradients + other.gradients
+        return Sums(*added, min(self.lowest, other.lowest))
+
+
+def _score(block: Block, rule: str, coef: Floats) -> tuple[Scored, Floats]:
+    mean, log_scale = coef @ block.design
+    return gaussian(rule, block.response - mean, log_scale), log_scale
+
+
+def _split(parts: list[Block]) -> tuple[int, int]:
+    """The arguments that let `map_ranges` share blocks among threads."""
+    return len(parts), sum(block.design.size for block in parts) // len(parts)
+
+
+def risk_sums(parts: list[Block], rule: str, coef: Floats, count: int) -> Sums:
+    """At coefficients (2, p + 1), for `count` environments."""
+
+    def some(start: int, stop: int) -> Sums:
+        sums, gradients, lowest = np.zeros((2, count)), np.zeros((count, *coef.shape)), np.inf
+        with np.errstate(all="ignore"):  # a trial step may overflow; the solver then takes a shorter one
+            for block in parts[start:stop]:
+                scored, log_scale = _score(block, rule, coef)
+                terms = np.empty((4, len(log_scale)))
+                for term, values in zip(terms, (*scored.first, scored.score), strict=False):
+                    np.multiply(values, block.share, out=term)
+                np.multiply(terms[2], scored.score, out=terms[3])
+                np.add.at(sums.T, block.environments, np.add.reduceat(terms[2:], block.edges[:-1], axis=1).T)
+                for code, (first, last) in zip(
+                    block.environments.tolist(), pairwise(block.edges.tolist()), strict=True
+                ):
+                    gradients[code] += terms[:2, first:last] @ block.design[:, first:last].T
+                lowest = min(lowest, log_scale.min())
+        return Sums(sums[0], sums[1], gradients, lowest)
+
+    return reduce(add, map_ranges(some, *_split(parts)))
+
+
+def curvature(parts: list[Block], rule: str, coef: Floats, weights: Floats) -> Floats:
+    """Σ weightsₑ·(the Hessian of Rₑ), over the flattened coefficients."""
+
+    def some(start: int, stop: int) -> Floats:
+        total = np.zeros((3, coef.shape[1], coef.shape[1]))
+        with np.errstate(all="ignore"):
+            for block in parts[start:stop]:
+                weight = block.share * np.repeat(weights[block.environments], np.diff(block.edges))
+                scaled = np.empty_like(block.design)
+                for matrix, second in zip(total, _score(block, rule, coef)[0].second(), strict=True):
+                    matrix += np.multiply(block.design, second * weight, out=scaled) @ block.design.T
+        return total
+
+    means, mixed, scales = reduce(add, map_ranges(some, *_split(parts)))
+    return np.block([[means, mixed], [mixed, scales]])
+
+
+def inverse_sizes(parts: list[Block], count: int) -> Floats:
+    """Σ share² by environment: one over its effective number of rows."""
+    return sum(
+        (totals(b.environments, np.add.reduceat(b.share**2, b.edges[:-1]), count) for b in parts), np.zeros(count)
+    )

@@ -1,0 +1,98 @@
+"""The lowest minimum at each λ: the path up from λ = 0, with restarts where another minimum may lie lower.
+
+The objective is convex in the risks. A minimum θ is therefore global if it also minimises Σ ωₑRₑ, with ω the
+objective's derivative by the risks at θ. That sum has no minimum at θ where its Hessian is indefinite, which
+takes a negative ωₑ; so this Hessian tells when to look further.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from causalshift.data.errors import ConvergenceError
+from causalshift.probabilistic.newton import Minimum, minimise
+from causalshift.probabilistic.problem import Problem
+
+_RESTARTS = 24
+_RIVALS = 3  # minima followed along the path
+_FEW_ROWS = 5_000  # up to which sampling noise alone makes extra minima, and restarts are cheap
+_DOUBTFUL = 0.3  # curvature, as a share of that at λ = 0, below which such a small problem is searched
+_RESTART_CELLS = 2e7  # restarts × rows × columns
+
+
+def climb(problem: Problem, penalties: Iterable[float], start: Minimum | None = None) -> Iterator[Minimum]:
+    """The minimum that continues the pooled fit, at each of the rising `penalties`."""
+    current, reached = start or Minimum(problem.at(np.zeros(problem.basis.shape[1]))), None
+    for penalty in penalties:
+        for rung in _rungs(problem, reached, penalty):
+            with suppress(ConvergenceError):  # only a warm start: the penalty asked for may have a minimum still
+                current = minimise(problem, rung, current)
+        current, reached = minimise(problem, penalty, current), penalty
+        yield current
+
+
+def _rungs(problem: Problem, reached: float | None, penalty: float) -> list[float]:
+    """Values on the way, each at most four times the last."""
+    rungs, lowest = [], max(reached or 0, 0.5 / problem.inner_penalty(1))
+    rung = penalty / 4
+    while rung > lowest:
+        rungs.append(rung)
+        rung /= 4
+    return ([0.0] if reached is None and penalty > 0 else []) + rungs[::-1]
+
+
+def improve(
+    problem: Problem, penalties: Sequence[float], minima: Sequence[Minimum], restarts: int | None
+) -> list[Minimum]:
+    """Replace each of `climb`'s minima by any lower one. `restarts` is None to decide by the Hessian."""
+    best, rivals, searched = list(minima), list[Minimum](), np.inf
+    for i in reversed(range(len(best))):
+        penalty = penalties[i]
+        found = [*_descend(problem, [penalty], rivals)]
+        if penalty <= searched / 2 and (
+            count := _restarts(problem, penalty, best[i]) if restarts is None else restarts
+        ):
+            found += _restart(problem, penalty, best[i], count)
+            searched = penalty
+        own = problem.value(best[i].point, penalty)
+        distinct = {round(problem.value(minimum.point, penalty) - own, 8): minimum for minimum in found}
+        gaps = sorted(gap for gap in distinct if gap)[:_RIVALS]
+        rivals = [distinct[gap] for gap in gaps]
+        if gaps and gaps[0] < 0:
+            best[i] = rivals[0]
+    for i in range(1, len(best)):  # and up again, with what was found lower down
+        if best[i - 1] is not minima[i - 1]:
+            options = [best[i], *_descend(problem, [penalties[i]], [best[i - 1]])]
+            best[i] = min(options, key=lambda minimum: problem.value(minimum.point, penalties[i]))
+    return best
+
+
+def _restarts(problem: Problem, penalty: float, minimum: Minimum) -> int:
+    rows, point = sum(problem.rows.values()), minimum.point
+    count = min(_RESTARTS, int(_RESTART_CELLS / rows / len(problem.frame.mean)))
+    if not (count and point.position.size) or problem.weights(point, penalty).min() >= 0:
+        return 0
+    curvature = problem.risk_curvature(point, penalty)
+    if rows <= _FEW_ROWS:
+        curvature = curvature - _DOUBTFUL * problem.risk_curvature(point, 0)
+    return count if np.linalg.eigvalsh(curvature)[0] < 0 else 0
+
+
+def _restart(problem: Problem, penalty: float, minimum: Minimum, count: int) -> Iterator[Minimum]:
+    """From seeded random points, at distances of a half to four residual standard deviations."""
+    rng, size = np.random.default_rng(0), len(minimum.point.position)
+    for i in range(count):
+        position = rng.normal(size=size) / np.sqrt(size) * (0.5, 1, 2, 4)[i % 4]
+        position[problem.basis[len(problem.frame.mean) :].any(axis=0)] /= 2
+        gentler = [penalty / 8] if i % 8 >= 4 else []
+        yield from _descend(problem, [*gentler, penalty], [Minimum(problem.at(position))])
+
+
+def _descend(problem: Problem, penalties: Sequence[float], starts: Iterable[Minimum]) -> Iterator[Minimum]:
+    """The minima reached from those starts that lead to one."""
+    for current in starts:
+        with suppress(ConvergenceError):
+            for penalty in penalties:
+                current = minimise(problem, penalty, current)
+            yield current
