@@ -15,6 +15,7 @@ from causalshift.probabilistic.newton import Minimum, minimise
 from causalshift.probabilistic.problem import Problem
 
 _RESTARTS = 24
+_AGREEING = 12  # restarts that end the search if all return to the known minimum
 _RIVALS = 3  # minima followed along the path
 _FEW_ROWS = 5_000  # up to which sampling noise alone makes extra minima, and restarts are cheap
 _DOUBTFUL = 0.3  # curvature, as a share of that at λ = 0, below which such a small problem is searched
@@ -53,12 +54,13 @@ def improve(
         if penalty <= searched / 2 and (
             count := _restarts(problem, penalty, best[i]) if restarts is None else restarts
         ):
-            found += _restart(problem, penalty, best[i], count)
+            found += _restart(problem, penalty, best[i], count, patient=restarts is not None)
             searched = penalty
-        own = problem.value(best[i].point, penalty)
-        distinct = {round(problem.value(minimum.point, penalty) - own, 8): minimum for minimum in found}
+        distinct = {_gap(problem, penalty, minimum, best[i]): minimum for minimum in found}
         gaps = sorted(gap for gap in distinct if gap)[:_RIVALS]
         rivals = [distinct[gap] for gap in gaps]
+        if searched == penalty and not rivals and restarts is None:
+            searched = 0  # minima multiply as λ grows, so a lone one here is taken to be alone below too
         if gaps and gaps[0] < 0:
             best[i] = rivals[0]
     for i in range(1, len(best)):  # and up again, with what was found lower down
@@ -66,6 +68,11 @@ def improve(
             options = [best[i], *_descend(problem, [penalties[i]], [best[i - 1]])]
             best[i] = min(options, key=lambda minimum: problem.value(minimum.point, penalties[i]))
     return best
+
+
+def _gap(problem: Problem, penalty: float, other: Minimum, minimum: Minimum) -> float:
+    """How much higher `other` lies; 0 if it is the same minimum."""
+    return round(problem.value(other.point, penalty) - problem.value(minimum.point, penalty), 8)
 
 
 def _restarts(problem: Problem, penalty: float, minimum: Minimum) -> int:
@@ -79,14 +86,18 @@ def _restarts(problem: Problem, penalty: float, minimum: Minimum) -> int:
     return count if np.linalg.eigvalsh(curvature)[0] < 0 else 0
 
 
-def _restart(problem: Problem, penalty: float, minimum: Minimum, count: int) -> Iterator[Minimum]:
+def _restart(problem: Problem, penalty: float, minimum: Minimum, count: int, *, patient: bool) -> list[Minimum]:
     """From seeded random points, at distances of a half to four residual standard deviations."""
     rng, size = np.random.default_rng(0), len(minimum.point.position)
+    found: list[Minimum] = []
     for i in range(count):
+        if not patient and len(found) == _AGREEING and not any(_gap(problem, penalty, f, minimum) for f in found):
+            break
         position = rng.normal(size=size) / np.sqrt(size) * (0.5, 1, 2, 4)[i % 4]
         position[problem.basis[len(problem.frame.mean) :].any(axis=0)] /= 2
         gentler = [penalty / 8] if i % 8 >= 4 else []
-        yield from _descend(problem, [*gentler, penalty], [Minimum(problem.at(position))])
+        found += _descend(problem, [*gentler, penalty], [Minimum(problem.at(position))])
+    return found
 
 
 def _descend(problem: Problem, penalties: Sequence[float], starts: Iterable[Minimum]) -> Iterator[Minimum]:
