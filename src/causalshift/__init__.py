@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from causalshift.linear.estimators import DRIG as DRIG
     from causalshift.linear.estimators import AnchorRegression as AnchorRegression
     from causalshift.linear.moments import Moments as Moments
+    from causalshift.neural.div import DIV as DIV
+    from causalshift.neural.engression import Engression as Engression
+    from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
     from causalshift.robustness.evaluation import evaluate as evaluate
     from causalshift.storage import load as load
@@ -22,6 +25,9 @@ _HOMES = {
     "AnchorRegression": "linear.estimators",
     "ConvergenceError": "data.errors",
     "DRIG": "linear.estimators",
+    "DIV": "neural.div",
+    "Engression": "neural.engression",
+    "NeuralIPP": "neural.ipp",
     "IPP": "probabilistic.ipp",
     "InputError": "data.errors",
     "Moments": "linear.moments",

@@ -46,6 +46,13 @@ _CLASSES = {
         "probabilistic.fitting": "LocationScaleFit",
         "probabilistic.invariance": "Invariance",
         "probabilistic.ipp": "IPP",
+        "neural.div": "DIV",
+        "neural.div_record": "InstrumentFit",
+        "neural.engression": "Engression",
+        "neural.ensemble": "Ensemble GeneratorFit",
+        "neural.ipp": "NeuralIPP",
+        "neural.network": "Network",
+        "neural.scaling": "Scaling",
     }.items()
     for name in names.split()
 }
@@ -152,7 +159,7 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return ["estimator", name, params, _encode(vars(value).get("_record"), arrays)]
         fields = {f.name: _encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
         return ["record", name, fields]
-    if value is None:
+    if value is None or isinstance(value, np.random.Generator | np.random.RandomState):  # a used stream is no seed
         return None
     value = plain_label(value)
     return ["float", repr(value)] if isinstance(value, float) and not math.isfinite(value) else value

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from causalshift.cli.app import app
-from causalshift.data.errors import ConvergenceError, InputError
+from causalshift.data.errors import ConvergenceError, InputError, MissingExtra
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,9 +15,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:
         return 141
-    except (InputError, ConvergenceError, CycloptsError, OSError) as error:
+    except (InputError, ConvergenceError, MissingExtra, CycloptsError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, ConvergenceError) else 2
     return 0

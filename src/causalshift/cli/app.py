@@ -12,6 +12,7 @@ app = App(
     name="causalshift",
     help="Prediction that holds up in a new environment.",
     version=__version__,
+    suppress_keyboard_interrupt=False,
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )

@@ -7,7 +7,17 @@ import pandas as pd
 
 from causalshift.cli.printing import say, show_table
 
-_SETTINGS = ("gamma", "gamma_max", "reference", "penalty", "objective", "p_value")
+_SETTINGS = (
+    "gamma",
+    "gamma_max",
+    "reference",
+    "penalty",
+    "objective",
+    "p_value",
+    "single_index",
+    "mismatch",
+    "mismatch_tolerance",
+)
 
 
 def summary(model: Any) -> dict[str, Any]:

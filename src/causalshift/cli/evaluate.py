@@ -6,7 +6,7 @@ import pandas as pd
 
 from causalshift.cli.options import Reading, split
 from causalshift.cli.printing import note, say, show_json, show_table
-from causalshift.cli.tables import open_model, report_dropped, response, table_for
+from causalshift.cli.tables import given, open_model, report_dropped, response, table_for
 from causalshift.data.errors import InputError
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
@@ -25,13 +25,16 @@ def run(
     if target is None and not columns.responses.named:
         raise InputError("The model does not know its target's name. Give it with --target.")
     targets, label = split(target) or columns.responses.names, environment or columns.environment
-    table = table_for(columns, files, reading, targets, environment=label, optional=[] if environment else [label])
+    table = table_for(model, files, reading, targets, environment=label, optional=[] if environment else [label])
     if label not in table.kinds:
         note("No environment column was found, so all rows count as one. Name it with --environment.")
 
+    if hasattr(model, "quantile_effect"):
+        note("DIV predicts y under intervention. These scores are meaningful only for randomised treatments.")
+
     def score(frame: pd.DataFrame) -> pd.DataFrame:
         y = response(frame, targets).to_numpy()
-        return evaluate(model, frame, y, environment=frame.get(label), level=level)
+        return evaluate(model, frame, y, environment=frame.get(label), level=level, **given(model, frame))
 
     scores = combine(map(score, table))
     report_dropped(table)

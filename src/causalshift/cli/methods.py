@@ -7,24 +7,45 @@ import causalshift
 from causalshift.cli.options import Method, split
 from causalshift.data.errors import InputError
 
-CLASSES = {"drig": "DRIG", "anchor": "AnchorRegression", "ipp": "IPP"}
-_FIT_COLUMNS = {"anchors": "anchor"}  # options that name columns for `fit`, and the method that takes them
+CLASSES = {
+    "drig": "DRIG",
+    "anchor": "AnchorRegression",
+    "ipp": "IPP",
+    "engression": "Engression",
+    "neural-ipp": "NeuralIPP",
+    "div": "DIV",
+}
+# Options that name columns for `fit`, and the method that takes them.
+_FIT_COLUMNS = {"anchors": "anchor", "instruments": "div", "covariates": "div"}
+_PARAMETERS = {"seed": "random_state"}
 
 
 def build(settings: Method, reference: str | None) -> Any:
     """An option that the method does not have is refused, never ignored."""
     model = getattr(causalshift, CLASSES[settings.method])()
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)  # the same command gives the same model
     options = asdict(settings) | {"reference": reference}
     del options["method"]
     for option, value in options.items():
         if value is None or value is False:
             continue
-        name, value = ("fit_intercept", False) if option == "no_intercept" else (option, value)
+        name, value = ("fit_intercept", False) if option == "no_intercept" else (_PARAMETERS.get(option, option), value)
         if name in model.get_params():
             model.set_params(**{name: _parse(option, value)})
         elif _FIT_COLUMNS.get(name) != settings.method:
             raise InputError(f"--{option.replace('_', '-')} does not apply to --method {settings.method}. Remove it.")
     return model
+
+
+def side_columns(settings: Method, environment: str | None) -> dict[str, list[str]]:
+    """The columns for `fit`'s other arguments."""
+    sides = {role: names for role in _FIT_COLUMNS if (names := split(getattr(settings, role)))}
+    if settings.method == "div" and "instruments" not in sides:
+        raise InputError("--method div needs instruments. Name their columns with --instruments.")
+    if environment is None and not sides and settings.method != "engression":
+        raise InputError(f"--method {settings.method} learns from environments. Name their column with --environment.")
+    return sides
 
 
 def _parse(option: str, text: Any) -> Any:

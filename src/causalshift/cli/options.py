@@ -80,18 +80,28 @@ class Method:
     l1_ratio
         anchor, drig: the lasso's share of that penalty (default: 0).
     anchors
-        anchor: columns of numeric anchors.
+        anchor: columns to use as anchors.
     penalty
-        ipp: the weight λ on equal risks. A number, or auto (the default).
+        ipp, neural-ipp: the weight λ on equal risks. A number, or auto (the default).
     scoring_rule
-        ipp: the score to minimise (default: log).
+        ipp, neural-ipp: the score to minimise (default: log and scrps).
     scale_features
         ipp: the predictors that drive the spread (default: all; "" for none).
+    instruments
+        div: columns that move the treatments (the features) and reach the target only through them.
+    covariates
+        div: columns to adjust for.
+    seed
+        Neural methods: the random seed (default: 0).
+    steps
+        Neural methods: the most training steps.
+    members
+        Neural methods: networks in the ensemble.
     no_intercept
         Fit no intercept.
     """
 
-    method: Literal["drig", "anchor", "ipp"] = "drig"
+    method: Literal["drig", "anchor", "ipp", "engression", "neural-ipp", "div"] = "drig"
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None
@@ -101,4 +111,9 @@ class Method:
     penalty: str | None = None
     scoring_rule: Literal["log", "crps", "scrps"] | None = None
     scale_features: str | None = None
+    instruments: str | None = None
+    covariates: str | None = None
+    seed: int | None = None
+    steps: int | None = None
+    members: int | None = None
     no_intercept: bool = False

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from causalshift.cli.options import Reading, split
 from causalshift.cli.printing import note
-from causalshift.cli.tables import open_model, report_dropped, table_for
+from causalshift.cli.tables import given, open_model, report_dropped, table_for
 from causalshift.data.atomic import check_output
 from causalshift.data.errors import InputError, listing
 from causalshift.data.files.output import write_table
@@ -32,7 +32,7 @@ def run(
     if (levels or level is not None) and not hasattr(model, "predict_distribution"):
         raise InputError("This model predicts a mean only. For intervals and quantiles, fit with --method ipp.")
     environment = model.columns_.environment if reading.drop_missing else None
-    table = table_for(model.columns_, files, reading, verbatim=kept, environment=environment, optional=[environment])
+    table = table_for(model, files, reading, verbatim=kept, environment=environment, optional=[environment])
     check_output(output, [path, *table.paths])
 
     def batch(frame: pd.DataFrame) -> pa.Table:
@@ -49,9 +49,9 @@ def run(
 def _predictions(model: Any, frame: pd.DataFrame, level: float | None, quantiles: list[float]) -> dict[str, Any]:
     names = model.columns_.responses.names
     if level is None and not quantiles:
-        results = {"prediction": model.predict(frame)}
+        results = {"prediction": model.predict(frame, **given(model, frame))}
     else:
-        distribution = model.predict_distribution(frame)
+        distribution = model.predict_distribution(frame, **given(model, frame))
         results = {"prediction": distribution.mean}
         if level is not None:
             results["lower"], results["upper"] = np.moveaxis(distribution.interval(level), -1, 0)

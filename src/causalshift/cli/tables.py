@@ -11,14 +11,15 @@ from causalshift.cli.options import Reading, Roles, split
 from causalshift.cli.printing import note
 from causalshift.data.errors import InputError
 from causalshift.data.files.table import Dialect, Selection, Table
-from causalshift.data.schema import Columns
+from causalshift.data.schema import Schema
 from causalshift.storage import load
 
 
-def training_table(files: Sequence[Path], roles: Roles, reading: Reading, extra: Sequence[str] = ()) -> Table:
-    """`extra` names numeric columns with a role of their own, such as anchors."""
+def training_table(files: Sequence[Path], roles: Roles, reading: Reading, beside: Sequence[str] = ()) -> Table:
+    """`beside` names columns with a role of their own, such as anchors."""
     selection = Selection(
-        numbers=[*split(roles.target), *filter(None, [roles.sample_weight]), *extra],
+        numbers=[*split(roles.target), *filter(None, [roles.sample_weight])],
+        beside=beside,
         features=None if roles.features is None else split(roles.features),
         exclude=split(roles.exclude),
         environment=roles.environment,
@@ -55,11 +56,15 @@ def open_model(path: Path) -> Any:
     return model
 
 
-def table_for(
-    columns: Columns, files: Sequence[Path], reading: Reading, targets: Sequence[str] = (), **rest: Any
-) -> Table:
+def table_for(model: Any, files: Sequence[Path], reading: Reading, targets: Sequence[str] = (), **rest: Any) -> Table:
     """A table with a fitted model's predictors, each read as it was in training."""
-    kinds = list(zip(columns.features.names, columns.features.levels, strict=True))
+    covariates = getattr(model, "covariates_", Schema())
+    kinds = [
+        pair
+        for schema in (model.columns_.features, covariates)
+        for pair in zip(schema.names, schema.levels, strict=True)
+    ]
+    rest["optional"] = [*rest.get("optional", ()), *covariates.names]
     selection = Selection(
         numbers=[*(name for name, levels in kinds if levels is None), *targets],
         labels=[name for name, levels in kinds if levels],
@@ -67,6 +72,11 @@ def table_for(
         **rest,
     )
     return Table(files, selection, Dialect(**asdict(reading)))
+
+
+def given(model: Any, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """DIV's covariates, where the table has any of them."""
+    return {"covariates": frame} if any(name in frame for name in getattr(model, "covariates_", Schema()).names) else {}
 
 
 def report_dropped(table: Table) -> None:

@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection, Iterable
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -57,3 +58,17 @@ def check_tunable(name: str, value: Any, *, infinite: bool = False) -> float | N
             raise InputError(f'{name} must be "auto" or a number, not {value!r}.')
         return None
     return check_number(name, value, infinite=infinite)
+
+
+class MissingExtra(ImportError):
+    """An optional part of causalshift is not installed."""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that comes with one of the package's extras."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtra(
+            f'This needs {module}, from the "{extra}" extra. In causalshift\'s folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -35,10 +35,13 @@ def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matr
 
 
 def as_frame(values: Any, role: str) -> nw.DataFrame[Any] | None:
-    if isinstance(values, np.ndarray):
-        return None
+    if isinstance(values, np.ndarray | list | pd.Categorical):
+        is_text = role not in ("X", "y") and np.ndim(values) == 1 and np.asarray(values).dtype.kind in "UO"
+        if not is_text and not isinstance(values, pd.Categorical):
+            return None
+        values = pd.Series(values)
     if isinstance(values, pd.Series) and not isinstance(values.name, str):
-        return None if role != "anchors" else as_frame(values.rename("anchor"), role)
+        return None if role in ("X", "y") else as_frame(values.rename(role), role)
     try:
         native = nw.from_native(values, pass_through=True, allow_series=True)
     except DuplicateError:
@@ -48,7 +51,7 @@ def as_frame(values: Any, role: str) -> nw.DataFrame[Any] | None:
     if isinstance(native, nw.LazyFrame):
         raise InputError(f"{role} is a lazy frame. Collect it first.")
     if isinstance(native, nw.Series):
-        return native.to_frame() if role != "X" and (native.name or role == "anchors") else None
+        return native.to_frame() if role != "X" and (native.name or role != "y") else None
     return native if isinstance(native, nw.DataFrame) else None
 
 

@@ -25,6 +25,10 @@ class Labelled:
     codes: Integers
     counts: Integers  # rows for each label
 
+    @property
+    def rows(self) -> dict[Label, int]:
+        return dict(zip(self.labels, self.counts.tolist(), strict=True))
+
     def subset(self, rows: Integers) -> "Labelled":
         return _tidy(self.codes[rows], self.labels)
 

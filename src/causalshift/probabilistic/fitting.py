@@ -35,12 +35,10 @@ class LocationScaleFit:
     invariance: Invariance
 
 
-def fit_path(problem: Problem, penalties: Sequence[float], restarts: int | None) -> list[LocationScaleFit]:
-    rising = sorted(set(penalties))
+def fit_path(problem: Problem, rising: Sequence[float], restarts: int | None) -> list[LocationScaleFit]:
     with blas_for(len(problem.frame.mean)):
         minima = improve(problem, rising, list(climb(problem, rising)), restarts)
-    fits = {penalty: _record(problem, penalty, minimum) for penalty, minimum in zip(rising, minima, strict=True)}
-    return [fits[penalty] for penalty in penalties]
+    return [_record(problem, penalty, minimum) for penalty, minimum in zip(rising, minima, strict=True)]
 
 
 def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import fdtrc
 
 from causalshift.data.arrays import Floats
 from causalshift.data.errors import InputError
 from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.selection.path import ModelPath
 from causalshift.selection.rule import HeldOutRisks, choose
 
 SIGNIFICANCE = 0.05
-M = TypeVar("M")
 
 
 def objective(risks: Floats, penalty: float) -> float:
@@ -70,67 +67,3 @@ class Invariance:
     objective: float
     p_value: float
     held_out: HeldOutRisks | None = None
-
-
-class Invariant:
-    """The fitted attributes of the two IPP estimators."""
-
-    _training: Any  # the rows, for `path`
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no training rows."""
-        state: Any = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_training"}
-
-    def _rows_kept(self) -> Any:
-        if "_training" not in vars(self):
-            raise InputError(
-                "This model does not hold its training rows, as it is not fitted, or was saved or pickled. "
-                "Pass them: path(values, X, y, environment=...)."
-            )
-        return self._training
-
-    @property
-    def _invariance(self) -> Invariance:
-        return self._fitted.invariance  # type: ignore[attr-defined]
-
-    @property
-    def penalty_(self) -> float:
-        """The λ in use."""
-        return self._invariance.penalty
-
-    @property
-    def objective_(self) -> float:
-        return self._invariance.objective
-
-    @property
-    def risks_(self) -> pd.Series:
-        """The mean score in each training environment."""
-        labels = pd.Index(self.environments_, name="environment")  # type: ignore[attr-defined]
-        return pd.Series(self._invariance.risks, labels, name="risk")
-
-    @property
-    def p_value_(self) -> float:
-        """Welch's test of equal risks."""
-        return self._invariance.p_value
-
-    @property
-    def held_out_(self) -> HeldOutRisks | None:
-        """The risks that "auto" chose by, if Welch's test rejected at every λ."""
-        return self._invariance.held_out
-
-
-class PenaltyPath(ModelPath[M]):
-    def __init__(self, values: Iterable[float], models: Iterable[M], training: Any) -> None:
-        super().__init__(values, models)
-        for model in self._models:
-            model._training = training
-
-    @property
-    def risks(self) -> pd.DataFrame:
-        """One row for each λ and one column for each environment."""
-        return pd.DataFrame([model.risks_ for model in self._models], pd.Index(self.values, name="penalty"))
-
-    @property
-    def p_values(self) -> Floats:
-        return np.array([model.p_value_ for model in self._models])

@@ -1,26 +1,25 @@
 """Invariant probabilistic prediction with a linear Gaussian model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from causalshift.data.arrays import EPSILON, Floats, Mask
-from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.errors import InputError, check_choice, check_count, check_number, check_tunable, suggest
+from causalshift.data.dataset import Dataset
+from causalshift.data.errors import InputError, check_choice, check_count, check_number, suggest
 from causalshift.data.schema import Schema
 from causalshift.linear.model import LinearModel
 from causalshift.probabilistic.distributions import Gaussian
 from causalshift.probabilistic.fitting import LocationScaleFit, fit_auto, fit_path
-from causalshift.probabilistic.invariance import Invariant, PenaltyPath
+from causalshift.probabilistic.invariant_model import InvariantModel
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.problem import Problem, build_problem
 from causalshift.probabilistic.scores import RULES
-from causalshift.selection.path import check_values
 
 
-class IPP(Invariant, Probabilistic, LinearModel[LocationScaleFit]):
+class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationScaleFit]):
     """Invariant probabilistic prediction (Henzi, Shen, Law and Bühlmann, arXiv:2309.10083).
 
     Fits y ~ N(β₀ + βᵀx, σ²) with log σ = η₀ + ηᵀx by minimising meanₑ Rₑ + λ·varₑ Rₑ, where Rₑ is the mean
@@ -58,16 +57,6 @@ class IPP(Invariant, Probabilistic, LinearModel[LocationScaleFit]):
         self.scale_features = scale_features
         self.restarts = restarts
 
-    def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to X (n, p) and y (n,), with one environment label for each row."""
-        return self._fit(prepare(X, y, environment, sample_weight))
-
-    def _fit(self, data: Dataset) -> Self:
-        penalty, problem, restarts = check_tunable("penalty", self.penalty), self._prepare(data), self._restarts()
-        self._record = fit_auto(problem, restarts) if penalty is None else fit_path(problem, [penalty], restarts)[0]
-        self._training = problem
-        return self
-
     def _restarts(self) -> int | None:
         return None if self.restarts == "auto" else check_count("restarts", self.restarts, 0)
 
@@ -77,23 +66,11 @@ class IPP(Invariant, Probabilistic, LinearModel[LocationScaleFit]):
         ridge = check_number("alpha", self.alpha)
         return build_problem(data, self.scoring_rule, ridge, in_scale, intercept=bool(self.fit_intercept))
 
-    def path(
-        self,
-        values: Iterable[float],
-        X: Any = None,
-        y: Any = None,
-        *,
-        environment: Any = None,
-        sample_weight: Any = None,
-    ) -> PenaltyPath[Self]:
-        """The fitted model at each λ, each started from the last. It has `.risks` and `.p_values` too.
+    def _along(self, training: Problem, rising: list[float]) -> list[LocationScaleFit]:
+        return fit_path(training, rising, self._restarts())
 
-        It uses the rows given to `fit`. A model that was saved or pickled has none: pass them here.
-        """
-        penalties = check_values("penalty", values)
-        problem = self._rows_kept() if X is None else self._prepare(prepare(X, y, environment, sample_weight))
-        fits = fit_path(problem, penalties, self._restarts())
-        return PenaltyPath(penalties, (self._with(fit, penalty=fit.invariance.penalty) for fit in fits), problem)
+    def _auto(self, training: Problem) -> LocationScaleFit:
+        return fit_auto(training, self._restarts())
 
     @property
     def scale_coef_(self) -> Floats:

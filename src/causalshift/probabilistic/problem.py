@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.linalg import block_diag
 
+from causalshift.data import limits
 from causalshift.data.arrays import EPSILON, Floats, Integers, Mask
-from causalshift.data.dataset import Dataset, check_environments
+from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
@@ -17,8 +18,6 @@ from causalshift.linear.solver import build_solver
 from causalshift.linear.whitening import whiten
 from causalshift.probabilistic import invariance
 from causalshift.probabilistic.risks import Block, Frame, Sums, curvature, inverse_sizes, risk_sums, to_blocks
-
-_MOST_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
@@ -91,11 +90,8 @@ class Problem:
 def build_problem(data: Dataset, rule: str, ridge: float, in_scale: Mask, *, intercept: bool) -> Problem:
     """`in_scale` marks the columns that drive the scale."""
     count, p = len(data.environments.labels), data.X.width
-    check_environments(data.environments.counts)
-    if data.y.width != 1:
-        raise InputError(f"IPP models one response, and y has {data.y.width}. Fit one model for each.")
-    if p > _MOST_COLUMNS:
-        raise InputError(f"X has {p:,} columns, past IPP's limit of {_MOST_COLUMNS:,}. Select fewer.")
+    if p > limits.IPP_COLUMNS:
+        raise InputError(f"X has {p:,} columns, past IPP's limit of {limits.IPP_COLUMNS:,}. Select fewer.")
     moments = moments_of(data, np.zeros(count, int))
     mean, second, free = _pooled(moments, ridge, intercept)
     deviation = np.sqrt(np.diag(second))

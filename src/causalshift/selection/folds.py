@@ -12,3 +12,12 @@ def deal(candidates: Integers, most: int = MOST_FOLDS) -> list[Integers]:
     """One fold for each candidate, or, past `most`, candidates dealt in turn into `most` folds."""
     count = min(len(candidates), most)
     return [np.asarray(candidates[fold::count]) for fold in range(count)]
+
+
+def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
+    """Each row's place in a random order of its environment's rows."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    counts, ranks = np.bincount(codes), np.empty(len(codes), int)
+    ranks[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks

@@ -33,6 +33,7 @@ class Selection:
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     features: Sequence[str] | None = None  # read as their cells suggest; None for every other column
+    beside: Sequence[str] = ()  # read like features, for another role
     exclude: Sequence[str] = ()
     environment: str | None = None
     categorical: Sequence[str] = ()  # features that are labels whatever they look like
@@ -79,7 +80,7 @@ class Table:
     def _open(self, path: Path) -> Source:
         if path.suffix.lower() in (".parquet", ".pq"):
             return open_parquet(path)
-        return open_delimited(path, [*self._named(), *(self.selection.features or ())])
+        return open_delimited(path, [*self._named(), *self.selection.beside, *(self.selection.features or ())])
 
     def _named(self) -> dict[str, Kind]:
         """The columns that the selection gives a kind, features aside."""
@@ -90,6 +91,9 @@ class Table:
     def _features(self, source: Source, header: Header) -> list[str]:
         selection = self.selection
         taken = {header.position(name) for name in self._named() if name in header or name not in selection.optional}
+        if twice := [name for name in selection.beside if header.position(name) in taken]:
+            raise InputError(f"{listing(twice)} is named for two roles. Choose one.")
+        taken |= {header.position(name) for name in selection.beside}
         excluded = {header.position(name) for name in selection.exclude}
         if selection.features is None:
             rest = (name for i, name in enumerate(source.names) if i not in taken and i not in excluded)
@@ -104,7 +108,8 @@ class Table:
         if len({header.position(name) for name in kinds}) < len(kinds) or selection.environment in selection.numbers:
             raise InputError("One column is named for two roles, such as target and environment. Choose one.")
         categorical = {header.position(name) for name in selection.categorical}
-        positions = [header.position(name) for name in self.features]
+        inferred = [*self.features, *selection.beside]
+        positions = [header.position(name) for name in inferred]
         unnamed = [i for i, name in enumerate(source.names) if i and not name and selection.features is None]
         if positions:
             pieces = (piece() for piece in source.pieces(positions + unnamed))
@@ -112,7 +117,7 @@ class Table:
             for i, column in zip(unnamed, columns[len(positions) :], strict=True):
                 if any(cell.strip() for cell in sample_of(column, len(columns))) and any(source.names[:i]):
                     raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")
-            for name, i, column in zip(self.features, positions, columns, strict=False):
+            for name, i, column in zip(inferred, positions, columns, strict=False):
                 kinds[name] = "label" if i in categorical else infer_kind(name, column, len(columns))
         return kinds | {f"kept {name}": "verbatim" for name in selection.verbatim}
 

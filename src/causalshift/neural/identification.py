@@ -1,0 +1,64 @@
+"""Two checks on a DIV fit: that the instruments move the treatments, and that the fit reproduces the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import fdtrc
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.neural.network import Singles
+
+_WAVES = 300
+
+
+def check_relevance(instruments: Singles, covariates: Singles, treatments: Singles, names: Sequence[str]) -> None:
+    """Refuse a treatment whose mean and spread show no dependence on the instruments, given the covariates.
+
+    Any causal effect would then reproduce the data equally well.
+    """
+    base = np.column_stack([np.ones(len(treatments)), covariates]).astype(float)
+    steps = [column[:, None] > np.quantile(column, [0.2, 0.4, 0.6, 0.8]) for column in instruments.T[:20]]
+    designs = [np.hstack([base, instruments]), np.hstack([base, instruments, *steps])]
+    for name, treatment in zip(names, treatments.T.astype(float), strict=True):
+        residual = _residual(base, treatment)[0]
+        p_values = [_f_test(base, design, target) for design in designs for target in (treatment, np.abs(residual))]
+        if min(p_values) * len(p_values) > 0.01:
+            raise InputError(
+                f"The instruments have no detectable effect on the treatment {name!r}, so its causal effect is not "
+                "identified. Use a stronger instrument or more rows; a column that only needs adjusting for "
+                "belongs in covariates."
+            )
+
+
+def _residual(design: Floats, target: Floats) -> tuple[Floats, int]:
+    coef, _, rank, _ = np.linalg.lstsq(design, target, rcond=1e-6)
+    return target - design @ coef, int(rank)
+
+
+def _f_test(base: Floats, design: Floats, target: Floats) -> float:
+    (before, small), (after, large) = _residual(base, target), _residual(design, target)
+    left, gained, freedom = float(after @ after), float(before @ before - after @ after), len(target) - large
+    if large == small or freedom < 1 or gained <= 1e-10 * len(target):
+        return 1.0
+    return float(fdtrc(large - small, freedom, gained / (large - small) / max(left / freedom, 1e-300)))
+
+
+def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Floats) -> tuple[float, float]:
+    """The largest gap between observed and generated rows in the mean of a wave, and the gap that noise explains.
+
+    `observed` (n, d) and `generated` (draws, n, d) are whitened. The waves exp(i·wᵀ(causes, values)) have
+    random directions and periods of 2 to 12 standard deviations, too long to see that values are whole numbers.
+    """
+    rng = np.random.default_rng(0)
+    along, across = (rng.normal(size=(array.shape[1], _WAVES)) for array in (observed, causes))
+    along *= rng.uniform(0.5, 3, _WAVES) / np.linalg.norm(along, axis=0)
+    across *= rng.uniform(0, 1.5, _WAVES) / np.linalg.norm(across, axis=0)
+    phase, along = causes @ across.astype(np.float32), along.astype(np.float32)
+
+    def means(values: Singles) -> np.ndarray:
+        angle = phase + values @ along
+        return weights @ np.cos(angle) + 1j * (weights @ np.sin(angle))
+
+    gaps = means(observed) - np.mean([means(draw) for draw in generated], axis=0)
+    return float(np.abs(gaps).max()), float(3 * np.linalg.norm(weights))

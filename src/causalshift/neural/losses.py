@@ -1,0 +1,91 @@
+"""What the training loop minimises. Each loss is hashable, and one compiled loop serves all equal ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from causalshift.neural.backend import jax, jnp
+from causalshift.neural.network import Network, generate
+from causalshift.probabilistic.scores import crps, scrps
+
+_GROUP = 8  # draws are paired within groups of at most this many, which keeps the cost linear
+_INSTRUMENT_POWER = 0.5  # below 1 the score sees finer structure
+
+
+def distances(draws: Any, observed: Any, power: float) -> tuple[Any, Any]:
+    """For each of (draws, rows): ‖draw − observed‖^power, and the mean of the same to the other draws."""
+
+    def norm(gap: Any) -> Any:
+        if gap.shape[-1] == 1 and power == 1:
+            return jnp.abs(gap[..., 0])
+        floor = 1e-4 if power < 1 else 1e-10  # the root has no derivative at 0
+        return jnp.sqrt((gap * gap).sum(axis=-1) + floor) ** power - floor ** (power / 2)
+
+    size = min(len(draws), _GROUP)
+    groups = draws.reshape(-1, size, *draws.shape[1:])
+    apart = norm(groups[:, :, None] - groups[:, None]).sum(axis=2) / (size - 1)  # unbiased: no draw meets itself
+    return norm(draws - observed), apart.reshape(draws.shape[:2])
+
+
+@dataclass(frozen=True)
+class ResponseLoss:
+    """The energy score or SCRPS of y given x."""
+
+    network: Network
+    draws: int
+    rule: str = "crps"
+    power: float = 1.0
+
+    @property
+    def noise(self) -> int:
+        return self.network.noise
+
+    def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
+        x, y = batch
+        generated = generate(self.network, self.network.unpack(flat, jnp), x, noise, jnp)
+        miss, spread = (each.mean(axis=0) for each in distances(generated, y, self.power))
+        return crps(miss, spread) if self.rule == "crps" else scrps(miss, spread + 1e-6, jnp.log)
+
+
+@dataclass(frozen=True)
+class InstrumentLoss:
+    """The energy score of (X, y) given instruments and covariates, from two generators that share noise."""
+
+    treatment: Network
+    response: Network
+    binary: tuple[bool, ...]  # for each treatment
+    draws: int = 4
+
+    @property
+    def noise(self) -> int:
+        """One of the treatment's own, the shared ones, one of the response's own, and one to flip each coin."""
+        return self.treatment.noise + 1 + len(self.binary) * any(self.binary)
+
+    def pairs(self, flat: Any, causes: Any, covariates: Any, noise: Any) -> tuple[Any, Any, Any]:
+        """Generated treatments and responses, and the log probability of the binary treatments' values."""
+        first, second = jnp.split(flat, [self.treatment.size])
+        own = self.treatment.noise
+        x = generate(self.treatment, self.treatment.unpack(first, jnp), causes, noise[..., :own], jnp)
+        chance = jnp.zeros(x.shape[:2])
+        if any(self.binary):
+            # A binary treatment is ±1, and its generator gives half the log odds.
+            binary, uniform = jnp.array(self.binary), jax.scipy.special.ndtr(noise[..., own + 1 :])
+            side = jnp.where(uniform < jax.nn.sigmoid(2 * x), 1.0, -1.0)
+            chance = (binary * jax.nn.log_sigmoid(2 * side * x)).sum(axis=-1)
+            x = jnp.where(binary, side, x)
+        inputs = jnp.concatenate([x, jnp.broadcast_to(covariates, (len(x), *covariates.shape))], axis=-1)
+        return (
+            x,
+            generate(self.response, self.response.unpack(second, jnp), inputs, noise[..., 1 : own + 1], jnp),
+            chance,
+        )
+
+    def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
+        causes, covariates, observed, metric = batch
+        x, y, chance = self.pairs(flat, causes, covariates, noise)
+        generated = jnp.concatenate([x, y], axis=-1) @ metric
+        miss, apart = distances(generated, observed @ metric, _INSTRUMENT_POWER)
+        # A coin has no derivative, so its odds learn from how each draw fares against the row's other draws.
+        # That baseline must leave out every pair that holds the draw, or the gradient is biased.
+        others = (miss.sum(axis=0) - miss) / (self.draws - 1) - (apart.sum(axis=0) - 2 * apart) / (self.draws - 2)
+        credit = jax.lax.stop_gradient(miss - apart - others)
+        return (crps(miss, apart) + credit * (chance - jax.lax.stop_gradient(chance))).mean(axis=0)

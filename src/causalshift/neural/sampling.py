@@ -1,0 +1,102 @@
+"""Draws from an ensemble, in chunks of one shape: memory is bounded, and no row's result depends on another."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.data.matrix import Matrix
+from causalshift.data.threads import blocks, map_ahead
+from causalshift.neural.backend import jax, jnp
+from causalshift.neural.ensemble import Ensemble
+from causalshift.neural.network import Network, Singles, generate
+from causalshift.probabilistic.sampled import Sampled
+
+DRAWS = 512  # stand for each row's distribution
+_CHUNK_DRAWS = 2**14
+
+
+@cache
+def _program(network: Network) -> Callable[..., Any]:
+    def run(flat: Any, x: Any, extra: Any, noise: Any) -> Any:
+        if extra.shape[-1]:
+            shape = (len(noise), len(x))
+            x = jnp.concatenate([jnp.broadcast_to(a, (*shape, a.shape[-1])) for a in (x, extra)], axis=-1)
+        return generate(network, network.unpack(flat, jnp), x, noise, jnp).transpose(1, 2, 0)
+
+    return jax.jit(run)
+
+
+@cache
+def _even_noise(count: int, width: int) -> Singles:
+    """Normal noise that fills its space more evenly than random draws: a Sobol net, moved off the faces."""
+    points = qmc.Sobol(width, scramble=False).random_base2(int(np.ceil(np.log2(count))))
+    return ndtri(points + 0.5 / len(points)).astype(np.float32)[:, None]
+
+
+class Generated(Sampled):
+    """The ensemble's distribution at each row of `design`.
+
+    Where that lacks the network's last inputs, each draw takes them from one of the standardised rows in `pool`.
+    """
+
+    def __init__(self, ensemble: Ensemble, design: Matrix, flat: bool, pool: Singles | None = None) -> None:
+        self._ensemble, self._design = ensemble, design
+        self._pool = np.empty((1, 0), np.float32) if pool is None else pool
+        members = len(ensemble.members)
+        self._noise = _even_noise(max(DRAWS // members, 128), ensemble.network.noise)
+        super().__init__(design.length, ensemble.network.outputs, members * len(self._noise), flat)
+
+    def _draws(self, rows: slice) -> Floats:
+        count = len(self._noise)
+        extras = np.resize(self._pool, (len(self._ensemble.members), count, 1, self._pool.shape[1]))
+
+        def chunk(part: slice) -> Floats:
+            x = self._inputs(part, _CHUNK_DRAWS // count)
+            draws = [self._run(i, x, extra, self._noise) for i, extra in enumerate(extras)]
+            return self._in_units(np.concatenate(draws, axis=-1)[: part.stop - part.start])
+
+        return np.concatenate(list(map_ahead(chunk, blocks(rows.start, rows.stop, _CHUNK_DRAWS // count))))
+
+    def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
+        network, members = self._ensemble.network, len(self._ensemble.members)
+        each = -(-count // members)
+        draws = 1 if each <= 2 else 8 if each <= 32 else 64
+        size, rounds = min(_CHUNK_DRAWS // draws, 1024), -(-each // draws)
+        result = np.empty((len(self), network.outputs, count))
+
+        def chunk(job: tuple[slice, np.random.Generator]) -> None:
+            part, rng = job
+            x, rows = self._inputs(part, size), part.stop - part.start
+            block = np.empty((rows, network.outputs, rounds, draws, members), np.float32)
+            for turn, member in np.ndindex(rounds, members):
+                noise = rng.standard_normal((draws, size, network.noise), np.float32)
+                extra = self._pool[rng.integers(len(self._pool), size=(draws, size))]
+                block[:, :, turn, :, member] = self._run(member, x, extra, noise)[:rows]
+            # Members take turns along each row, from a random first one.
+            columns = (rng.integers(members, size=(rows, 1, 1)) + np.arange(count)) % block[0, 0].size
+            result[part] = self._in_units(np.take_along_axis(block.reshape(rows, network.outputs, -1), columns, -1))
+
+        parts = list(blocks(0, len(self), size))
+        list(map_ahead(chunk, zip(parts, rng.spawn(len(parts)), strict=True)))
+        return result
+
+    def _inputs(self, rows: slice, size: int) -> Singles:
+        """Standardised, and padded to `size` rows."""
+        values, width = np.zeros((size, len(self._ensemble.inputs.center))), self._design.width
+        self._design.take(rows, values[:, :width])
+        with np.errstate(over="ignore"):
+            return self._ensemble.inputs.standardise(values)[:, :width].astype(np.float32)
+
+    def _run(self, member: int, x: Singles, extra: Singles, noise: Singles) -> Singles:
+        return np.asarray(_program(self._ensemble.network)(self._ensemble.members[member], x, extra, noise))
+
+    def _in_units(self, draws: Singles) -> Floats:
+        if not np.isfinite(draws).all():
+            raise InputError("The predictions overflow. Check that X has the units of the training data.")
+        return self._ensemble.outputs.center[:, None] + self._ensemble.outputs.scale[:, None] * draws

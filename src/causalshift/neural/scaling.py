@@ -1,0 +1,46 @@
+"""Columns on the scale that the networks work in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.data.matrix import Matrix
+from causalshift.data.threads import blocks
+from causalshift.linear.whitening import varying
+from causalshift.neural.network import Singles
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Scaling:
+    center: Floats
+    scale: Floats  # 0 for a constant column, which the network then never sees
+
+    @classmethod
+    def of(cls, matrix: Matrix, *, robust: bool = False) -> "Scaling":
+        """Mean and standard deviation, or, if `robust`, median and mean distance from it."""
+        if matrix.length < _FEWEST_ROWS:
+            raise InputError(f"A network cannot be fitted to {matrix.length} sample(s). Use a linear method.")
+        first, total = matrix.take(slice(1))[0], np.zeros(matrix.width)
+        pieces = list(blocks(0, matrix.length, matrix.block_rows))
+        if robust:
+            center = np.median(matrix.take(), axis=0)
+        else:
+            center = first + sum((matrix.take(rows) - first).sum(axis=0) for rows in pieces) / matrix.length
+        for rows in pieces:
+            total += (np.abs(matrix.take(rows) - center) ** (1 if robust else 2)).sum(axis=0)
+        # For a normal column, both are its standard deviation.
+        scale = total / matrix.length * np.sqrt(np.pi / 2) if robust else np.sqrt(total / matrix.length)
+        return cls(center, np.where(varying(scale**2, center), scale, 0))
+
+    def apply(self, matrix: Matrix) -> Singles:
+        result = np.empty((matrix.length, matrix.width), np.float32)
+        for rows in blocks(0, matrix.length, matrix.block_rows):
+            result[rows] = self.standardise(matrix.take(rows))
+        return result
+
+    def standardise(self, values: Floats) -> Floats:
+        return (values - self.center) / np.where(self.scale > 0, self.scale, np.inf)

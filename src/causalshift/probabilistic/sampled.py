@@ -1,0 +1,100 @@
+"""A predictive distribution that is known through draws."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.data.threads import blocks
+from causalshift.probabilistic.distributions import Distribution
+from causalshift.probabilistic.scores import crps, scrps
+
+_BLOCK_CELLS = 2**21
+_KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are made again, block by block
+
+
+class Sampled(Distribution):
+    """Summaries come from a fixed set of draws for each row, so they are the same on every call."""
+
+    rules = ("crps", "scrps")  # with several responses, the CRPS is the energy score
+
+    def __init__(self, rows: int, responses: int, count: int, flat: bool) -> None:
+        self._rows, self._responses, self._count, self._flat = rows, responses, count, flat
+        self._kept: dict[int, Floats] = {}
+
+    @abstractmethod
+    def _draws(self, rows: slice) -> Floats:
+        """(rows, responses, count) fixed draws."""
+
+    @abstractmethod
+    def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
+        """(all rows, responses, count) random draws."""
+
+    def _each(self, summary: Callable[[Floats, slice], Floats]) -> Floats:
+        results, cells = [], self._responses * self._count
+        for rows in blocks(0, self._rows, max(_BLOCK_CELLS // cells, 1)):
+            draws = self._kept.get(rows.start)
+            if draws is None:
+                draws = self._draws(rows)
+                if self._responses == 1:
+                    draws.sort()
+                if self._rows * cells <= _KEPT_CELLS:
+                    self._kept[rows.start] = draws
+            results.append(summary(draws, rows))
+        return np.concatenate(results)
+
+    def _margins(self, values: Floats) -> Floats:
+        return values[:, 0] if self._flat else values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._rows,) if self._flat else (self._rows, self._responses)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self._margins(self._each(lambda draws, _: draws.mean(axis=-1)))
+
+    @cached_property
+    def std(self) -> Floats:
+        return self._margins(self._each(lambda draws, _: draws.std(axis=-1)))
+
+    def _quantiles(self, levels: Floats) -> Floats:
+        position = levels * self._count - 0.5  # each draw stands for the middle of its share
+        if position.min() < 0 or position.max() > self._count - 1:
+            raise InputError(
+                f"Quantiles come from {self._count} draws a row, which do not reach past {0.5 / self._count:.2g} "
+                "from either end. Take more with sample, and compute the quantile from those."
+            )
+        below = np.minimum(position.astype(int), self._count - 2)
+
+        def interpolate(draws: Floats, _: slice) -> Floats:
+            ordered = draws if self._responses == 1 else np.sort(draws)
+            return ordered[..., below] + (position - below) * (ordered[..., below + 1] - ordered[..., below])
+
+        return self._margins(self._each(interpolate))
+
+    def _cdf(self, y: Floats) -> Floats:
+        y = y.reshape(self._rows, -1, 1)
+        return self._margins(self._each(lambda draws, rows: (draws <= y[rows]).mean(axis=-1)))
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
+        return self._margins(self._fresh(n, rng))
+
+    def _score(self, y: Floats, rule: str) -> Floats:
+        y, count = y.reshape(self._rows, -1, 1), self._count
+        ranks = 2 * (2 * np.arange(count) - count + 1) / count**2
+        partners = [np.random.default_rng(seed).permutation(count) for seed in range(4)]
+
+        def score(draws: Floats, rows: slice) -> Floats:
+            gaps = draws - y[rows]
+            if self._responses == 1:
+                miss, spread = np.abs(gaps[:, 0]).mean(axis=-1), gaps[:, 0] @ ranks
+            else:
+                miss = np.linalg.norm(gaps, axis=1).mean(axis=-1)
+                spread = np.mean([np.linalg.norm(gaps - gaps[..., other], axis=1) for other in partners], axis=(0, 2))
+            return crps(miss, spread) if rule == "crps" else scrps(miss, np.maximum(spread, np.finfo(float).tiny))
+
+        return self._each(score)

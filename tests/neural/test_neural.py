@@ -1,0 +1,215 @@
+import json
+import pickle
+import subprocess
+import sys
+import threading
+from _thread import interrupt_main
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import clone
+
+from causalshift import DIV, ConvergenceError, Engression, InputError, NeuralIPP, evaluate, load, save
+from causalshift.datasets import make_instrumental_system, make_preadditive_system
+from causalshift.probabilistic.distributions import Gaussian
+
+pytest.importorskip("jax")
+
+
+def heteroscedastic(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, 2))
+    truth = Gaussian(np.sin(2 * X[:, 0]) + X[:, 1], 0.6 + 0.2 * X[:, 1])
+    return X, truth.sample(1, rng)[:, 0], truth
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return Engression(0).fit(*heteroscedastic(4000)[:2])
+
+
+def test_engression_learns_a_known_distribution(fitted):
+    X, y, truth = heteroscedastic(2000, seed=1)
+    ours = fitted.predict_distribution(X)
+    assert not fitted.single_index_
+    assert np.abs(ours.interval(0.8) - truth.interval(0.8)).mean() < 0.1
+    assert stats.kstest(ours.cdf(y), "uniform").statistic < 0.05
+    assert_allclose(evaluate(fitted, X, y)["crps"], truth.score(y).mean(), rtol=0.03)
+
+
+def test_sampled_summaries_agree_with_fresh_draws_and_scoringrules(fitted):
+    import scoringrules
+
+    X, y, _ = heteroscedastic(20, seed=2)
+    ours, draws = fitted.predict_distribution(X), fitted.sample(X, 20_000, 0)
+    assert_allclose(ours.mean, draws.mean(axis=1), atol=0.03)
+    assert_allclose(ours.std, draws.std(axis=1), rtol=0.04)
+    assert_allclose(ours.score(y), scoringrules.crps_ensemble(y, draws, backend="numpy"), atol=0.02)
+    repeated = fitted.sample(X[[0] * 3000], 1, 0)[:, 0]  # rows do not share their noise
+    assert stats.ks_2samp(repeated, draws[0]).pvalue > 0.001
+
+
+def test_a_row_does_not_depend_on_its_batch(fitted):
+    X = heteroscedastic(700, seed=3)[0]
+    assert_array_equal(fitted.predict(X)[333:340], fitted.predict(X[333:340]))
+    assert_array_equal(fitted.predict_quantiles(X[::-1], [0.1, 0.7])[::-1], fitted.predict_quantiles(X, [0.1, 0.7]))
+
+
+def test_same_seed_same_fit_and_no_recompiling(fitted):
+    from causalshift.neural.steps import _program
+
+    X, y, _ = heteroscedastic(4000)
+    compiles = _program.cache_info().misses
+    assert_array_equal(clone(fitted).fit(X, y).predict(X[:50]), fitted.predict(X[:50]))
+    assert not np.array_equal(Engression(1).fit(X[:777], y[:777]).predict(X[:50]), fitted.predict(X[:50]))
+    assert _program.cache_info().misses == compiles
+
+
+def test_engression_extrapolates_under_preadditive_noise():
+    system, far = make_preadditive_system("square"), np.linspace(2, 4, 20)[:, None]
+    model = Engression(0).fit(*system.sample(10_000, 0))
+    assert np.mean((model.predict(far) - system.mean(far)) ** 2) < 0.2  # a straight continuation gives 0.8
+
+
+def test_two_responses_keep_their_dependence():
+    import scoringrules
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 1))
+    Y = X * [1, -1] + rng.multivariate_normal([0, 1e6], [[1, 8], [8, 100]], 3000)
+    model = Engression(0, beta=1.3).fit(X, Y)
+    draws = model.sample([[0.0]], 2000, 0)
+    assert_allclose(np.corrcoef(draws[0])[0, 1], 0.8, atol=0.07)
+    assert model.predict_interval(X[:3]).shape == (3, 2, 2)
+    expected = scoringrules.es_ensemble(Y[:1], draws.transpose(0, 2, 1), backend="numpy")
+    assert_allclose(model.predict_distribution([[0.0]]).score(Y[:1]), expected, rtol=0.1, atol=0.3)
+
+
+@pytest.mark.parametrize("rule", ["scrps", "crps"])
+def test_training_recovers_a_known_spread(rule):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 1))
+    model = NeuralIPP(0, rule, 0, steps=400).fit(
+        X, X[:, 0] + 3 * rng.normal(size=6000), environment=np.arange(6000) % 3
+    )
+    assert_allclose(model.predict_distribution(X[:200]).std.mean(), 3, rtol=0.06)
+
+
+def test_the_penalty_makes_risks_equal():
+    rng = np.random.default_rng(0)
+    e, X = np.arange(6000) % 3, rng.normal(size=(6000, 1))
+    y = X[:, 0] + np.array([1, 1, 2])[e] * rng.normal(size=6000)
+    path = NeuralIPP(0, random_state=0, steps=400).fit(X, y, environment=e).path([0, 30])
+    assert path.risks.var(axis=1).iloc[1] < path.risks.var(axis=1).iloc[0] / 3
+    assert path[1].objective_ < path[0].risks_.mean() + 30 * path[0].risks_.var(ddof=0)
+
+
+def test_auto_stops_where_risks_are_equal():
+    X = np.random.default_rng(1).normal(size=(900, 2))
+    model = NeuralIPP(random_state=0, steps=100).fit(X[:, :1], X.sum(axis=1), environment=np.arange(900) % 3)
+    assert model.penalty_ == 0
+    assert model.p_value_ > 0.05
+
+
+@pytest.fixture(scope="module")
+def confounded():
+    rng = np.random.default_rng(0)
+    hidden, w, arm = rng.normal(size=4000), rng.normal(size=4000), rng.integers(3, size=4000)
+    x = np.array([0, 3, 1])[arm] + hidden + w + rng.normal(size=4000)
+    y = x - 3 * hidden + 2 * w + rng.normal(size=4000)
+    return pd.DataFrame({"x": x, "y": y, "w": w, "arm": np.array(list("abc"))[arm]})
+
+
+@pytest.fixture(scope="module")
+def div(confounded):
+    table = confounded
+    return DIV(0, members=2, steps=1200).fit(table[["x"]], table.y, instruments=table.arm, covariates=table[["w"]])
+
+
+def test_div_recovers_the_causal_slope_where_regression_does_not(div, confounded):
+    assert np.linalg.lstsq(confounded[["x", "w"]].assign(c=1), confounded.y)[0][0] < 0.3
+    assert_allclose(np.diff(div.predict([[0], [3]])) / 3, 1, atol=0.15)
+    assert_allclose(div.quantile_effect(3, 0, [0.3, 0.7]), 3, atol=0.6)
+    assert_allclose(div.predict_distribution([[1]]).std, np.sqrt(14), rtol=0.12)
+    assert_allclose(np.diff(div.predict([[1], [1]], covariates=[[-1], [1]])), 4, atol=0.6)
+    assert div.mismatch_ < div.mismatch_tolerance_
+    assert 0 < div.member_spread([[1]])[0] < 0.3
+
+
+def test_div_with_a_binary_and_a_continuous_treatment():
+    rng = np.random.default_rng(0)
+    Z, hidden = rng.normal(size=(6000, 2)), rng.normal(size=6000)
+    treated, dose = 2 * Z[:, 0] + hidden > rng.normal(size=6000) / 2, Z[:, 1] + hidden
+    X = pd.DataFrame({"arm": np.where(treated, "on", "off"), "dose": dose})
+    model = DIV(0, members=1, steps=1500).fit(X, 3 * treated - dose + 2 * hidden + rng.normal(size=6000), instruments=Z)
+    assert_allclose([model.quantile_effect(x, ["off", 0]) for x in (["on", 0], ["off", 1])], [3, -1], atol=0.4)
+
+
+def test_a_stuck_fit_or_a_useless_instrument_is_no_answer():
+    X, y, Z = make_instrumental_system("sine").sample(10_000, 0)
+    with pytest.raises(ConvergenceError, match="does not reproduce"):
+        DIV(0, members=1, steps=5).fit(X, y, instruments=Z)
+    with pytest.raises(InputError, match="no detectable effect"):
+        DIV(0).fit(X, y, instruments=Z[::-1])
+    with pytest.raises(InputError, match="needs instruments"):
+        DIV(0).fit(X, y)
+
+
+def test_clear_errors(fitted):
+    X, y, _ = heteroscedastic(200)
+    with pytest.raises(InputError, match="NaN"):
+        Engression().fit(X, np.append(y[1:], np.nan))
+    with pytest.raises(InputError, match="NaN"):
+        fitted.predict([[0, np.nan]])
+    with pytest.raises(InputError, match="expecting 2"):
+        fitted.predict(np.zeros((1, 3)))
+    with pytest.raises(ConvergenceError, match="diverged"):
+        Engression(0, learning_rate=1e4).fit(X, y)
+
+
+def test_interrupt_stops_every_member_and_leaves_no_fit(fitted):
+    model, before = NeuralIPP(0, steps=10**7), threading.active_count()
+    X, y, _ = heteroscedastic(200)
+    timer = threading.Timer(1, interrupt_main)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y, environment=np.arange(200) % 2)
+    timer.join()
+    assert threading.active_count() <= before
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_save_and_pickle(fitted, div, tmp_path):
+    for model, X in ((fitted, [[0.3, 1.0]]), (div, [[0.3]])):
+        save(model, tmp_path / "m")
+        for again in (load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
+            assert_array_equal(again.predict_interval(X), model.predict_interval(X))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--method engression --features x,w",
+        "--method neural-ipp --features x --environment arm --penalty 1",
+        "--method div --instruments arm --covariates w",
+    ],
+)
+def test_command_line(options, cli, confounded, tmp_path):
+    data, model, out = tmp_path / "in.csv", tmp_path / "m", tmp_path / "out.csv"
+    confounded[:1000].to_csv(data, index=False)
+    cli("fit", data, "--target", "y", "--steps", 300, "--members", 1, "--output", model, *options.split())
+    cli("predict", model, data, "--output", out, "--level", 0.9)
+    given = {"covariates": confounded[:1000]} if "div" in options else {}
+    assert_allclose(pd.read_csv(out)[["lower", "upper"]], load(model).predict_interval(confounded[:1000], **given))
+    assert json.loads(cli("evaluate", model, data, "--json"))["mean"]["coverage"] > 0.8
+
+
+def test_a_missing_extra_gives_the_install_command():
+    script = "import sys; sys.modules['jax'] = None; import causalshift; causalshift.Engression().fit([[0]], [0])"
+    assert (
+        'pip install ".[neural]"'
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )
