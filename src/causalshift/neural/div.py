@@ -110,7 +110,7 @@ class DIV(NeuralModel[InstrumentFit]):
         def quantiles(x: Any) -> Floats:
             if np.ndim(x) < 2:
                 rows = 1 if covariates is None else len(covariates)
-                x = pd.DataFrame([np.atleast_1d(x).tolist()] * rows)
+                x = pd.DataFrame([np.atleast_1d(np.asarray(x, dtype=object)).tolist()] * rows)
                 self.columns_.features.check_count("x", x.shape[1])
                 x.columns = pd.Index(self.columns_.features.names)
                 x.index = covariates.index if isinstance(covariates, pd.Series | pd.DataFrame) else x.index

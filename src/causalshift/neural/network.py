@@ -105,4 +105,6 @@ def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, x
     else:
         head = xp.maximum(xp.maximum(head, 0) @ weights["head_2"] + weights["head_2_bias"], 0)
     scales = scales.reshape(*scales.shape[:-1], network.outputs, network.noise)
-    return direct + head @ weights["from_head"] + (scales * noise[..., None, :]).sum(axis=-1)
+    # Written out, because jaxlib 0.10 on a CPU miscompiles this broadcast product and sum on large batches.
+    jitter = sum(scales[..., i] * noise[..., i, None] for i in range(network.noise))
+    return direct + head @ weights["from_head"] + jitter
