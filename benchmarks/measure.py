@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 Rows = Iterator[dict[str, object]]
@@ -28,3 +29,8 @@ def extra_bytes(task: Callable[[], Any]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def peak_bytes() -> int:
+    """This process's peak resident memory, on Linux. `getrusage` would count the parent's from before the start."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

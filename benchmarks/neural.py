@@ -1,7 +1,6 @@
 """Engression, neural IPP and DIV with their default settings. A tiny run leaves out the PyTorch peer."""
 
 import multiprocessing
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -9,7 +8,7 @@ import jax
 import numpy as np
 
 from benchmarks import engression_peer as peer
-from benchmarks.measure import Rows, timed
+from benchmarks.measure import Rows, peak_bytes, timed
 from causalshift import DIV, Engression, NeuralIPP, evaluate
 from causalshift.datasets import fetch_rpe1, make_instrumental_system, make_linear_system, make_preadditive_system
 from causalshift.neural import steps
@@ -160,7 +159,7 @@ def _cost(method: str, rows: int, settings: dict[str, int]) -> tuple[float, int]
         X, y, labels = make_linear_system(10, 10, random_state=0).sample(rows // 10, 0)
         model = Engression(0, **settings) if method == "Engression" else NeuralIPP(10, random_state=0, **settings)
         fit = partial(model.fit, X, y + np.sin(X[:, 0]), environment=labels)
-    return timed(fit, 0)[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return timed(fit, 0)[0], peak_bytes()
 
 
 def growth(tiny: bool) -> Rows:

@@ -18,7 +18,7 @@ from causalshift.neural.sampling import Generated
 from causalshift.neural.scaling import Scaling
 from causalshift.neural.training import Batches, Monitor, Recipe, Validation, side_by_side, steps_for, train
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, risk_weights, welch_p_value
-from causalshift.selection.folds import deal, random_ranks
+from causalshift.selection.folds import FEWEST_HELD_OUT, deal, random_ranks
 from causalshift.selection.rule import HeldOutRisks
 
 PENALTIES = np.array([0.0, 1, 3, 10, 30, 100])
@@ -105,27 +105,51 @@ class Trainer:
         return copy.deepcopy(self._effort.rng).spawn(count)
 
     def _start(self, rows: Integers) -> Stage:
-        """The pooled fit with the strongest weight decay that validates within two standard errors of the best.
+        """A pooled fit, with the strongest weight decay that validates within two standard errors of the best.
 
         Without decay a network makes risks equal by memorising the small environments. Stopping early is no
         guard once λ > 0, since a few validation rows cannot estimate a variance of risks.
         """
         codes, network, rng = self._environments.codes, self._ensemble.network, self._streams(1)[0]
-        kept, validation = Validation.balanced(rows, codes, self._weights, rng)
+        splits = self._splits(rows, rng)
         start = network.initial(rng)
         network.parts(network.unpack(start)["context_bias"])[2][:, 0] = 0.7
         recipes = [replace(self._recipe, decay=network.decays(decay, decay, decay)) for decay in _DECAYS]
+        steps = -(-self._recipe.steps // len(splits))
         jobs = [
-            partial(train, recipe, start, Balancing(kept, codes, self._weights), None, stream)
-            for recipe, stream in zip(recipes, self._streams(len(recipes)), strict=True)
+            partial(train, replace(recipe, steps=steps), start, Balancing(kept, codes, self._weights), None, stream)
+            for recipe in recipes
+            for (kept, _), stream in zip(splits, self._streams(len(splits)), strict=True)
         ]
-        trained = side_by_side("Pooled fit", jobs, len(jobs) * self._recipe.steps, self._effort.verbose)
-        losses = [validation.losses(self._recipe, weights) for weights in trained]
-        best = min(losses, key=lambda each: float(validation.weights @ each))
-        excesses = [validation.excess(each, best) for each in losses]
+        trained = np.reshape(
+            side_by_side("Pooled fit", jobs, len(jobs) * steps, self._effort.verbose), (len(recipes), len(splits), -1)
+        )
+        losses = [
+            np.concatenate(
+                [held.losses(self._recipe, weights) for (_, held), weights in zip(splits, fits, strict=True)]
+            )
+            for fits in trained
+        ]
+        joined = Validation(
+            np.concatenate([held.rows for _, held in splits]),
+            np.concatenate([held.weights for _, held in splits]) / len(splits),
+        )
+        best = min(losses, key=lambda each: float(joined.weights @ each))
+        excesses = [joined.excess(each, best) for each in losses]
         chosen = max(i for i, (excess, error) in enumerate(excesses) if excess <= 2 * error)
-        count = self._effort.members
-        return Stage(recipes[chosen], [trained[chosen]] * count, [np.ones(len(self._environments.labels))] * count)
+        members = [trained[chosen, i % len(splits)] for i in range(self._effort.members)]
+        return Stage(recipes[chosen], members, [np.ones(len(self._environments.labels))] * len(members))
+
+    def _splits(self, rows: Integers, rng: np.random.Generator) -> list[tuple[Integers, Validation]]:
+        """Two folds of environments, the largest always training; or, with too few, some rows of each."""
+        codes = self._environments.codes
+        counts = np.bincount(codes[rows])
+        others = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)]
+        if len(others) < FEWEST_HELD_OUT:
+            held = Validation.balanced(rows, codes, self._weights, 0.2, rng)
+            return [(np.setdiff1d(rows, held.rows), held)]
+        folds = [np.isin(codes[rows], fold) for fold in deal(others, 2)]
+        return [(rows[~fold], Validation.balanced(rows[fold], codes, self._weights, 1, rng)) for fold in folds]
 
     def _climb(self, stage: Stage, rows: Integers, penalties: Sequence[float]) -> Iterator[Stage]:
         recipe = replace(stage.recipe, rate=self._effort.rate / 2)

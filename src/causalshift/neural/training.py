@@ -70,18 +70,18 @@ class Validation:
 
     @classmethod
     def balanced(
-        cls, rows: Integers, codes: Integers, weights: Floats | None, rng: np.random.Generator
-    ) -> tuple[Integers, "Validation"]:
-        """Of `rows`, up to a fifth of each environment's validate, and environments count equally."""
+        cls, rows: Integers, codes: Integers, weights: Floats | None, share: float, rng: np.random.Generator
+    ) -> "Validation":
+        """Up to a `share` of each environment's `rows`, with environments counting equally."""
         own = codes[rows]
         counts = np.bincount(own)
         quota = np.minimum(
-            np.maximum(counts // 5, counts > 1), max(_MOST_VALIDATION_ROWS // int(np.count_nonzero(counts)), 1)
+            np.maximum(counts * share // 1, counts > 1), max(_MOST_VALIDATION_ROWS // int(np.count_nonzero(counts)), 1)
         )
         held = rows[random_ranks(own, rng) < quota[own]][:_MOST_VALIDATION_ROWS]
         shares = np.ones(len(held)) if weights is None else weights[held]
         shares = shares / totals(codes[held], shares)[codes[held]]
-        return np.setdiff1d(rows, held, assume_unique=True), cls(held, shares / shares.sum())
+        return cls(held, shares / shares.sum())
 
     def losses(self, recipe: Recipe, weights: Singles) -> Floats:
         """With the same noise each time. It runs the training block at rate 0, which saves a second compile."""
