@@ -5,8 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from causalshift import datasets as datasets
+    from causalshift import report as report
     from causalshift.data.errors import ConvergenceError as ConvergenceError
     from causalshift.data.errors import InputError as InputError
+    from causalshift.linear.adaptive import AdaptiveDRIG as AdaptiveDRIG
+    from causalshift.linear.baselines import Constant as Constant
+    from causalshift.linear.baselines import DivergenceDRO as DivergenceDRO
+    from causalshift.linear.baselines import GroupDRO as GroupDRO
+    from causalshift.linear.baselines import LeastSquares as LeastSquares
+    from causalshift.linear.baselines import WassersteinDRO as WassersteinDRO
     from causalshift.linear.estimators import DRIG as DRIG
     from causalshift.linear.estimators import AnchorRegression as AnchorRegression
     from causalshift.linear.moments import Moments as Moments
@@ -14,6 +21,9 @@ if TYPE_CHECKING:
     from causalshift.neural.engression import Engression as Engression
     from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
+    from causalshift.robustness.calibrated import Calibrated as Calibrated
+    from causalshift.robustness.comparison import compare as compare
+    from causalshift.robustness.diagnosis import diagnose as diagnose
     from causalshift.robustness.evaluation import evaluate as evaluate
     from causalshift.storage import load as load
     from causalshift.storage import save as save
@@ -31,11 +41,20 @@ _HOMES = {
     "IPP": "probabilistic.ipp",
     "InputError": "data.errors",
     "Moments": "linear.moments",
+    "AdaptiveDRIG": "linear.adaptive",
+    "Constant": "linear.baselines",
+    "DivergenceDRO": "linear.baselines",
+    "GroupDRO": "linear.baselines",
+    "LeastSquares": "linear.baselines",
+    "WassersteinDRO": "linear.baselines",
+    "Calibrated": "robustness.calibrated",
+    "compare": "robustness.comparison",
+    "diagnose": "robustness.diagnosis",
     "evaluate": "robustness.evaluation",
     "load": "storage",
     "save": "storage",
 }
-_PACKAGES = ("datasets",)
+_PACKAGES = ("datasets", "report")
 __all__ = [*_HOMES, *_PACKAGES]
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from causalshift import DRIG, AnchorRegression, InputError, Moments
-from causalshift.linear import fitting
+from causalshift.linear import grouping
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 6), st.booleans(), st.sampled_from("CF"))
@@ -67,7 +67,7 @@ def test_sharing_scatters_changes_nothing(model, monkeypatch):
     e = np.minimum(rng.integers(3, 500, 2000), 450)
     X = rng.normal(size=(2000, 5)) * (1 + (e > 3))[:, None] + np.sin(e)[:, None]
     apart = model.fit(X, X[:, 0] ** 2, environment=e).coef_
-    monkeypatch.setattr(fitting, "_SCATTER_BYTES", 0)
+    monkeypatch.setattr(grouping, "_SCATTER_BYTES", 0)
     assert_allclose(model.fit(X, X[:, 0] ** 2, environment=e).coef_, apart)
     assert len(model.moments_.scatter) < 10
     assert model.set_params(gamma="auto").fit(X, X[:, 0] ** 2, environment=e).held_out_.risks.min() > 0

@@ -1,7 +1,7 @@
 """The commands and their help. Each imports its work only when it runs."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -16,6 +16,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
+Guarantee = Literal["average", "each"]
 _METHOD, _READING = Method(), Reading()
 
 
@@ -34,6 +35,72 @@ def demo(study: Literal["simulated", "rpe1"] = "simulated", /) -> None:
 
 
 @app.command
+def compare(
+    files: list[Path],
+    /,
+    *,
+    roles: Roles,
+    test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    report: Path | None = None,
+    output: Path | None = None,
+    neural: bool = False,
+    guarantee: Guarantee = "average",
+    reading: Reading = _READING,
+    json: bool = False,
+) -> None:
+    """Score every method on held-out environments, recommend one, and save it with calibrated intervals.
+
+    Parameters
+    ----------
+    files
+        Tables to train on, joined by column name.
+    test
+        Tables that are scored, and never used for choosing.
+    report
+        An HTML file to write.
+    output
+        Where to save the recommended model.
+    neural
+        Also try engression and neural IPP, which takes minutes.
+    guarantee
+        Whether intervals aim at their level on average over new environments, or in each.
+    json
+        Print JSON.
+    """
+    from causalshift.cli.compare import run
+
+    run(files, roles, reading, test or [], report, output, neural, guarantee, json)
+
+
+@app.command
+def diagnose(
+    model: Path,
+    files: list[Path],
+    /,
+    *,
+    environment: str | None = None,
+    reading: Reading = _READING,
+    json: bool = False,
+) -> None:
+    """Tell whether a saved model covers the shift in new batches.
+
+    Parameters
+    ----------
+    model
+        A file saved by fit or compare.
+    files
+        Tables that hold the predictors, and the target if it is known.
+    environment
+        The batches' column, if not the one used in training.
+    json
+        Print JSON.
+    """
+    from causalshift.cli.diagnose import run
+
+    run(model, files, environment, reading, json)
+
+
+@app.command
 def fit(
     files: list[Path],
     /,
@@ -42,6 +109,7 @@ def fit(
     settings: Method = _METHOD,
     reading: Reading = _READING,
     output: Path | None = None,
+    guarantee: Guarantee = "average",
     json: bool = False,
 ) -> None:
     """Fit one method, print it and save it.
@@ -52,12 +120,14 @@ def fit(
         Tables to train on, joined by column name.
     output
         Where to save the model.
+    guarantee
+        Whether intervals aim at their level on average over new environments, or in each.
     json
         Print JSON.
     """
     from causalshift.cli.fit import run
 
-    run(files, roles, settings, reading, output, json)
+    run(files, roles, settings, reading, output, guarantee, json)
 
 
 @app.command

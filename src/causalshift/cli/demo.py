@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
 from causalshift.datasets import fetch_rpe1, make_linear_system
 from causalshift.linear.estimators import DRIG, AnchorRegression
+from causalshift.robustness.comparison import compare
 from causalshift.robustness.evaluation import evaluate
 
 
@@ -16,16 +18,17 @@ def run(study: str) -> None:
 
 
 def _simulated() -> None:
-    system = make_linear_system(mean_shift=0.5, variance_shift=0.5, random_state=0)
-    X, y, environment = system.sample(2000, random_state=0)
+    system = make_linear_system(5, 20, random_state=0)
+    X, y, environment = system.sample(1000, random_state=0)
+    say("Simulated data: 5 predictors, hidden confounding, 20 environments of 1,000 rows.\n")
+    show_comparison(compare(X, y, environment=environment, reference=0))
     path = DRIG(1, reference=0).fit(X, y, environment=environment).path([1, 2, 5, 20])
     worst = {}
     for strength in (0, 1, 4, 16, 64):
         shifted = system.under({label: shift.stronger(strength) for label, shift in system.interventions.items()})
         worst[f"shift x{strength}"] = [max(shifted.risks(model).values()) for model in path]
     names = ["least squares" if gamma == 1 else f"DRIG, gamma = {gamma:g}" for gamma in path.values]
-    say("Simulated data: 5 predictors, hidden confounding, 10 environments of 2,000 rows.")
-    say("Worst mean squared error as the training shifts grow in variance:\n")
+    say("\nWorst mean squared error as the training shifts grow in variance:\n")
     show_table(pd.DataFrame(worst, names), digits=3)
     say("\nA larger gamma costs accuracy when nothing shifts, and keeps it when shifts grow.")
 
@@ -39,6 +42,7 @@ def _single_cell() -> None:
             errors = evaluate(fitted, test.X, test.y, environment=test.environment)["mse"]
             label = "least squares" if fitted.gamma_ == 1 else f"{name}, gamma = {fitted.gamma_:g}"
             rows[label] = {"mean": errors.mean(), "worst": errors.max()}
-    say("RPE1 cells (Replogle et al. 2022): nine genes predict a tenth. Trained on controls and 9 knockdowns.")
-    say("Mean squared error over 50 other knockdowns, centred at the controls as published:\n")
+    say("RPE1 cells (Replogle et al. 2022): nine genes predict a tenth. Trained on controls and 9 knockdowns.\n")
+    show_comparison(compare(train.X, train.y, environment=train.environment, reference=reference, test=test))
+    say("\nMean squared error over 50 other knockdowns, centred at the controls as published:\n")
     show_table(pd.DataFrame(rows).T)

@@ -10,6 +10,7 @@ from causalshift.cli.printing import say, show_table
 _SETTINGS = (
     "gamma",
     "gamma_max",
+    "radius",
     "reference",
     "penalty",
     "objective",
@@ -21,7 +22,7 @@ _SETTINGS = (
 
 
 def summary(model: Any) -> dict[str, Any]:
-    result: dict[str, Any] = {"method": type(model).__name__}
+    result: dict[str, Any] = {"method": type(getattr(model, "estimator_", model)).__name__}
     result |= {name: getattr(model, f"{name}_") for name in _SETTINGS if hasattr(model, f"{name}_")}
     if hasattr(model, "coef_"):
         coefs = [dict(zip(model.coef_names_, row, strict=True)) for row in np.atleast_2d(model.coef_).tolist()]
@@ -34,7 +35,15 @@ def summary(model: Any) -> dict[str, Any]:
         result["scale_intercept"] = model.scale_intercept_
     if hasattr(model, "risks_"):
         result["risks"] = model.risks_.to_dict()
-    return result | {"environments": model.environments_}
+    return result | {"intervals": about_intervals(model), "environments": model.environments_}
+
+
+def about_intervals(model: Any) -> str:
+    if hasattr(model, "promise_"):
+        return model.promise_
+    if hasattr(model, "predict_distribution"):
+        return "Intervals are the model's own: they are not calibrated on held-out environments."
+    return "There are no intervals: calibrating them takes 3 environments besides the reference."
 
 
 def show_model(model: Any) -> None:
@@ -43,6 +52,7 @@ def show_model(model: Any) -> None:
     for name in _SETTINGS:
         if (value := facts.get(name)) is not None:
             say(f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}")
+    say(facts["intervals"])
     if hasattr(model, "coef_"):
         values = np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
         terms = pd.Index(["(intercept)", *model.coef_names_], name="coefficient")

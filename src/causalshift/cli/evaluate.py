@@ -6,7 +6,7 @@ import pandas as pd
 
 from causalshift.cli.options import Reading, split
 from causalshift.cli.printing import note, say, show_json, show_table
-from causalshift.cli.tables import given, open_model, report_dropped, response, table_for
+from causalshift.cli.tables import given, model_table, open_model, report_dropped, response
 from causalshift.data.errors import InputError
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
@@ -24,9 +24,10 @@ def run(
     columns = model.columns_
     if target is None and not columns.responses.named:
         raise InputError("The model does not know its target's name. Give it with --target.")
-    targets, label = split(target) or columns.responses.names, environment or columns.environment
-    table = table_for(model, files, reading, targets, environment=label, optional=[] if environment else [label])
-    if label not in table.kinds:
+    targets = split(target) or columns.responses.names
+    table = model_table(model, files, reading, targets, environment)
+    label = table.environment
+    if label is None:
         note("No environment column was found, so all rows count as one. Name it with --environment.")
 
     if hasattr(model, "quantile_effect"):

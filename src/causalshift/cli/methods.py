@@ -14,6 +14,11 @@ CLASSES = {
     "engression": "Engression",
     "neural-ipp": "NeuralIPP",
     "div": "DIV",
+    "adaptive-drig": "AdaptiveDRIG",
+    "group-dro": "GroupDRO",
+    "wasserstein-dro": "WassersteinDRO",
+    "divergence-dro": "DivergenceDRO",
+    "least-squares": "LeastSquares",
 }
 # Options that name columns for `fit`, and the method that takes them.
 _FIT_COLUMNS = {"anchors": "anchor", "instruments": "div", "covariates": "div"}
@@ -22,7 +27,10 @@ _PARAMETERS = {"seed": "random_state"}
 
 def build(settings: Method, reference: str | None) -> Any:
     """An option that the method does not have is refused, never ignored."""
-    model = getattr(causalshift, CLASSES[settings.method])()
+    adaptive = settings.method == "adaptive-drig"
+    if adaptive and settings.adapt_to is None:
+        raise InputError("--method adaptive-drig needs the environment to predict in. Name it with --adapt-to.")
+    model = getattr(causalshift, CLASSES[settings.method])(*[settings.adapt_to] * adaptive)
     if "random_state" in model.get_params():
         model.set_params(random_state=0)  # the same command gives the same model
     options = asdict(settings) | {"reference": reference}
@@ -43,7 +51,7 @@ def side_columns(settings: Method, environment: str | None) -> dict[str, list[st
     sides = {role: names for role in _FIT_COLUMNS if (names := split(getattr(settings, role)))}
     if settings.method == "div" and "instruments" not in sides:
         raise InputError("--method div needs instruments. Name their columns with --instruments.")
-    if environment is None and not sides and settings.method != "engression":
+    if environment is None and not sides and settings.method not in ("engression", "least-squares"):
         raise InputError(f"--method {settings.method} learns from environments. Name their column with --environment.")
     return sides
 
@@ -51,7 +59,7 @@ def side_columns(settings: Method, environment: str | None) -> dict[str, list[st
 def _parse(option: str, text: Any) -> Any:
     if option == "scale_features":
         return split(text)
-    if option not in ("gamma", "penalty"):
+    if option not in ("gamma", "penalty", "radius"):
         return text
     try:
         return text if text == "auto" else float(text)

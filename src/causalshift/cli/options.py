@@ -91,6 +91,12 @@ class Method:
         div: columns that move the treatments (the features) and reach the target only through them.
     covariates
         div: columns to adjust for.
+    radius
+        wasserstein-dro, divergence-dro: a number, or auto (the default).
+    divergence
+        divergence-dro: the ball of reweightings (default: chi2).
+    adapt_to
+        adaptive-drig: the environment to predict in. Its rows may lack the target.
     seed
         Neural methods: the random seed (default: 0).
     steps
@@ -101,7 +107,19 @@ class Method:
         Fit no intercept.
     """
 
-    method: Literal["drig", "anchor", "ipp", "engression", "neural-ipp", "div"] = "drig"
+    method: Literal[
+        "drig",
+        "anchor",
+        "ipp",
+        "engression",
+        "neural-ipp",
+        "div",
+        "adaptive-drig",
+        "group-dro",
+        "wasserstein-dro",
+        "divergence-dro",
+        "least-squares",
+    ] = "drig"
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None
@@ -113,6 +131,9 @@ class Method:
     scale_features: str | None = None
     instruments: str | None = None
     covariates: str | None = None
+    radius: str | None = None
+    divergence: Literal["chi2", "cvar"] | None = None
+    adapt_to: str | None = None
     seed: int | None = None
     steps: int | None = None
     members: int | None = None

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from causalshift.cli.describe import about_intervals
 from causalshift.cli.options import Reading, split
 from causalshift.cli.printing import note
-from causalshift.cli.tables import given, open_model, report_dropped, table_for
+from causalshift.cli.tables import given, model_table, open_model, report_dropped
 from causalshift.data.atomic import check_output
 from causalshift.data.errors import InputError, listing
 from causalshift.data.files.output import write_table
@@ -29,10 +30,14 @@ def run(
         levels = [float(q) for q in split(quantiles)]
     except ValueError:
         raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    if (levels or level is not None) and not hasattr(model, "predict_distribution"):
-        raise InputError("This model predicts a mean only. For intervals and quantiles, fit with --method ipp.")
-    environment = model.columns_.environment if reading.drop_missing else None
-    table = table_for(model, files, reading, verbatim=kept, environment=environment, optional=[environment])
+    if levels or level is not None:
+        if not hasattr(model, "predict_distribution"):
+            raise InputError(
+                "This model predicts a mean only: it was not calibrated, which takes 3 environments besides the "
+                "reference. Fit with more, or with --method ipp for a model's own intervals."
+            )
+        note(about_intervals(model))
+    table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False)
     check_output(output, [path, *table.paths])
 
     def batch(frame: pd.DataFrame) -> pa.Table:

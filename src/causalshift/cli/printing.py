@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+import textwrap
 from typing import Any
 
 import pandas as pd
@@ -44,6 +45,8 @@ def _strict(value: Any) -> Any:
 
 def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
     def cell(value: Any) -> Text:
+        if isinstance(value, bool):
+            return Text("yes" if value else "no")
         if isinstance(value, float):
             return Text("" if math.isnan(value) else f"{value:.{digits}g}")
         return Text(f"{value:,}" if isinstance(value, int) else _safe(str(value)))
@@ -57,3 +60,11 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
     Console(width=10_000).print(table)  # a narrow terminal must not cut digits off
     if len(frame) > _MOST_ROWS:
         say(f"... and {len(frame) - _MOST_ROWS:,} more rows; --json prints them all.")
+
+
+def show_result(result: Any) -> None:
+    """A verdict and its tables."""
+    say(textwrap.fill(result.verdict, 100))
+    for title, table in result.sections().items():
+        say(f"\n{title}\n")
+        show_table(table, digits=4)

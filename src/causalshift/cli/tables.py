@@ -15,11 +15,14 @@ from causalshift.data.schema import Schema
 from causalshift.storage import load
 
 
-def training_table(files: Sequence[Path], roles: Roles, reading: Reading, beside: Sequence[str] = ()) -> Table:
-    """`beside` names columns with a role of their own, such as anchors."""
+def training_table(
+    files: Sequence[Path], roles: Roles, reading: Reading, beside: Sequence[str] = (), unlabelled: bool = False
+) -> Table:
+    """`beside` names columns with a role of their own, such as anchors. `unlabelled` rows may lack the target."""
     selection = Selection(
         numbers=[*split(roles.target), *filter(None, [roles.sample_weight])],
         beside=beside,
+        gaps=split(roles.target) if unlabelled else (),
         features=None if roles.features is None else split(roles.features),
         exclude=split(roles.exclude),
         environment=roles.environment,
@@ -34,7 +37,7 @@ def training_table(files: Sequence[Path], roles: Roles, reading: Reading, beside
 def training_arguments(frame: pd.DataFrame, table: Table, roles: Roles) -> dict[str, Any]:
     """The arguments of `fit`."""
     arguments = {"X": frame[table.features], "y": response(frame, split(roles.target))}
-    for name, column in (("environment", roles.environment), ("sample_weight", roles.sample_weight)):
+    for name, column in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
         if column is not None:
             arguments[name] = frame[column]
     return arguments
@@ -56,22 +59,56 @@ def open_model(path: Path) -> Any:
     return model
 
 
-def table_for(model: Any, files: Sequence[Path], reading: Reading, targets: Sequence[str] = (), **rest: Any) -> Table:
-    """A table with a fitted model's predictors, each read as it was in training."""
-    covariates = getattr(model, "covariates_", Schema())
-    kinds = [
-        pair
-        for schema in (model.columns_.features, covariates)
-        for pair in zip(schema.names, schema.levels, strict=True)
-    ]
-    rest["optional"] = [*rest.get("optional", ()), *covariates.names]
+def table_for(
+    schemas: Sequence[Schema],
+    files: Sequence[Path],
+    reading: Reading,
+    targets: Sequence[str] = (),
+    environment: str | None = None,
+    **rest: Any,
+) -> Table:
+    """A table with a fitted model's columns, each read as it was in training."""
+    kinds = [pair for schema in schemas for pair in zip(schema.names, schema.levels, strict=True)]
     selection = Selection(
         numbers=[*(name for name, levels in kinds if levels is None), *targets],
         labels=[name for name, levels in kinds if levels],
         features=(),
+        environment=environment,
         **rest,
     )
     return Table(files, selection, Dialect(**asdict(reading)))
+
+
+def model_table(
+    model: Any,
+    files: Sequence[Path],
+    reading: Reading,
+    targets: Sequence[str],
+    environment: str | None,
+    optional: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
+    labelled: bool = True,
+) -> Table:
+    """The model's own environment column and DIV's covariates are read where the file has them."""
+    covariates, own = getattr(model, "covariates_", Schema()), model.columns_.environment
+    own = None if environment or own in model.columns_.features.names else own
+    optional = [*optional, *covariates.names, *filter(None, [own])]
+    return table_for(
+        [model.columns_.features, covariates],
+        files,
+        reading,
+        targets,
+        environment or own,
+        optional=optional,
+        verbatim=verbatim,
+        labelled=labelled,
+    )
+
+
+def read_all(table: Table) -> pd.DataFrame:
+    frame = table.read()
+    report_dropped(table)
+    return frame
 
 
 def given(model: Any, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,7 @@
 """What all estimators share: their settings, plus one frozen record once fitted."""
 
 import copy
+from abc import ABC, abstractmethod
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from causalshift.data.arrays import Floats
+from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError
 from causalshift.data.frames import to_matrix
 from causalshift.data.labels import Label
@@ -25,7 +27,7 @@ class Record(Protocol):
 R = TypeVar("R", bound=Record)
 
 
-class Estimator(RegressorMixin, BaseEstimator, Generic[R]):
+class Estimator(RegressorMixin, BaseEstimator, ABC, Generic[R]):
     """Fitted attributes are read from the record, which `fit` sets in one step or not at all."""
 
     __metadata_request__fit = {"environment": True}  # noqa: RUF012
@@ -38,6 +40,10 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[R]):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    @abstractmethod
+    def _fit(self, data: Dataset) -> Self:
+        """`fit`, from checked data."""
 
     def _why_unfitted(self) -> str:
         return "Call fit first."
@@ -73,6 +79,14 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[R]):
         """One name for each coefficient; a category's is "column=level"."""
         return self.columns_.features.term_names
 
+    @property
+    def moments_(self) -> Any:
+        """The `Moments` of the training rows, from which `diagnose` works."""
+        moments = getattr(self._fitted, "moments", None)
+        if moments is None:
+            raise AttributeError("A fit with so many columns keeps no moments. Call fit on all rows.")
+        return moments
+
     def _with(self, record: R, **params: Any) -> Self:
         """A copy with another record, and the settings that would give it."""
         model = copy.copy(self)
@@ -80,7 +94,7 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[R]):
         return model
 
     def _design(self, X: Any) -> Matrix:
-        return to_matrix(X, "X", self.columns_.features)[0]
+        return X if isinstance(X, Matrix) else to_matrix(X, "X", self.columns_.features)[0]
 
     def _affine(self, X: Any, coef: Floats, intercept: Floats) -> Floats:
         """X @ coef + intercept, for (p, k) coefficients, refusing NaN and infinity in X."""

@@ -90,10 +90,7 @@ class GammaModel(LinearModel[LinearFit]):
     @property
     def moments_(self) -> Moments:
         """The moments of all rows seen."""
-        moments = self._pending[0] if "_pending" in vars(self) else self._fitted.moments
-        if moments is None:
-            raise AttributeError("A fit with more columns than rows keeps no moments. Call fit on all rows.")
-        return moments
+        return self._pending[0] if "_pending" in vars(self) else super().moments_
 
     @property
     def gamma_(self) -> float:

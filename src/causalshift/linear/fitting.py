@@ -3,24 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from causalshift.data.arrays import Floats, Integers
 from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.errors import InputError
-from causalshift.data.labels import Label, find_label
+from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
 from causalshift.data.threads import blas_for
+from causalshift.linear.grouping import SHARED, shared_groups
 from causalshift.linear.moments import Moments, moments_of
-from causalshift.linear.objective import Settings, environment_weights, pool, spread_of_means
-from causalshift.linear.reference import least_variable, reference_candidates
+from causalshift.linear.objective import Settings, environment_weights
+from causalshift.linear.reference import find_reference
 from causalshift.linear.rowspace import RowSpace, reduce_columns
 from causalshift.linear.solver import Solver, build_solver
-from causalshift.linear.tuning import held_out_risks
-from causalshift.selection.folds import MOST_FOLDS
+from causalshift.linear.tuning import held_out_gammas
 from causalshift.selection.rule import HeldOutRisks, choose
-
-_SCATTER_BYTES = 2**25  # covariances are kept apart up to this size, or a tenth of X
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,12 @@ def fit_data(data: Dataset, request: Request) -> LinearFit:
     _check_shape(data.environments.counts, columns, request.settings)
     if data.X.width > len(data) and request.settings.penalised:
         data, space = reduce_columns(data, request.settings)
-    groups = _shared_groups(data, request)
+    groups = shared_groups(
+        data,
+        request.reference,
+        shared=SHARED if request.gamma is None else 1,
+        automatic=request.settings.needs_reference,
+    )
     if groups is not None and request.weights != "size":
         # Environments can share a scatter only if their rows already carry the environment's weight.
         masses = data.masses()
@@ -76,7 +77,7 @@ def fit_moments(moments: Moments, request: Request, space: RowSpace | None = Non
         solver = build_solver(moments, weights, reference, settings, space)
         gamma, held_out = request.gamma, None
         if gamma is None:
-            held_out = held_out_risks(moments, weights, reference, solver)
+            held_out = held_out_gammas(moments, weights, reference, solver)
             gamma = choose(held_out)
         return LinearFit(
             columns, moments.rows, moments, weights, reference, solver, held_out, gamma, *solver.fit(gamma)
@@ -98,32 +99,11 @@ def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None
 
 
 def _reference(moments: Moments, weights: Floats, request: Request) -> int | None:
-    if request.reference is not None:
-        reference = find_label(request.reference, moments.labels, "reference")
-    elif request.settings.needs_reference:
-        mean, within = pool(moments, weights)
-        x = slice(0, moments.columns.features.width)
-        reference = least_variable(moments, (within + spread_of_means(moments, weights, mean))[x, x], mean[x])
-    else:
+    if request.reference is None and not request.settings.needs_reference:
         return None
+    reference = find_reference(moments, weights, request.reference)
     if request.settings.method == "drig" and moments.counts[reference] < 2:
         raise InputError(
             f"The reference {moments.labels[reference]!r} has one row, and so no covariance. Name a larger one."
         )
     return reference
-
-
-def _shared_groups(data: Dataset, request: Request) -> Integers | None:
-    """Where one scatter each would take much memory, pool all environments but the possible references."""
-    labels, width = data.environments.labels, data.joint.width
-    shared = MOST_FOLDS // 2 if request.gamma is None else 1
-    if len(labels) <= shared + 1 or len(labels) * width**2 <= max(_SCATTER_BYTES / 8, len(data) * width / 10):
-        return None
-    apart = np.zeros(len(labels), bool)
-    if request.reference is not None:
-        apart[find_label(request.reference, labels, "reference")] = True
-    elif request.settings.needs_reference:
-        apart[reference_candidates(data.environments.counts, data.X.width)] = True
-    if (~apart).sum() <= shared:
-        return None
-    return np.where(apart, shared + np.cumsum(apart) - 1, (np.cumsum(~apart) - 1) % shared)

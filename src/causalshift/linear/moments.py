@@ -118,6 +118,13 @@ class Moments:
     def __radd__(self, other: int) -> "Moments":
         return self if other == 0 else NotImplemented  # `sum` starts from 0
 
+    def select(self, groups: Integers) -> "Moments":
+        """The moments of some groups, given in rising order."""
+        members = np.flatnonzero(np.isin(self.groups, groups))
+        labels, regrouped = tuple(self.labels[i] for i in members), np.searchsorted(groups, self.groups[members])
+        parts = self.counts[members], self.masses[members], self.means[members], self.scatter[groups]
+        return Moments(self.columns, labels, *parts, regrouped)
+
     def _check_separate(self) -> None:
         if len(self.scatter) < len(self.labels):
             raise InputError(

@@ -119,11 +119,11 @@ def build_objective(moments: Moments, weights: Floats, reference: int | None, se
     return Objective(pooled[v, v], contrast[v, v], center[v], free)
 
 
-def group_risks(moments: Moments, residuals: Floats, center: Floats) -> Floats:
-    """(groups, c): the mean square of (V − center) @ residuals, for c columns of residual weights."""
+def group_risks(moments: Moments, residuals: Floats, center: Floats, offsets: Floats | float = 0) -> Floats:
+    """(groups, c): the mean square of (V − center) @ residuals − offsets, for c columns of residual weights."""
     side = len(center)
     within = np.einsum("gdc,dc->gc", moments.scatter[:, :side, :side] @ residuals, residuals)
-    bias = moments.masses[:, None] * ((moments.means[:, :side] - center) @ residuals) ** 2
+    bias = moments.masses[:, None] * ((moments.means[:, :side] - center) @ residuals - offsets) ** 2
     np.add.at(within, moments.groups, bias)
     return np.maximum(within, 0) / np.bincount(moments.groups, moments.masses)[:, None]
 

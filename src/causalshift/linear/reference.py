@@ -1,10 +1,14 @@
 """The environment that counts as unshifted when the user names none."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
 from causalshift.data.arrays import Floats, Integers
+from causalshift.data.labels import find_label
 from causalshift.linear.moments import Moments
+from causalshift.linear.objective import pool, spread_of_means
 from causalshift.linear.whitening import varying, whiten
 
 
@@ -14,9 +18,13 @@ def reference_candidates(counts: Integers, features: int) -> Integers:
     return large if len(large) else np.array([counts.argmax()])
 
 
-def least_variable(moments: Moments, pooled: Floats, mean: Floats) -> int:
-    """The candidate whose covariance of X has the smallest top eigenvalue against the `pooled` one."""
-    p = len(pooled)
+def find_reference(moments: Moments, weights: Floats, named: Any) -> int:
+    """The one named, or else the candidate whose covariance of X has the smallest top eigenvalue against the pooled."""
+    if named is not None:
+        return find_label(named, moments.labels, "reference")
+    p = moments.columns.features.width
+    mean, within = pool(moments, weights)
+    pooled, mean = (within + spread_of_means(moments, weights, mean))[:p, :p], mean[:p]
     candidates = reference_candidates(moments.counts, p)
     use = varying(np.diag(pooled), mean)
     if len(candidates) == 1 or not use.any():

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data.arrays import Floats
-from causalshift.data.dataset import check_indexes, check_length, prepare
+from causalshift.data.dataset import Dataset, check_indexes, check_length, prepare
 from causalshift.data.errors import InputError
 from causalshift.data.frames import to_matrix
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.schema import Schema
 from causalshift.neural.div_record import InstrumentFit
 from causalshift.neural.ensemble import Ensemble
-from causalshift.neural.model import NeuralModel, check_neural_size
+from causalshift.neural.model import NeuralModel
 from causalshift.probabilistic.distributions import Distribution
 
 
@@ -62,8 +62,6 @@ class DIV(NeuralModel[InstrumentFit]):
 
         Instruments and covariates may be numeric or categorical. `environment` is recorded, and has no effect.
         """
-        from causalshift.neural.div_fit import fit_div
-
         if instruments is None:
             raise InputError("DIV needs instruments=: variables that move X and reach y only through X.")
         check_indexes(X=X, y=y, instruments=instruments, covariates=covariates)
@@ -74,10 +72,17 @@ class DIV(NeuralModel[InstrumentFit]):
             given, schema = _checked(covariates, "covariates", rows)
             outside = outside.beside(given)
         outside = replace(outside, length=len(data), index=data.X.index)
-        effort = self._effort(data)
-        data = replace(data, X=_treatments(data.X, data.columns.features), anchors=outside)
-        check_neural_size(data)
-        self._record = fit_div(data, schema, effort)
+        return self._fit(replace(data, anchors=outside, columns=replace(data.columns, anchors=schema)))
+
+    def _fit(self, data: Dataset) -> Self:
+        """`data.anchors` holds the instruments and then the covariates, and its schema names the covariates."""
+        from causalshift.neural.div_fit import fit_div
+
+        effort, covariates = self._effort(data), data.columns.anchors
+        data = replace(
+            data, X=_treatments(data.X, data.columns.features), columns=replace(data.columns, anchors=Schema())
+        )
+        self._record = fit_div(data, covariates, effort)
         return self
 
     def _law(self, ensemble: Ensemble, X: Any, covariates: Any) -> Distribution:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from causalshift.data.dataset import Dataset
+from causalshift.linear.grouping import moments_to_keep
 from causalshift.neural.ensemble import Ensemble, GeneratorFit
 from causalshift.neural.losses import ResponseLoss
 from causalshift.neural.model import Effort
@@ -49,7 +50,11 @@ def fit_engression(data: Dataset, power: float, effort: Effort) -> GeneratorFit:
         jobs = [partial(index, everything, rng) for rng in effort.rng.spawn(effort.members)]
         members = side_by_side("Single index", jobs, len(jobs) * simple.steps, effort.verbose)
     return GeneratorFit(
-        data.columns, data.environments.rows, Ensemble(network, np.array(members), inputs, outputs), single_index
+        data.columns,
+        data.environments.rows,
+        moments_to_keep(data),
+        Ensemble(network, np.array(members), inputs, outputs),
+        single_index,
     )
 
 

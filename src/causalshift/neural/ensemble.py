@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
+from causalshift.linear.moments import Moments
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.scaling import Scaling
 from causalshift.probabilistic.invariance import Invariance
@@ -23,6 +24,7 @@ class Ensemble:
 class GeneratorFit:
     columns: Columns
     rows: dict[Label, int]
+    moments: Moments | None
     ensemble: Ensemble
     single_index: bool = False
     invariance: Invariance | None = None

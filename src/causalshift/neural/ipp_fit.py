@@ -10,6 +10,7 @@ import numpy as np
 from causalshift.data.arrays import Floats, Integers, totals
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
+from causalshift.linear.grouping import moments_to_keep
 from causalshift.neural.ensemble import Ensemble, GeneratorFit
 from causalshift.neural.losses import ResponseLoss
 from causalshift.neural.model import Effort
@@ -18,12 +19,11 @@ from causalshift.neural.sampling import Generated
 from causalshift.neural.scaling import Scaling
 from causalshift.neural.training import Batches, Monitor, Recipe, Validation, side_by_side, steps_for, train
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, risk_weights, welch_p_value
-from causalshift.selection.folds import FEWEST_HELD_OUT, deal, random_ranks
+from causalshift.selection.folds import FEWEST_HELD_OUT, deal, random_ranks, sample_quota
 from causalshift.selection.rule import HeldOutRisks
 
 PENALTIES = np.array([0.0, 1, 3, 10, 30, 100])
 _DRAWS = 32  # with fewer, the ratio and logarithm in SCRPS make the fitted spread too wide
-_SCORED_ROWS = 20_000
 _DECAYS = (0.1, 1, 3, 10)
 _TRACKING = 2.0  # how far one block's gap in risk moves an environment's weight
 
@@ -76,6 +76,7 @@ class Trainer:
     def __init__(self, data: Dataset, rule: str, effort: Effort) -> None:
         self._rule, self._effort = rule, effort
         self._columns, self._environments = data.columns, data.environments
+        self._moments = moments_to_keep(data)
         self._weights = None if data.weights is None else data.weights.copy()
         inputs, outputs = Scaling.of(data.X), Scaling.of(data.y, robust=True)
         network = Network(data.X.width, 1, 2, effort.width, 16)
@@ -90,7 +91,7 @@ class Trainer:
             block=16,
         )
         # Risks are reported on a sample of each environment.
-        quota = max(_SCORED_ROWS // len(self._environments.labels), 20)
+        quota = sample_quota(len(self._environments.labels), 20_000)
         self._scored = np.flatnonzero(random_ranks(self._environments.codes, effort.rng) < quota)
         self._scored_X, self._scored_y = data.X.take(self._scored), data.y.take(self._scored)
         self._pooled = self._start(np.arange(len(data)))
@@ -179,7 +180,7 @@ class Trainer:
         risks = totals(codes, share * scores)
         p_value = welch_p_value(risks, totals(codes, share * (scores - risks[codes]) ** 2), 1 / totals(codes, share**2))
         invariance = Invariance(penalty, risks, objective(risks, penalty), p_value)
-        return GeneratorFit(self._columns, self._environments.rows, ensemble, invariance=invariance)
+        return GeneratorFit(self._columns, self._environments.rows, self._moments, ensemble, invariance=invariance)
 
     def path(self, rising: Sequence[float]) -> Iterator[GeneratorFit]:
         return map(self._record, self._climb(self._pooled, np.arange(len(self._environments.codes)), rising), rising)
@@ -193,7 +194,8 @@ class Trainer:
                 yield penalty, _invariance(fit).p_value
 
         penalty, held_out = choose_penalty(p_values(), len(self._environments.labels), partial(self._held_out, grid))
-        return replace(fits[penalty], invariance=replace(_invariance(fits[penalty]), held_out=held_out))
+        fit = fits.get(penalty) or next(self.path([penalty]))
+        return replace(fit, invariance=replace(_invariance(fit), held_out=held_out))
 
     def _held_out(self, grid: list[float]) -> HeldOutRisks:
         labels = self._environments.labels

@@ -11,6 +11,7 @@ from causalshift.data.errors import ConvergenceError
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
 from causalshift.data.threads import blas_for
+from causalshift.linear.moments import Moments
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
 from causalshift.probabilistic.newton import Minimum
 from causalshift.probabilistic.problem import Problem
@@ -28,6 +29,7 @@ _FOLDS = 5
 class LocationScaleFit:
     columns: Columns
     rows: dict[Label, int]
+    moments: Moments
     coef: Floats  # (p, 1)
     intercept: Floats  # (1,)
     scale_coef: Floats  # (p,)
@@ -54,7 +56,8 @@ def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
         penalty, held_out = choose_penalty(
             p_values(), len(problem.rows), lambda: _held_out(problem, _HELD_OUT_PENALTIES / unit)
         )
-        fit = _record(problem, penalty, improve(problem, [penalty], [minima[penalty]], restarts)[0])
+        minimum = minima.get(penalty) or next(climb(problem, [penalty]))
+        fit = _record(problem, penalty, improve(problem, [penalty], [minimum], restarts)[0])
     return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
 
 
@@ -79,5 +82,12 @@ def _record(problem: Problem, penalty: float, minimum: Minimum) -> LocationScale
     risks = in_units(problem.rule, minimum.point.sums.risks, problem.frame.unit)
     invariance = Invariance(penalty, risks, objective(risks, penalty), _p_value(problem, minimum))
     return LocationScaleFit(
-        problem.columns, problem.rows, slopes[:, :1], intercepts[:1], slopes[:, 1], float(intercepts[1]), invariance
+        problem.columns,
+        problem.rows,
+        problem.moments,
+        slopes[:, :1],
+        intercepts[:1],
+        slopes[:, 1],
+        float(intercepts[1]),
+        invariance,
     )

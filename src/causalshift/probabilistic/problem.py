@@ -12,7 +12,8 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
-from causalshift.linear.moments import Moments, moments_of
+from causalshift.linear.grouping import compact_moments
+from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective
 from causalshift.linear.solver import build_solver
 from causalshift.linear.whitening import whiten
@@ -33,6 +34,7 @@ class Point:
 class Problem:
     columns: Columns
     rows: dict[Label, int]
+    moments: Moments
     rule: str
     frame: Frame
     blocks: list[Block]
@@ -92,7 +94,7 @@ def build_problem(data: Dataset, rule: str, ridge: float, in_scale: Mask, *, int
     count, p = len(data.environments.labels), data.X.width
     if p > limits.IPP_COLUMNS:
         raise InputError(f"X has {p:,} columns, past IPP's limit of {limits.IPP_COLUMNS:,}. Select fewer.")
-    moments = moments_of(data, np.zeros(count, int))
+    moments = compact_moments(data)
     mean, second, free = _pooled(moments, ridge, intercept)
     deviation = np.sqrt(np.diag(second))
     scale, spread = np.where(free, deviation[:p], 1), float(deviation[p])
@@ -113,6 +115,7 @@ def build_problem(data: Dataset, rule: str, ridge: float, in_scale: Mask, *, int
     return Problem(
         data.columns,
         moments.rows,
+        moments,
         rule,
         frame,
         parts,

@@ -21,3 +21,8 @@ def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
     counts, ranks = np.bincount(codes), np.empty(len(codes), int)
     ranks[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
     return ranks
+
+
+def sample_quota(environments: int, total: int = 50_000) -> int:
+    """Rows to take from each environment for a sample of about `total`."""
+    return max(total // environments, 20)

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from causalshift.data.arrays import Floats
 from causalshift.data.labels import Label
+
+_CAUTION = 20  # environments at which "auto" goes half way
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,16 @@ class HeldOutRisks:
     neutral: float
 
     def summary(self) -> pd.DataFrame:
-        """By value: mean and worst risk, and the mean paired change from the pooled fit with its error."""
+        """By value: the mean, tail and worst risk, and the mean paired change from the pooled fit with its error.
+
+        The tail is the mean plus √m/2 standard deviations: about half as far out as the worst of m can lie.
+        """
         usable = np.isfinite(self.risks).all(axis=0)
         risks = self.risks[:, usable]
         change = risks - self.risks[:, self.values == self.neutral]
         table = {
             "mean": risks.mean(axis=0),
+            "tail": _tail(risks),
             "worst": risks.max(axis=0),
             "change": change.mean(axis=0),
             "standard_error": change.std(axis=0, ddof=1) / np.sqrt(len(change)),
@@ -36,10 +43,38 @@ class HeldOutRisks:
 
 
 def choose(held_out: HeldOutRisks) -> float:
-    """The value with the lowest mean paired change in risk plus one standard error."""
+    """Go part of the way from the pooled fit to the more robust value with the lowest `tail` risk.
+
+    The mean risk alone favours the pooled fit, which is built for it, and the worst alone is noise. The tail lies
+    between. The part is m/(m + 20) of the grid's steps, for m environments: the first steps along a path
+    bring most of the gain and little of the noise.
+    """
     if not np.isfinite(held_out.risks[:, held_out.values == held_out.neutral]).all():
         return held_out.neutral  # nothing can be shown to beat a pooled fit that fails on held-out data
-    table = held_out.summary()
-    bound = table["change"] + table["standard_error"]
-    worthwhile = bound.min() < -1e-9 * abs(table["mean"][held_out.neutral])
-    return float(bound.idxmin()) if worthwhile else held_out.neutral
+    tails, count = held_out.summary()["tail"].loc[held_out.neutral :], len(held_out.risks)
+    best = int(np.argmax(tails <= tails.min() + 1e-9 * abs(tails.iloc[0])))
+    return float(np.interp(best * count / (count + _CAUTION), np.arange(len(tails)), tails.index))
+
+
+def clear_winner(risks: Floats, neutral: int) -> int:
+    """Of the columns of an environments × methods table, the best that clearly beats column `neutral`, or that one.
+
+    Clearly means no higher worst risk, and a mean or tail risk that is lower by 1% or more and by a one-sided
+    jackknife t-test at 2.5%. The test is strict because many methods get a try.
+    """
+    count = len(risks)
+    deviations = risks - risks.mean(axis=0)
+    # The mean and standard deviation with each environment left out in turn.
+    means = risks.mean(axis=0) - deviations / (count - 1)
+    squares = (deviations**2).sum(axis=0) - deviations**2 * count / (count - 1)
+    tails = means + np.sqrt(count) / 2 * np.sqrt(np.maximum(squares, 0) / (count - 2))
+    clear = np.zeros(risks.shape[1], bool)
+    for whole, left_out in ((risks.mean(axis=0), means), (_tail(risks), tails)):
+        error = (left_out - left_out[:, [neutral]]).std(axis=0) * np.sqrt(count - 1)
+        clear |= whole[neutral] - whole > np.maximum(stdtrit(count - 1, 0.975) * error, 0.01 * whole[neutral])
+    clear &= risks.max(axis=0) <= risks[:, neutral].max()
+    return int(np.where(clear, _tail(risks), np.inf).argmin()) if clear.any() else neutral
+
+
+def _tail(risks: Floats) -> Floats:
+    return risks.mean(axis=0) + np.sqrt(len(risks)) / 2 * risks.std(axis=0, ddof=1)

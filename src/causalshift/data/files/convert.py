@@ -17,7 +17,7 @@ from causalshift.data.files.numbers import BadCell, Notation, is_missing, is_num
 from causalshift.data.files.source import Cells, Source
 from causalshift.data.labels import encode_labels
 
-Kind = Literal["number", "label", "verbatim"]
+Kind = Literal["number", "label", "gappy", "tag", "verbatim"]  # gappy numbers and tags (labels) may be missing
 _SAMPLE_CELLS = 200_000
 
 
@@ -60,14 +60,14 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
             if kind == "verbatim":
                 columns[name] = column
                 continue
-            if kind == "label":
+            if kind in ("label", "tag"):
                 values: Any = _to_labels(column)
-                present = values.codes >= 0
+                present = (values.codes >= 0) | (kind == "tag")
             else:
                 values = to_numbers(column, notation)
-                present = np.isfinite(values)
+                present = np.isfinite(values) if kind == "number" else ~np.isinf(values)
             if not present.all():
-                if kind == "number" and np.isinf(values).any():
+                if kind != "label" and np.isinf(values).any():
                     raise BadCell(int(np.isinf(values).argmax()), "the value is infinite. Mend or remove it.")
                 if not drop_missing:
                     raise BadCell(

@@ -38,6 +38,8 @@ class Selection:
     environment: str | None = None
     categorical: Sequence[str] = ()  # features that are labels whatever they look like
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name "kept " + name
+    gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
+    labelled: bool = True  # False lets a row lack its environment, which then only serves to count dropped rows
     optional: Sequence[str] = ()  # of the above, those that a file may lack
 
 
@@ -56,12 +58,15 @@ class Table:
         if dialect.decimal is not None:
             check_choice("The decimal mark", dialect.decimal, (".", ","))
         self.paths, self.selection, self.dialect = expand(paths), selection, dialect
+        self.environment = selection.environment
         self.dropped: Counter[str] = Counter()
         with _reading(self.paths[0]):
             source = self._open(self.paths[0])
             header = Header(source.path, source.names)
             self.features = self._features(source, header)
             self.kinds = self._kinds(source, header)
+        if self.environment not in self.kinds:
+            self.environment = None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self.dropped.clear()
@@ -119,6 +124,9 @@ class Table:
                     raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")
             for name, i, column in zip(inferred, positions, columns, strict=False):
                 kinds[name] = "label" if i in categorical else infer_kind(name, column, len(columns))
+        kinds.update(dict.fromkeys(selection.gaps, "gappy"))
+        if not selection.labelled and selection.environment in kinds:
+            kinds[selection.environment] = "tag"
         return kinds | {f"kept {name}": "verbatim" for name in selection.verbatim}
 
     def _frames(self, source: Source) -> Iterator[pd.DataFrame]:
@@ -163,7 +171,11 @@ class Table:
     def _notation(self, source: Source, head: Cells) -> Notation:
         if self.dialect.decimal:
             return Notation(self.dialect.decimal, stated=True)
-        columns = [column for column, kind in zip(head.columns, self.kinds.values(), strict=False) if kind == "number"]
+        columns = [
+            column
+            for column, kind in zip(head.columns, self.kinds.values(), strict=False)
+            if kind in ("number", "gappy")
+        ]
         cells = (cell for column in columns for cell in sample_of(column, 10 * len(columns)))
         return infer_notation(cells, source.point_is_likely)
 

@@ -1,0 +1,91 @@
+"""`causalshift compare`."""
+
+from pathlib import Path
+
+from causalshift.cli.options import Reading, Roles, split
+from causalshift.cli.printing import note, say, show_json, show_result
+from causalshift.cli.tables import read_all, response, table_for, training_arguments, training_table
+from causalshift.data.atomic import check_output
+from causalshift.data.dataset import prepare
+from causalshift.data.errors import InputError
+from causalshift.data.files.table import expand
+from causalshift.robustness.comparison import Comparison, compare
+from causalshift.robustness.evaluation import overall
+from causalshift.storage import save
+
+
+def run(
+    files: list[Path],
+    roles: Roles,
+    reading: Reading,
+    tests: list[Path],
+    report: Path | None,
+    output: Path | None,
+    neural: bool,
+    guarantee: str,
+    json: bool,
+) -> None:
+    table = training_table(files, roles, reading)
+    if table.environment is None:
+        raise InputError("compare learns from environments. Name their column with --environment.")
+    tests = expand(tests) if tests else []
+    if shared := [path for path in tests if any(map(path.samefile, table.paths))]:
+        raise InputError(
+            f"{shared[0]} is both a training and a test file, which would flatter every score. Choose one."
+        )
+    if report and output and report.resolve() == output.resolve():
+        raise InputError("--report and --output name the same file. Give each its own.")
+    for path in filter(None, (report, output)):
+        check_output(path, [*table.paths, *tests])
+    arguments, test = training_arguments(read_all(table), table, roles), None
+    if tests:
+        targets, label = split(roles.target), table.environment
+        frame = read_all(
+            table_for([prepare(**arguments).columns.features], tests, reading, targets, label, optional=[label])
+        )
+        test = frame, response(frame, targets), frame.get(label)
+    result = compare(
+        **arguments, reference=roles.reference, test=test, neural=neural, guarantee=guarantee, verbose=True
+    )
+    (_show_json if json else show_comparison)(result)
+    if report:
+        from causalshift.report import write_report
+
+        write_report(result, report)
+        note(f"Wrote the report to {report}.")
+    if output:
+        if result.model is None:
+            raise InputError(
+                "No model was saved, since none can be recommended. Use fit, with a --gamma of your choice."
+            )
+        save(result.model, output)
+        note(f"Saved the calibrated model to {output}.")
+
+
+def show_comparison(result: Comparison) -> None:
+    show_result(result)
+    say()
+    for line in [*result.notes, *([result.model.promise_] if result.model else [])]:
+        say(line)
+    if result.test_intervals is not None:
+        scores = overall(result.test_intervals)
+        mean, worst = scores["coverage"]
+        width = scores["width"]["mean"]
+        say(f"On the test data, 90% intervals cover {mean:.3f} (at worst {worst:.3f}), at width {width:.3g}.")
+
+
+def _show_json(result: Comparison) -> None:
+    intervals = result.test_intervals
+    show_json(
+        {
+            "verdict": result.verdict,
+            "recommended": result.recommended,
+            "reference": result.reference,
+            "held_out": result.held_out,
+            "methods": result.table.rename(columns=lambda name: name.replace(" ", "_")).to_dict("index"),
+            "errors": result.errors.to_dict(),
+            "intervals": result.model and result.model.promise_,
+            "test": None if intervals is None else overall(intervals).to_dict("index"),
+            "notes": result.notes,
+        }
+    )

@@ -1,0 +1,131 @@
+"""Adaptive DRIG: fitted for one target environment, from its unlabelled rows and a few labelled ones."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.dataset import Dataset, check_environments
+from causalshift.data.errors import InputError
+from causalshift.data.labels import find_label
+from causalshift.linear.baselines import PlainModel
+from causalshift.linear.grouping import compact_moments
+from causalshift.linear.moments import moments_of
+from causalshift.linear.objective import Settings, build_objective
+from causalshift.linear.pooled import PlainFit, check_single_response
+from causalshift.linear.reference import find_reference
+from causalshift.linear.whitening import whiten
+
+_PRIOR_ROWS = 30  # labelled rows that weigh as much as the training data's word on the slopes
+
+
+class AdaptiveDRIG(PlainModel):
+    """DRIG-A (Shen, Bühlmann and Taeb, arXiv:2307.10299): DRIG with a matrix in place of γ, matched to a target.
+
+    Parameters
+    ----------
+    adapt_to : label
+        The environment to predict in. Its rows, and only they, may have NaN for y.
+    reference : label, optional
+        As in `DRIG`.
+    exact : bool
+        True gives the paper's formula. The default also fits the intercept to the labelled rows, and shrinks
+        what they say about the slopes according to its noise.
+    """
+
+    def __init__(self, adapt_to: Any, reference: Any = None, exact: bool = False) -> None:
+        self.adapt_to = adapt_to
+        self.reference = reference
+        self.exact = exact
+
+    def _fit(self, data: Dataset) -> Self:
+        check_single_response(data.columns)
+        in_target = data.environments.codes == find_label(self.adapt_to, data.environments.labels, "target adapt_to")
+        if in_target.all():
+            raise InputError("All samples are in the target environment. Pass the training environments too.")
+        training, target = data.subset(np.flatnonzero(~in_target)), data.subset(np.flatnonzero(in_target))
+        check_environments(training.environments.counts)
+        known = np.flatnonzero(~np.isnan(target.y.take()[:, 0]))
+        if len(known) < 2:
+            raise InputError(
+                f"The target {self.adapt_to!r} has {len(known)} rows with a y, and needs at least 2. Or use DRIG."
+            )
+        labelled = target.subset(known)
+        labelled.check_finite()
+        moments = compact_moments(training, self.reference)
+        weights = moments.masses / moments.masses.sum()
+        reference = find_reference(moments, weights, self.reference)
+        objective = build_objective(moments, weights, reference, Settings("drig", "reference"))
+        # Only X's moments are used of the target as a whole.
+        whole = moments_of(replace(target, y=replace(target.y, parts=(np.zeros(len(target.y.parts[0])),))))
+
+        use = np.append(objective.free, True)
+        scale = np.append(np.sqrt(np.diag(objective.pooled))[:-1], 1)[use]
+        base, shift, spread = (
+            matrix[np.ix_(use, use)] / scale / scale[:, None]
+            for matrix in (objective.pooled - objective.contrast, objective.contrast, whole.covariances[0])
+        )
+        rows = labelled.joint.take()
+        shares = (
+            np.full(len(rows), 1 / len(rows)) if labelled.weights is None else labelled.weights / labelled.weights.sum()
+        )
+        center = objective.center if self.exact else rows[0] + shares @ (rows - rows[0])
+        if self.exact:
+            offset = (whole.means[0] - center)[use] / scale
+            spread = spread + np.outer(offset, offset)
+        slopes = np.zeros(len(objective.free))
+        slopes[objective.free] = (
+            _slopes(base, shift, spread[:-1, :-1], (rows - center)[:, use] / scale, shares, self.exact) / scale[:-1]
+        )
+        fit = PlainFit.of(moments, np.append(center @ np.append(-slopes, 1), slopes))
+        self._record = replace(fit, rows=data.environments.rows, reference=moments.labels[reference])
+        return self
+
+    @property
+    def reference_(self) -> Any:
+        return self._fitted.reference
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    """Of the positive semidefinite part; a negative power leaves its null space at 0."""
+    values, vectors = np.linalg.eigh(matrix)
+    positive = values > 1e-12 * np.abs(values).max(initial=0)
+    return (vectors[:, positive] * values[positive] ** exponent) @ vectors[:, positive].T
+
+
+def _slopes(base: Floats, shift: Floats, target: Floats, rows: Floats, shares: Floats, exact: bool) -> Floats:
+    """b = (G₀ + ΓBΓ)⁻¹(G₀,xy + g·u), with Γ = S⁻¹[S(T − G₀)S]₊^½ S⁻¹, S = B^½ and u = ΓB_xy.
+
+    `base` is G₀, `shift` is B, `target` is T_xx, and `rows` are the centred labelled (x, y).
+    """
+    x, y, base_xx, base_xy, shift_xx = rows[:, :-1], rows[:, -1], base[:-1, :-1], base[:-1, -1], shift[:-1, :-1]
+    if exact and np.linalg.eigvalsh(shift_xx).min(initial=1) <= 1e-10:
+        raise InputError(
+            "The exact formula needs every direction of X to vary more in training than in the reference. "
+            "Use exact=False, or a less variable reference."
+        )
+    root, inverse_root = _power(shift_xx, 0.5), _power(shift_xx, -0.5)
+    stretch = inverse_root @ _power(root @ (target - base_xx) @ root, 0.5) @ inverse_root
+    u = stretch @ shift[:-1, -1]
+
+    def solve(matrix: Floats, vector: Floats) -> Floats:
+        basis = whiten(matrix)
+        return basis @ (basis.T @ vector)
+
+    matched, pull = base_xx + stretch @ root @ root @ stretch, solve(target, u)
+    size = float(pull @ u)
+    if size <= 1e-14 * base[-1, -1]:
+        return solve(base_xx, base_xy)
+    if exact:
+        return solve(matched, base_xy + u * (pull @ ((shares * y) @ x - base_xy)) / size)
+    # Start from the g that keeps the slopes nearest the pooled ones. The labelled residuals then move it, as far as
+    # their noise allows against a prior that expects the move to explain a few percent of the variance.
+    start, along = solve(matched, base_xy), solve(matched, u)
+    pooled = solve(base_xx + shift_xx, base_xy + shift[:-1, -1])
+    length = max(float(along @ target @ along), 1e-300)
+    start = start + along * (along @ target @ (pooled - start)) / length
+    signal, residual = x @ along, y - x @ start
+    return start + along * ((shares * signal) @ residual) / (
+        shares @ signal**2 + _PRIOR_ROWS * length * (shares @ shares)
+    )

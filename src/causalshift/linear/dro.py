@@ -1,0 +1,127 @@
+"""Three distributionally robust baselines, each giving (intercept, slopes)."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from causalshift.data.arrays import Floats
+from causalshift.data.matrix import Matrix
+from causalshift.data.threads import blocks
+from causalshift.linear.convex import minimise_convex
+from causalshift.linear.moments import Moments
+from causalshift.linear.pooled import Pooled
+
+_Local = tuple[float, Callable[[], tuple[Floats, Floats]]]
+
+
+def group_dro(moments: Moments) -> Floats:
+    """Minimise maxₑ Rₑ: the smallest bound t on all risks, by a logarithmic barrier."""
+    pooled, count = Pooled.of(moments), len(moments.labels)
+    transform = pooled.transform
+    means = np.column_stack([np.ones(count), (moments.means - pooled.objective.center) @ transform])
+    second = means[:, :, None] * means[:, None, :]  # of (1, whitened x, residual)
+    second[:, 1:, 1:] += transform.T @ moments.covariances @ transform
+
+    def barrier(sharpness: float, point: Floats) -> _Local:
+        v = np.append(-point[:-1], 1)
+        pulls = second @ v
+        slack = point[-1] - pulls @ v
+
+        def derivatives() -> tuple[Floats, Floats]:
+            slopes = np.column_stack([2 * pulls[:, :-1], np.ones(count)]) / slack[:, None]  # of log(slack)
+            gradient, hessian = -slopes.sum(axis=0), slopes.T @ slopes
+            hessian[:-1, :-1] += 2 * np.tensordot(1 / slack, second, 1)[:-1, :-1]
+            return gradient / sharpness + np.eye(len(point))[-1], hessian / sharpness
+
+        return (point[-1] - np.log(slack).sum() / sharpness if slack.min() > 0 else np.inf), derivatives
+
+    point = np.append(np.zeros(len(transform.T)), 2 * second[:, -1, -1].max() + 1)
+    for gap in point[-1] * 0.1 ** np.arange(11):  # bounds the distance to the minimum
+        point = minimise_convex(partial(barrier, count / gap), point, 0.01 * gap / count)
+    return pooled.line(point[:-1])
+
+
+def flattening_radius(pooled: Pooled) -> float:
+    """The Wasserstein radius from which all slopes are 0."""
+    second = pooled.objective.pooled
+    return float(np.linalg.norm(second[:-1, -1]) / np.sqrt(second[-1, -1] or 1))
+
+
+def wasserstein_dro(pooled: Pooled, radii: Iterable[float]) -> Iterator[Floats]:
+    """Minimise √MSE + radius·‖b‖₂. That is ridge regression with penalty radius·√MSE/‖b‖."""
+    second = pooled.objective.pooled
+    # The factor of the whitening resolves small columns that the covariance's own eigenvalues would lose.
+    vectors, roots, right = np.linalg.svd(second[:-1, :-1] @ pooled.basis, full_matrices=False)
+    values, explained = roots**2, right @ (pooled.basis.T @ second[:-1, -1])
+
+    def implied(log_ridge: float) -> float:
+        shrunk = explained / (values + np.exp(log_ridge))
+        return float(
+            np.linalg.norm(roots * shrunk)
+            * np.exp(log_ridge)
+            / np.hypot(pooled.unit, np.linalg.norm(shrunk) * np.exp(log_ridge))
+        )
+
+    low, high = np.log(values.min(initial=1)) - 40, np.log(values.max(initial=1)) + 30
+    for radius in radii:
+        slopes = pooled.slopes
+        if radius and radius >= min(implied(high), flattening_radius(pooled)):
+            slopes = 0 * slopes
+        elif radius:
+            log_ridge = brentq(lambda t, r: implied(t) - r, low, high, (radius,)) if implied(low) < radius else low
+            slopes = vectors @ (roots * explained / (values + np.exp(log_ridge)))
+        yield pooled.through_center(slopes)
+
+
+def whitened_rows(pooled: Pooled, joint: Matrix) -> Floats:
+    """(r + 2, n): 1, whitened x and the least-squares residual of each row."""
+    transform = pooled.transform
+    rows = np.ones((transform.shape[1] + 1, joint.length))
+    for part in blocks(0, joint.length, joint.block_rows):
+        rows[1:, part] = transform.T @ (joint.take(part) - pooled.objective.center).T
+    return rows
+
+
+def divergence_dro(rows: Floats, shares: Floats, radii: Iterable[float], divergence: str) -> Iterator[Floats]:
+    """θ at each of the rising radii: the minimiser of the worst reweighted MSE, through its dual in a threshold η.
+
+    "chi2": η + √((1 + radius)·E(loss − η)₊²).   "cvar": η + (1 + radius)·E(loss − η)₊, with the corner smoothed.
+    """
+    design, response = rows[:-1], rows[-1]
+
+    def dual(radius: float, softness: float, point: Floats) -> _Local:
+        residual = response - point[:-1] @ design
+        excess = residual**2 - point[-1]
+        if softness:
+            total, factor, bend = softness * shares @ np.logaddexp(0, excess / softness), 1 + radius, 0.0
+            value = factor * total
+        else:
+            excess = np.maximum(excess, 0)
+            total = max(shares @ excess**2, 1e-300)
+            value = np.sqrt((1 + radius) * total)
+            factor, bend = value / total / 2, -0.5 / total
+
+        def derivatives() -> tuple[Floats, Floats]:
+            first = expit(excess / softness) if softness else 2 * excess
+            second = shares * (first * (1 - first) / softness if softness else 2 * (excess > 0))
+            first *= shares
+            gradient, mixed = -np.append(2 * design @ (first * residual), first.sum()), 2 * design @ (second * residual)
+            weights, inner = 4 * second * residual**2 + 2 * first, np.zeros((len(design),) * 2)
+            for part in blocks(0, len(weights), 8192):
+                inner += (design[:, part] * weights[part]) @ design[:, part].T
+            hessian = np.block([[inner, mixed[:, None]], [mixed, second.sum()]]) + bend * np.outer(gradient, gradient)
+            return factor * gradient + np.eye(len(point))[-1], factor * hessian
+
+        return float(point[-1] + value), derivatives
+
+    point = np.zeros(len(design) + 1)
+    for radius in radii:
+        if not radius:
+            yield np.linalg.lstsq((design * shares) @ design.T, design @ (shares * response), rcond=1e-12)[0]
+            continue
+        for softness in [0] if divergence == "chi2" else 0.1 ** np.arange(7):
+            point = minimise_convex(partial(dual, radius, softness), point, max(1e-13, 1e-4 * softness))
+        yield point[:-1]

@@ -1,0 +1,78 @@
+"""Pooled least squares, and the coordinates around it in which the baselines are solved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.data.labels import Label
+from causalshift.data.schema import Columns
+from causalshift.linear.moments import Moments
+from causalshift.linear.objective import Objective, Settings, build_objective
+from causalshift.linear.whitening import whiten
+from causalshift.selection.rule import HeldOutRisks
+
+
+@dataclass(frozen=True)
+class PlainFit:
+    """A linear predictor with no path."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    moments: Moments
+    coef: Floats  # (p, 1)
+    intercept: Floats  # (1,)
+    reference: Label | None = None
+    radius: float = 0.0
+    held_out: HeldOutRisks | None = None
+
+    @classmethod
+    def of(cls, moments: Moments, line: Floats) -> "PlainFit":
+        """From (intercept, slopes)."""
+        return cls(moments.columns, moments.rows, moments, line[1:, None], line[:1])
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """θ stands for the prediction (least squares) + unit·θᵀ(1, whitened x), so θ = 0 has risk 1."""
+
+    objective: Objective
+    basis: Floats  # (p, r)
+    slopes: Floats  # (p,)
+    unit: float
+
+    @classmethod
+    def of(cls, moments: Moments, weights: Floats | None = None) -> "Pooled":
+        check_single_response(moments.columns)
+        weights = moments.masses if weights is None else weights
+        objective = build_objective(moments, weights / weights.sum(), None, Settings("anchor"))
+        second = objective.pooled
+        basis = whiten(second[:-1, :-1], objective.free)
+        explained = basis.T @ second[:-1, -1]
+        rows = int(moments.counts[weights > 0].sum())
+        if objective.free.sum() >= rows:
+            raise InputError(f"There are more coefficients than samples ({rows:,}). Select fewer columns.")
+        unit = np.sqrt(max(second[-1, -1] - float(explained @ explained), 1e-14 * second[-1, -1])) or 1
+        return cls(objective, basis, basis @ explained, float(unit))
+
+    @property
+    def transform(self) -> Floats:
+        """(p + 1, r + 1): from centred (x, y) to (whitened x, residual)."""
+        return np.column_stack(
+            [np.vstack([self.basis, np.zeros(self.basis.shape[1])]), np.append(-self.slopes, 1) / self.unit]
+        )
+
+    def through_center(self, slopes: Floats) -> Floats:
+        """(intercept, slopes)."""
+        return np.append(self.objective.center @ np.append(-slopes, 1), slopes)
+
+    def line(self, theta: Floats) -> Floats:
+        line = self.through_center(self.slopes + self.unit * self.basis @ theta[1:])
+        line[0] += self.unit * theta[0]
+        return line
+
+
+def check_single_response(columns: Columns) -> None:
+    if columns.responses.width != 1 or columns.anchors.width:
+        raise InputError("This method takes one response and no anchors. Fit one model for each response.")

@@ -1,0 +1,61 @@
+"""A distribution given by the half-widths of its central intervals."""
+
+import numpy as np
+
+from causalshift.data.arrays import Floats
+from causalshift.data.errors import InputError
+from causalshift.probabilistic.distributions import Distribution
+from causalshift.probabilistic.scores import crps, scrps
+
+LEVELS = np.arange(1, 1000) / 1000
+
+
+class Symmetric(Distribution):
+    """mean ± scale·radii[j] holds a share LEVELS[j]. `mean` and `scale` are (n, k), and `radii` is (levels, k)."""
+
+    def __init__(self, mean: Floats, scale: Floats, radii: Floats, flat: bool) -> None:
+        self._mean, self._scale, self._radii, self._flat = mean, scale, radii, flat
+        self._atoms = np.vstack([-radii[::-1], np.zeros(radii.shape[1]), radii])  # equally likely
+        self.rules = ("crps", "scrps") if radii.shape[1] == 1 else ()
+
+    def _margins(self, values: Floats) -> Floats:
+        return values[:, 0] if self._flat else values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mean.shape
+
+    @property
+    def mean(self) -> Floats:
+        return self._margins(self._mean)
+
+    @property
+    def std(self) -> Floats:
+        return self._margins(self._scale * self._atoms.std(axis=0))
+
+    def _quantiles(self, levels: Floats) -> Floats:
+        steps = np.ceil(np.abs(2 * levels - 1) * (len(LEVELS) + 1) - 1e-9).astype(int)  # rounds outwards
+        if steps.max() > len(LEVELS):
+            raise InputError(f"Calibrated intervals reach a level of {LEVELS[-1]} at most. Ask for a lower one.")
+        offsets = self._atoms[len(LEVELS) + np.sign(levels - 0.5).astype(int) * steps].T
+        return self._margins(self._mean[..., None] + self._scale[..., None] * offsets)
+
+    def _standardised(self, y: Floats) -> Floats:
+        return (y.reshape(self._mean.shape) - self._mean) / self._scale
+
+    def _cdf(self, y: Floats) -> Floats:
+        pairs = zip(self._atoms.T, self._standardised(y).T, strict=True)
+        return self._margins(np.column_stack([np.searchsorted(*pair, "right") for pair in pairs]) / len(self._atoms))
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
+        """Several responses are drawn independently: only their margins are calibrated."""
+        picks = rng.integers(len(self._atoms), size=(*self._mean.shape, n))
+        offsets = np.take_along_axis(self._atoms.T[None], picks, axis=-1)
+        return self._margins(self._mean[..., None] + self._scale[..., None] * offsets)
+
+    def _score(self, y: Floats, rule: str) -> Floats:
+        atoms, z, scale = self._atoms[:, 0], self._standardised(y)[:, 0], self._scale[:, 0]
+        count, below = len(atoms), np.searchsorted(atoms, z)
+        miss = (z * (2 * below - count) - 2 * np.append(0, np.cumsum(atoms))[below]) / count  # the atoms sum to 0
+        spread = max(float(atoms @ (2 * np.arange(count) - count + 1)) * 2 / count**2, np.finfo(float).tiny)
+        return (crps if rule == "crps" else scrps)(scale * miss, scale * spread)

@@ -1,0 +1,59 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from causalshift import __version__
+from causalshift.data.atomic import replacing
+from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
+from causalshift.robustness.comparison import Comparison
+from causalshift.robustness.display import as_html
+
+_MOST_TABLE_ROWS = 2000
+
+
+def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
+    """Write the verdict, tables and plots of a `Comparison`."""
+    tests = [False] + [True] * (comparison.test_errors is not None)
+    figures = {
+        "errors": [_image(partial(plot_errors, comparison, test=test), (8.5, 3.6)) for test in tests],
+        "paths": [_image(partial(plot_path, comparison, name), (3.6, 3.7)) for name in comparison.paths],
+        "coefficients": [_image(partial(plot_coefficients, comparison, name), (3.6, 3.9)) for name in comparison.paths],
+        "coverage": [
+            _image(partial(plot_coverage, comparison, test=test), (5, 4)) for test in tests if comparison.model
+        ],
+        "directions": [
+            _image(partial(plot_directions, found), (8.5, 4.2))
+            for found in [comparison.diagnosis]
+            if found and len(found.directions)
+        ],
+    }
+    templates = Environment(loader=PackageLoader("causalshift.report"), autoescape=True, undefined=StrictUndefined)
+    templates.filters["table"] = lambda table: Markup(as_html(table, _MOST_TABLE_ROWS))  # pandas escapes the cells
+    model = next(iter(comparison.models.values()))
+    page = templates.get_template("report.html").render(
+        result=comparison, figures=figures, fitted=model, version=__version__
+    )
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(page, "utf-8")
+
+
+def _image(plot: Callable[..., Any], size: Sequence[float]) -> str:
+    """An SVG as a data address. Its text stays text, so the browser's fonts draw any script."""
+    figure, buffer = Figure(tuple(size), layout="constrained"), io.BytesIO()  # type: ignore[arg-type]
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "causalshift"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        plot(ax=figure.subplots())
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

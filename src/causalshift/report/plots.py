@@ -1,0 +1,143 @@
+"""Plots of a `Comparison` or a `Diagnosis`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from causalshift.data.errors import InputError, check_choice
+from causalshift.robustness.comparison import Comparison
+from causalshift.robustness.contest import POOLED
+from causalshift.robustness.diagnosis import Diagnosis
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
+_NAMED = 25  # up to this many environments or columns are labelled one by one
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _text(labels: Iterable[Any]) -> list[str]:
+    """Users' labels, shortened, and with no $ left to start a formula."""
+    texts = ("".join(c if c.isprintable() else " " for c in str(label)) for label in labels)
+    return [(text if len(text) <= 26 else text[:25] + "…").replace("$", r"\$") for text in texts]
+
+
+def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
+    """Each method's error in each held-out environment or, with `test`, in each test environment."""
+    errors = comparison.test_errors if test else comparison.errors
+    if errors is None:
+        raise InputError("This comparison has no test data. Pass test= to compare.")
+    ax, jitter = _axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
+    for row, (name, values) in enumerate(errors.items()):
+        colour = ORANGE if name == comparison.recommended else BLUE
+        ax.scatter(values, row + jitter, s=14, color=colour, alpha=min(0.7, 6 / np.sqrt(len(errors))), linewidths=0)
+    ax.scatter(errors.mean(), range(errors.shape[1]), marker="|", s=260, color="black", label="mean")
+    ax.axvline(errors[POOLED].max(), color=GREY, linestyle=":", label="worst for least squares")
+    if errors.max(axis=None) > 20 * errors.min(axis=None) > 0:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_yticks(range(errors.shape[1]), list(errors.columns))
+    kind = "test" if test else "held-out" if comparison.held_out else "training"
+    ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"mean squared error in each {kind} environment")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small")
+    return ax
+
+
+def _tuning_axis(ax: Axes, comparison: Comparison, method: str, values: Any) -> None:
+    ax.set_xscale("asinh", linear_width=0.6)
+    ticks = [tick for tick in (0, 1, 3, 10, 30, 100) if tick <= max(values)]
+    ax.set_xticks(ticks, list(map(str, ticks)))
+    ax.minorticks_off()
+    model = comparison.models[method]
+    ax.axvline(model.penalty_ if method == "IPP" else model.gamma_, color=ORANGE, linestyle="--", linewidth=1)
+    ax.set(xlabel="λ" if method == "IPP" else "γ", title=method)
+
+
+def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None = None) -> Axes:
+    """Error against γ or λ, with quantile bands over environments. The dashed line marks the value in use."""
+    check_choice("method", method, comparison.paths)
+    ax, table = _axes(ax), comparison.paths[method]
+    values = table.columns.to_numpy(float)
+    for low, alpha in ((0.1, 0.15), (0.25, 0.25)):
+        bands = table.quantile([low, 1 - low]).to_numpy()
+        ax.fill_between(values, *bands, color=BLUE, alpha=alpha, linewidth=0, label=f"middle {1 - 2 * low:.0%}")
+    ax.plot(values, table.median(), color=BLUE, label="median")
+    ax.plot(values, table.max(), color="black", linewidth=1, label="worst")
+    ceiling = 3 * comparison.errors[POOLED].max()
+    if table.max(axis=None) > ceiling > 0:  # a path that explodes would flatten the part that matters
+        ax.set_ylim(0, ceiling)
+    _tuning_axis(ax, comparison, method, values)
+    ax.set_ylabel("mean squared error")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize="small")
+    return ax
+
+
+def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None = None) -> Axes:
+    """Coefficients against γ or λ, for one standard deviation of each column. The six largest are named."""
+    check_choice("method", method, comparison.coefficients)
+    ax, table = _axes(ax), comparison.coefficients[method]
+    order = (
+        comparison.coefficients[next(iter(comparison.coefficients))].abs().median().sort_values(ascending=False).index
+    )
+    if len(order) > 6:
+        ax.plot(table.index, table[order[6:200]], color="#cccccc", linewidth=0.8)
+    lines = ax.plot(table.index, table[order[:6]])
+    ax.axhline(0, color=GREY, linewidth=0.5)
+    _tuning_axis(ax, comparison, method, table.index)
+    ax.set_ylabel("effect of one standard deviation")
+    ax.legend(
+        lines,
+        _text(order[:6]),
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.2),
+        ncols=2,
+        frameon=False,
+        fontsize="x-small",
+    )
+    return ax
+
+
+def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
+    """How the recommended model's 90% intervals cover in each held-out, or test, environment."""
+    if comparison.model is None or (test and comparison.test_intervals is None):
+        raise InputError("This comparison has no calibrated model, or no test data.")
+    tested = comparison.test_intervals
+    coverage = (tested["coverage"] if test and tested is not None else comparison.model.coverage_).sort_values()
+    ax, named = _axes(ax), len(coverage) <= _NAMED
+    ax.scatter(coverage, np.arange(1, len(coverage) + 1), s=22 if named else 8, color=BLUE)
+    ax.axvline(0.9, color=GREY, linestyle=":")
+    if named:
+        ax.set_yticks(np.arange(1, len(coverage) + 1), _text(coverage.index), fontsize="small")
+    else:
+        ax.set_ylabel("environments, in order of coverage")
+    ax.set(
+        xlabel="share of rows inside the 90% interval",
+        title=f"{'test' if test else 'held out'}: mean {coverage.mean():.2f}",
+    )
+    ax.set_xlim(min(0.7, coverage.min() - 0.03), 1.01)
+    return ax
+
+
+def plot_directions(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
+    """How each column moves along the most shifted directions, and the variance that the model tolerates there."""
+    ax, directions = _axes(ax), diagnosis.directions.head(12)
+    loadings = diagnosis.loadings[directions.index]
+    loadings = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= _NAMED]
+    image = ax.imshow(loadings.T, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    ax.set_xticks(range(len(loadings)), _text(loadings.index), rotation=40, ha="right", fontsize="small")
+    rows = zip(directions["shifted share"], directions["variance tolerated"], strict=True)
+    ax.set_yticks(
+        range(len(directions)), [f"{share:.0%} shifted, ×{factor:.3g}" for share, factor in rows], fontsize="small"
+    )
+    ax.figure.colorbar(image, ax=ax, label="move, in standard deviations")
+    return ax

@@ -1,0 +1,121 @@
+"""The methods that `compare` tries, each fitted and tuned without the environments it is scored on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from causalshift.data.arrays import Floats, Integers, totals
+from causalshift.data.dataset import Dataset
+from causalshift.data.errors import ConvergenceError, InputError
+from causalshift.data.labels import Label
+from causalshift.linear.baselines import Constant, DivergenceDRO, GroupDRO, LeastSquares, WassersteinDRO
+from causalshift.linear.dro import flattening_radius
+from causalshift.linear.estimators import DRIG, AnchorRegression
+from causalshift.linear.moments import Moments
+from causalshift.linear.pooled import Pooled
+from causalshift.linear.tuning import GAMMAS
+from causalshift.neural.engression import Engression
+from causalshift.neural.ipp import NeuralIPP
+from causalshift.probabilistic.ipp import IPP
+
+POOLED = "least squares"
+PATHS = {"anchor": GAMMAS, "DRIG": GAMMAS, "IPP": np.array([0.0, 1, 3, 10, 30, 70])}
+
+
+def entrants(moments: Moments, reference: Label, *, tuned: bool, neural: bool) -> dict[str, Any]:
+    """With too few environments to tune inside each fold, every method gets one moderate value set in advance."""
+
+    def value(preset: float) -> float | str:
+        return "auto" if tuned else preset
+
+    drig_limit = DRIG(1, reference).fit_moments(moments).gamma_max_
+    models = {
+        "constant": Constant(),
+        POOLED: LeastSquares(),
+        "reference least squares": LeastSquares(reference),
+        "group DRO": GroupDRO(),
+        "Wasserstein DRO": WassersteinDRO(value(0.05 * flattening_radius(Pooled.of(moments)))),
+        "divergence DRO": DivergenceDRO(value(0.5)),
+        "anchor": AnchorRegression(value(5), reference),
+        "DRIG": DRIG(value(min(5, (1 + drig_limit) / 2)), reference),
+        "IPP": IPP(value(5), restarts=0),
+    }
+    return models | (
+        {"engression": Engression(0, verbose=False), "neural IPP": NeuralIPP(10, random_state=0, verbose=False)}
+        if neural
+        else {}
+    )
+
+
+def errors_by_environment(model: Any, data: Dataset) -> Floats:
+    squares = (data.y.take()[:, 0] - np.ravel(model.predict(data.X))) ** 2
+    return totals(data.environments.codes, squares if data.weights is None else squares * data.weights) / data.masses()
+
+
+@dataclass
+class Contest:
+    """Collects errors fold by fold. A method that fails anywhere is out, with its reason in `failures`."""
+
+    models: dict[str, Any]
+    advance: Callable[[float], None]
+    failures: dict[str, str] = field(default_factory=dict)
+    _errors: list[pd.DataFrame] = field(default_factory=list)
+    _paths: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
+
+    def fit(self, data: Dataset, moments: Moments | None) -> dict[str, Any]:
+        """`moments`, if given, are those of `data`, and save most methods their pass over the rows."""
+        fitted = {}
+        for name, template in self.models.items():
+            try:
+                if name not in self.failures:
+                    model = clone(template)
+                    fitted[name] = (
+                        model.fit_moments(moments) if moments and hasattr(model, "fit_moments") else model._fit(data)
+                    )
+            except (InputError, ConvergenceError) as error:
+                if name == POOLED:
+                    raise
+                self.failures[name] = str(error)
+            self.advance(1)
+        return fitted
+
+    def score(self, fitted: dict[str, Any], data: Dataset) -> None:
+        index = pd.Index(data.environments.labels, name="environment")
+        self._errors.append(
+            pd.DataFrame({name: errors_by_environment(model, data) for name, model in fitted.items()}, index)
+        )
+        for name in PATHS.keys() & fitted.keys():
+            path = {
+                value: errors_by_environment(model, data) for value, model in along(fitted[name], PATHS[name]).items()
+            }
+            self._paths.setdefault(name, []).append(pd.DataFrame(path, index))
+
+    def hold_out(self, data: Dataset, moments: Moments | None, rows: Integers) -> None:
+        rest = data.subset(np.delete(np.arange(len(data)), rows))
+        if moments:
+            moments = moments.select(np.unique(np.delete(data.environments.codes, rows)))
+        self.score(self.fit(rest, moments), data.subset(rows))
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """Environments × methods."""
+        return pd.concat(self._errors)[[name for name in self.models if name not in self.failures]]
+
+    @property
+    def paths(self) -> dict[str, pd.DataFrame]:
+        """By method: environments × the values that had a fit in every fold."""
+        joined = {name: pd.concat(self._paths[name]).dropna(axis=1) for name in PATHS if name not in self.failures}
+        return {name: table for name, table in joined.items() if not table.empty}
+
+
+def along(model: Any, values: Floats) -> dict[float, Any]:
+    """The fits on a model's path that exist."""
+    values = values[values < 0.99 * getattr(model, "gamma_max_", np.inf)]
+    try:
+        return dict(zip(values.tolist(), model.path(values), strict=True))
+    except ConvergenceError:
+        return {}

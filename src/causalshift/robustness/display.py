@@ -1,0 +1,34 @@
+"""Results that read well in a terminal and in a notebook."""
+
+from abc import ABC, abstractmethod
+from html import escape
+
+import pandas as pd
+
+
+class Result(ABC):
+    """A verdict, followed by titled tables."""
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str: ...
+
+    @abstractmethod
+    def sections(self) -> dict[str, pd.DataFrame]: ...
+
+    def __repr__(self) -> str:
+        tables = (
+            f"{title}\n{table.to_string(max_rows=30, float_format='{:.4g}'.format)}"
+            for title, table in self.sections().items()
+        )
+        return "\n\n".join([self.verdict, *tables])
+
+    def _repr_html_(self) -> str:
+        tables = (f"<h4>{escape(title)}</h4>{as_html(table, 30)}" for title, table in self.sections().items())
+        # These classes stop MathJax from reading a label such as $x$ as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.verdict)}</b></p>{"".join(tables)}</div>'
+
+
+def as_html(table: pd.DataFrame, rows: int | None = None) -> str:
+    flat = table.rename_axis(index=None, columns=table.index.name)
+    return flat.to_html(max_rows=rows, float_format="{:.4g}".format, na_rep="", border=0, escape=True)

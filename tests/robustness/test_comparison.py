@@ -1,0 +1,77 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+from causalshift import DRIG, WassersteinDRO, compare, load, report
+
+
+def test_scores_are_nested_and_the_test_data_choose_nothing(sample):
+    X, y, e = sample
+    result, other = (compare(X, y, environment=e, reference=0, test=(X, truth, e)) for truth in (y, -y))
+    pd.testing.assert_frame_equal(result.errors, other.errors)
+    assert result.verdict == other.verdict
+    assert 0 not in result.errors.index
+    refit = DRIG(reference=0).fit(X[e != 2], y[e != 2], environment=e[e != 2])
+    assert_allclose(result.errors.loc[2, "DRIG"], np.mean((refit.predict(X[e == 2]) - y[e == 2]) ** 2))
+
+
+def test_without_shifts_nothing_beats_least_squares():
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    result = compare(X[:, :3], X.sum(axis=1), environment=np.arange(3000) % 8)
+    assert "nothing here beats least squares" in result.verdict
+    assert result.model.predict_interval(X[:1, :3]).shape == (1, 2)
+
+
+def test_a_clear_winner_is_recommended():
+    rng, e = np.random.default_rng(0), np.arange(6000) % 12
+    X = rng.normal(size=(6000, 30)) + 10 * rng.normal(size=(12, 30))[e]
+    result = compare(X, X[:, 0] + 5 * rng.normal(size=12)[e] + rng.normal(size=6000), environment=e)
+    assert result.recommended != "least squares"
+    assert result.table["mean"][result.recommended] <= result.table["mean"]["least squares"]
+    assert isinstance(result.models["Wasserstein DRO"], WassersteinDRO)
+
+
+@pytest.mark.parametrize("labels", [["<b>", "$x$", "Zürich"], ["<b>", "$\\x$", "Zürich", "東京", "_e"]])
+def test_report_keeps_labels_as_text(labels, frame, tmp_path):
+    X = frame[["a", "b"]].set_axis(["<script>", "$\\nonsense$"], axis=1)
+    result = compare(X, frame.y.rename("<i>"), environment=np.resize(labels, len(frame)))
+    assert (result.recommended is None) == (len(labels) == 3)
+    report.write_report(result, tmp_path / "r.html")
+    for page in ((tmp_path / "r.html").read_text("utf-8"), result.diagnosis._repr_html_()):
+        assert "&lt;script&gt;" in page
+        assert not re.search(r'<script|<i>|src="http', page)
+    ax = Figure().subplots()
+    assert report.plot_path(result, "anchor", ax=ax) is ax
+    assert_allclose(ax.lines[1].get_ydata(), result.paths["anchor"].max())
+
+
+def test_command_line_from_compare_to_diagnose(cli, frame, tmp_path):
+    train, test, model, out = (tmp_path / name for name in ("train.csv", "test.csv", "m", "out.csv"))
+    frame.to_csv(train, index=False)
+    frame.assign(a=frame.a + 50).to_csv(test, index=False)
+    roles = ("--target", "y", "--environment", "site")
+    printed = json.loads(
+        cli("compare", train, *roles, "--test", test, "--output", model, "--report", tmp_path / "r.html", "--json")
+    )
+    assert len(printed["methods"]) == 9
+    assert printed["methods"]["least squares"]["test_mean"] > printed["methods"]["least squares"]["mean"]
+    cli("predict", model, train, "--output", out, "--level", 0.9)
+    assert_allclose(pd.read_csv(out)[["lower", "upper"]], load(model).predict_interval(frame))
+    assert "covered: 0 of 6" in cli("diagnose", model, test)
+    assert "both a training and a test file" in cli("compare", train, *roles, "--test", train, status=2)
+
+
+@pytest.mark.parametrize(
+    "method", ["anchor", "group-dro", "wasserstein-dro", "divergence-dro", "adaptive-drig --adapt-to s5"]
+)
+def test_fit_calibrates_every_method(method, cli, frame, tmp_path):
+    if "adapt" in method:
+        frame.loc[(frame.site == "s5") & (frame.index > 100), "y"] = np.nan
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    out = cli("fit", tmp_path / "in.csv", "--target", "y", "--environment", "site", "--method", *method.split())
+    assert "on average over new environments" in out

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from causalshift import DRIG, IPP, AnchorRegression, Calibrated, diagnose
+
+
+def batch(rng, rows, shift=0.0, scale=1.0, along="a"):
+    X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc"))
+    X[along] = X[along] * scale + shift
+    return X, X.sum(axis=1) + rng.normal(size=rows)
+
+
+@pytest.fixture(scope="module")
+def training():
+    """Column a shifts by 0 or ±2 in mean: 8/3 in mean square."""
+    rng = np.random.default_rng(0)
+    X, y = (
+        pd.concat(parts, ignore_index=True) for parts in zip(*(batch(rng, 30_000, s) for s in (0, 2, -2)), strict=True)
+    )
+    return X, y, np.repeat([0, 1, 2], 30_000)
+
+
+@pytest.mark.parametrize("method", [AnchorRegression, DRIG])
+@pytest.mark.parametrize("with_y", [False, True])
+def test_the_gamma_that_covers_a_known_shift(method, with_y, training):
+    model, rng = method(4, 0).fit(*training[:2], environment=training[2]), np.random.default_rng(1)
+
+    def seen(*arguments, **keywords):
+        X, y = batch(rng, *arguments, **keywords)
+        return diagnose(model, X, y if with_y else None).batches.iloc[0]
+
+    strong = seen(50_000, np.sqrt(9 * 8 / 3))
+    assert not strong["covered"]
+    assert strong["gamma"] == pytest.approx(9, rel=0.12)
+    assert np.mean([seen(30, np.sqrt(3 * 8 / 3))["covered"] for _ in range(40)]) >= 0.9
+    sideways = seen(300, scale=2, along="c")
+    assert sideways["gamma"] == np.inf
+    assert sideways["uncovered share"] > 0.9
+    assert sideways["uncovered direction"].startswith("+c")
+
+
+def test_protected_directions_and_a_shift_in_y(training):
+    X, y, e = training
+    model = DRIG(4).fit(X, y, environment=e)
+    found = diagnose(model, X[:500], y[:500] + 3)
+    assert list(found.directions.query("protected")["columns"]) == ["+a"]
+    assert found.directions["shifted share"].iloc[0] == pytest.approx(8 / 11, abs=0.01)
+    assert "No γ covers" in found.verdict
+    assert diagnose(model, X[:500]).batches["covered"].all()
+
+
+def test_a_column_that_was_constant_is_never_covered(training):
+    X, y, e = training
+    model = DRIG(4).fit(X.assign(d=1.0), y, environment=e)
+    assert diagnose(model, X[:99].assign(d=2.0)).batches["uncovered direction"].iloc[0] == "+d"
+
+
+def test_kinds_of_difference():
+    rng, e = np.random.default_rng(0), np.arange(12_000) % 4
+    X = pd.DataFrame(rng.normal(size=(len(e), 4)), columns=["mean", "variance", "shape", "none"])
+    X["mean"] += e
+    X["variance"] *= 1 + e
+    X["shape"] = np.where(e == 0, rng.uniform(-(3**0.5), 3**0.5, len(e)), X["shape"])
+    model = Calibrated(IPP(0)).fit(X, rng.normal(size=len(e)), environment=e)
+    assert list(diagnose(model, X, environment=e).differences["differs in"]) == list(X.columns)
