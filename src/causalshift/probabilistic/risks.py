@@ -83,6 +83,13 @@ def _split(parts: list[Block]) -> tuple[int, int]:
     return len(parts), sum(block.design.size for block in parts) // len(parts)
 
 
+def _run_products(terms: Floats, block: Block) -> Floats:
+    """(runs, 2, p + 1): terms @ design.T over each run of rows."""
+    if block.design.size < 1500 * len(block.environments):  # too short to be worth a BLAS call each
+        return np.add.reduceat(terms[:, None] * block.design, block.edges[:-1], axis=2).transpose(2, 0, 1)
+    return np.array([terms[:, a:b] @ block.design[:, a:b].T for a, b in pairwise(block.edges.tolist())])
+
+
 def risk_sums(parts: list[Block], rule: str, coef: Floats, count: int) -> Sums:
     """At coefficients (2, p + 1), for `count` environments."""
 
@@ -96,10 +103,7 @@ def risk_sums(parts: list[Block], rule: str, coef: Floats, count: int) -> Sums:
                     np.multiply(values, block.share, out=term)
                 np.multiply(terms[2], scored.score, out=terms[3])
                 np.add.at(sums.T, block.environments, np.add.reduceat(terms[2:], block.edges[:-1], axis=1).T)
-                for code, (first, last) in zip(
-                    block.environments.tolist(), pairwise(block.edges.tolist()), strict=True
-                ):
-                    gradients[code] += terms[:2, first:last] @ block.design[:, first:last].T
+                np.add.at(gradients, block.environments, _run_products(terms[:2], block))
                 lowest = min(lowest, log_scale.min())
         return Sums(sums[0], sums[1], gradients, lowest)
 

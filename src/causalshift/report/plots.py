@@ -57,6 +57,7 @@ def _tuning_axis(ax: Axes, comparison: Comparison, method: str, values: Any) -> 
     ax.set_xscale("asinh", linear_width=0.6)
     ticks = [tick for tick in (0, 1, 3, 10, 30, 100) if tick <= max(values)]
     ax.set_xticks(ticks, list(map(str, ticks)))
+    ax.set_xlim(0, max(max(values), 1))
     ax.minorticks_off()
     model = comparison.models[method]
     ax.axvline(model.penalty_ if method == "IPP" else model.gamma_, color=ORANGE, linestyle="--", linewidth=1)

@@ -34,7 +34,8 @@ class Directions:
         strength, rotation = np.linalg.eigh(basis.T @ contrast @ basis)
         basis, strength = (basis @ rotation)[:, ::-1], strength[::-1]
         patterns = pooled @ basis / np.sqrt(np.maximum(np.diag(pooled), 1e-300))[:, None]
-        patterns *= np.sign(patterns[np.abs(patterns).argmax(axis=0), np.arange(len(strength))])
+        signs = np.sign(patterns[np.abs(patterns).argmax(axis=0), np.arange(len(strength))])
+        basis, patterns = basis * signs, patterns * signs
         strength = np.where(np.abs(strength) > noise, strength, 0)
         return cls(
             names,
