@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from causalshift import report as report
     from causalshift.data.errors import ConvergenceError as ConvergenceError
     from causalshift.data.errors import InputError as InputError
+    from causalshift.data.files.reading import read_table as read_table
     from causalshift.linear.adaptive import AdaptiveDRIG as AdaptiveDRIG
     from causalshift.linear.baselines import Constant as Constant
     from causalshift.linear.baselines import DivergenceDRO as DivergenceDRO
@@ -52,6 +53,7 @@ _HOMES = {
     "diagnose": "robustness.diagnosis",
     "evaluate": "robustness.evaluation",
     "load": "storage",
+    "read_table": "data.files.reading",
     "save": "storage",
 }
 _PACKAGES = ("datasets", "report")

@@ -110,6 +110,7 @@ def fit(
     reading: Reading = _READING,
     output: Path | None = None,
     guarantee: Guarantee = "average",
+    scheduler: str | None = None,
     json: bool = False,
 ) -> None:
     """Fit one method, print it and save it.
@@ -120,6 +121,8 @@ def fit(
         Tables to train on, joined by column name.
     output
         Where to save the model.
+    scheduler
+        The address of a running Dask cluster whose workers can see the files.
     guarantee
         Whether intervals aim at their level on average over new environments, or in each.
     json
@@ -127,7 +130,7 @@ def fit(
     """
     from causalshift.cli.fit import run
 
-    run(files, roles, settings, reading, output, guarantee, json)
+    run(files, roles, settings, reading, output, guarantee, scheduler, json)
 
 
 @app.command

@@ -8,7 +8,7 @@ from causalshift.cli.tables import read_all, response, table_for, training_argum
 from causalshift.data.atomic import check_output
 from causalshift.data.dataset import prepare
 from causalshift.data.errors import InputError
-from causalshift.data.files.table import expand
+from causalshift.data.files.paths import expand
 from causalshift.robustness.comparison import Comparison, compare
 from causalshift.robustness.evaluation import overall
 from causalshift.storage import save
@@ -27,7 +27,9 @@ def run(
 ) -> None:
     table = training_table(files, roles, reading)
     if table.environment is None:
-        raise InputError("compare learns from environments. Name their column with --environment.")
+        raise InputError(
+            "compare needs environments. Name their column with --environment, or use --environment-from-filename."
+        )
     tests = expand(tests) if tests else []
     if shared := [path for path in tests if any(map(path.samefile, table.paths))]:
         raise InputError(

@@ -38,7 +38,7 @@ def run(
         return evaluate(model, frame, y, environment=frame.get(label), level=level, **given(model, frame))
 
     scores = combine(map(score, table))
-    report_dropped(table)
+    report_dropped(table.dropped)
     if json:
         show_json({**overall(scores).to_dict("index"), "environments": scores.to_dict("index")})
     else:

@@ -1,38 +1,57 @@
 """`causalshift fit`."""
 
+from collections import deque
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 
 from causalshift.cli.describe import show_model, summary
 from causalshift.cli.methods import build, side_columns
 from causalshift.cli.options import Method, Reading, Roles
 from causalshift.cli.printing import note, show_json
-from causalshift.cli.tables import read_all, training_arguments, training_table
+from causalshift.cli.streaming import Arguments, Digest, connect, digest, digest_on_cluster, rows_on_cluster
+from causalshift.cli.tables import read_all, report_dropped, training_arguments, training_table
 from causalshift.data.atomic import check_output
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.errors import ConvergenceError, InputError
+from causalshift.data.files.table import Table, concatenate
 from causalshift.robustness.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.storage import save
 
+_SMALL_CELLS = 2**22
+_WIDEST_STREAM = 2_000
+
 
 def run(
-    files: list[Path], roles: Roles, settings: Method, reading: Reading, output: Path | None, guarantee: str, json: bool
+    files: list[Path],
+    roles: Roles,
+    settings: Method,
+    reading: Reading,
+    output: Path | None,
+    guarantee: str,
+    scheduler: str | None,
+    json: bool,
 ) -> None:
-    model, sides = build(settings, roles.reference), side_columns(settings, roles.environment)
+    model, sides = (
+        build(settings, roles.reference),
+        side_columns(settings, bool(roles.environment or reading.environment_from_filename)),
+    )
     beside = [name for names in sides.values() for name in names]
     table = training_table(files, roles, reading, beside, unlabelled=settings.adapt_to is not None)
     if output:
         check_output(output, table.paths)
-    frame = read_all(table)
-    arguments = training_arguments(frame, table, roles) | {role: frame[names] for role, names in sides.items()}
-    if settings.method == "div":
-        model.fit(**arguments)
+    arguments = partial(training_arguments, table=table, roles=roles, sides=sides)
+    if scheduler is not None:
+        model = _on_cluster(model, table, arguments, scheduler, guarantee)
+    elif settings.method == "div":
+        model.fit(**arguments(read_all(table)))
     else:
-        data = prepare(**arguments)
-        model = _calibrated(model._fit(data), data, guarantee)
+        model = _locally(model, table, arguments, guarantee)
     if output:
         save(model, output)
         note(f"Saved the model to {output}.")
@@ -40,6 +59,40 @@ def run(
         show_json(summary(model))
     else:
         show_model(model)
+
+
+def _locally(model: Any, table: Table, arguments: Arguments, guarantee: str) -> Any:
+    """Streams where the method needs only moments, unless the table is small, or so wide that they are the larger."""
+    streams = hasattr(model, "fit_moments") and len(table.features) <= _WIDEST_STREAM
+    frames, head = iter(table), deque[pd.DataFrame]()
+    for frame in frames:
+        head.append(frame)
+        if streams and sum(frame.size for frame in head) > _SMALL_CELLS:
+            found = digest(chain((head.popleft() for _ in range(len(head))), frames), arguments)
+            report_dropped(table.dropped)
+            if found is None:
+                raise InputError("All the sample weights are zero.")
+            return _from_digest(model.fit_moments(found.moments), found, arguments, guarantee)
+    report_dropped(table.dropped)
+    data = prepare(**arguments(concatenate([head.popleft() for _ in range(len(head))])))
+    return _calibrated(model._fit(data), data, guarantee)
+
+
+def _on_cluster(model: Any, table: Table, arguments: Arguments, address: str, guarantee: str) -> Any:
+    if not (hasattr(model, "fit_moments") or model._reads_parts):
+        raise InputError("--scheduler applies to the methods that work from moments, and to ipp. Remove it.")
+    with connect(address):
+        found = digest_on_cluster(table, arguments)
+        report_dropped(found.dropped)
+        if hasattr(model, "fit_moments"):
+            model.fit_moments(found.moments)
+        else:
+            model._fit(rows_on_cluster(table, arguments))
+    return _from_digest(model, found, arguments, guarantee)
+
+
+def _from_digest(model: Any, found: Digest, arguments: Arguments, guarantee: str) -> Any:
+    return _calibrated(model, prepare(**arguments(found.sample), known=model.columns_), guarantee)
 
 
 def _calibrated(model: Any, data: Dataset, guarantee: str) -> Any:

@@ -46,13 +46,16 @@ def build(settings: Method, reference: str | None) -> Any:
     return model
 
 
-def side_columns(settings: Method, environment: str | None) -> dict[str, list[str]]:
+def side_columns(settings: Method, labelled: bool) -> dict[str, list[str]]:
     """The columns for `fit`'s other arguments."""
     sides = {role: names for role in _FIT_COLUMNS if (names := split(getattr(settings, role)))}
     if settings.method == "div" and "instruments" not in sides:
         raise InputError("--method div needs instruments. Name their columns with --instruments.")
-    if environment is None and not sides and settings.method not in ("engression", "least-squares"):
-        raise InputError(f"--method {settings.method} learns from environments. Name their column with --environment.")
+    if not labelled and not sides and settings.method not in ("engression", "least-squares"):
+        raise InputError(
+            f"--method {settings.method} learns from environments. Name their column with --environment, "
+            "or use --environment-from-filename."
+        )
     return sides
 
 

@@ -53,10 +53,19 @@ class Reading:
         Leave out rows with a missing value, and report how many.
     decimal
         The decimal mark, where a number such as 1,234 leaves it open.
+    environment_from_filename
+        Make each file an environment.
+    sheet
+        The sheet of a workbook, where several could hold the table.
+    layer
+        The layer of an .h5ad file to read in place of X.
     """
 
     drop_missing: bool = False
     decimal: Literal[".", ","] | None = None
+    environment_from_filename: bool = False
+    sheet: str | None = None
+    layer: str | None = None
 
 
 @Parameter(name="*")

@@ -47,7 +47,7 @@ def run(
         return pa.table({name: pa.array(frame[f"kept {name}"]) for name in kept} | results)
 
     write_table(output, map(batch, table))
-    report_dropped(table)
+    report_dropped(table.dropped)
     note(f"Wrote the predictions to {output}.")
 
 

@@ -1,7 +1,8 @@
 """From options and saved models to the tables that commands read."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from causalshift.cli.options import Reading, Roles, split
 from causalshift.cli.printing import note
 from causalshift.data.errors import InputError
-from causalshift.data.files.table import Dialect, Selection, Table
+from causalshift.data.files.table import FILENAME, Dialect, Selection, Table
 from causalshift.data.schema import Schema
 from causalshift.storage import load
 
@@ -34,13 +35,15 @@ def training_table(
     return table
 
 
-def training_arguments(frame: pd.DataFrame, table: Table, roles: Roles) -> dict[str, Any]:
+def training_arguments(
+    frame: pd.DataFrame, table: Table, roles: Roles, sides: dict[str, list[str]] | None = None
+) -> dict[str, Any]:
     """The arguments of `fit`."""
     arguments = {"X": frame[table.features], "y": response(frame, split(roles.target))}
     for name, column in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
         if column is not None:
             arguments[name] = frame[column]
-    return arguments
+    return arguments | {role: frame[names] for role, names in (sides or {}).items()}
 
 
 def response(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | pd.DataFrame:
@@ -91,6 +94,8 @@ def model_table(
 ) -> Table:
     """The model's own environment column and DIV's covariates are read where the file has them."""
     covariates, own = getattr(model, "covariates_", Schema()), model.columns_.environment
+    if own == FILENAME and not environment:  # trained on one file for each environment
+        reading = replace(reading, environment_from_filename=True)
     own = None if environment or own in model.columns_.features.names else own
     optional = [*optional, *covariates.names, *filter(None, [own])]
     return table_for(
@@ -107,7 +112,7 @@ def model_table(
 
 def read_all(table: Table) -> pd.DataFrame:
     frame = table.read()
-    report_dropped(table)
+    report_dropped(table.dropped)
     return frame
 
 
@@ -116,7 +121,7 @@ def given(model: Any, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {"covariates": frame} if any(name in frame for name in getattr(model, "covariates_", Schema()).names) else {}
 
 
-def report_dropped(table: Table) -> None:
-    if table.dropped:
-        counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(table.dropped.items()))
-        note(f"Dropped {table.dropped.total():,} rows with missing values ({counts}).")
+def report_dropped(dropped: Counter[str]) -> None:
+    if dropped:
+        counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(dropped.items()))
+        note(f"Dropped {dropped.total():,} rows with missing values ({counts}).")

@@ -2,18 +2,19 @@
 
 import copy
 from abc import ABC, abstractmethod
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset
+from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.errors import InputError
 from causalshift.data.frames import to_matrix
 from causalshift.data.labels import Label
 from causalshift.data.matrix import Matrix
+from causalshift.data.partitions import prepare_parts
 from causalshift.data.schema import Columns
 
 
@@ -32,6 +33,7 @@ class Estimator(RegressorMixin, BaseEstimator, ABC, Generic[R]):
 
     __metadata_request__fit = {"environment": True}  # noqa: RUF012
     _record: R
+    _reads_parts: ClassVar[bool] = False  # whether `_fit` takes Dask partitions too
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_record" in vars(self)
@@ -40,6 +42,9 @@ class Estimator(RegressorMixin, BaseEstimator, ABC, Generic[R]):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _prepared(self, *arguments: Any) -> Any:
+        return (prepare_parts if self._reads_parts else prepare)(*arguments)
 
     @abstractmethod
     def _fit(self, data: Dataset) -> Self:

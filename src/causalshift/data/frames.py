@@ -24,6 +24,11 @@ def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matr
 
     `role` is the argument's name. Only X must be 2-D.
     """
+    if is_lazy(values):
+        raise InputError(
+            f"{role} is a Dask collection, which only `fit` of the methods that work from moments, and of IPP, can "
+            "take. Call .compute() on it, or predict with X.map_partitions(model.predict)."
+        )
     frame = as_frame(values, role)
     if frame is None:
         matrix, schema = _from_array(values, role, known)
@@ -32,6 +37,10 @@ def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matr
     if matrix.length == 0:
         raise InputError(f"{role} has no rows.")
     return matrix, schema
+
+
+def is_lazy(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__") and hasattr(type(values), "to_delayed")
 
 
 def as_frame(values: Any, role: str) -> nw.DataFrame[Any] | None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, check_environments
@@ -16,8 +17,6 @@ from causalshift.linear.objective import Settings, build_objective
 from causalshift.linear.pooled import PlainFit, check_single_response
 from causalshift.linear.reference import find_reference
 from causalshift.linear.whitening import whiten
-
-_PRIOR_ROWS = 30  # labelled rows that weigh as much as the training data's word on the slopes
 
 
 class AdaptiveDRIG(PlainModel):
@@ -119,13 +118,26 @@ def _slopes(base: Floats, shift: Floats, target: Floats, rows: Floats, shares: F
         return solve(base_xx, base_xy)
     if exact:
         return solve(matched, base_xy + u * (pull @ ((shares * y) @ x - base_xy)) / size)
-    # Start from the g that keeps the slopes nearest the pooled ones. The labelled residuals then move it, as far as
-    # their noise allows against a prior that expects the move to explain a few percent of the variance.
+    # Start from the g that keeps the slopes nearest the pooled ones, and let the labelled residuals move them.
     start, along = solve(matched, base_xy), solve(matched, u)
     pooled = solve(base_xx + shift_xx, base_xy + shift[:-1, -1])
-    length = max(float(along @ target @ along), 1e-300)
-    start = start + along * (along @ target @ (pooled - start)) / length
-    signal, residual = x @ along, y - x @ start
-    return start + along * ((shares * signal) @ residual) / (
-        shares @ signal**2 + _PRIOR_ROWS * length * (shares @ shares)
+    along = along / np.sqrt(max(float(along @ target @ along), 1e-300))
+    start = start + along * (along @ target @ (pooled - start))
+    # A third of the prior lies on the paper's one free direction, and the rest on all columns alike.
+    prior = (np.outer(along, along) + 2 * np.eye(len(along)) / max(float(np.trace(target)), 1e-300)) / 3
+    return start + _posterior_mean(x, y - x @ start, shares, prior)
+
+
+def _posterior_mean(x: Floats, residual: Floats, shares: Floats, prior: Floats) -> Floats:
+    """Bayesian ridge regression, averaged over signal-to-noise ratios from 1% to 100 by their evidence."""
+    count, root = 1 / float(shares @ shares), _power(prior, 0.5)
+    weighted = (x @ root) * np.sqrt(count * shares)[:, None]
+    residual = residual * np.sqrt(count * shares)
+    values, vectors = np.linalg.eigh(weighted.T @ weighted)
+    pull, ratios = residual @ weighted @ vectors, np.geomspace(0.01, 100, 17)[:, None]
+    moves = pull / (values.clip(0) + 1 / ratios)
+    left = np.maximum(residual @ residual - moves @ pull, 1e-300)
+    evidence = -0.5 * (
+        np.log1p(ratios * values.clip(0)).sum(axis=1) + (count - 1) * np.log(left) + np.log(ratios[:, 0])
     )
+    return root @ vectors @ (softmax(evidence) @ moves)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, check_environments, prepare
+from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.errors import InputError, check_choice, check_tunable
 from causalshift.data.labels import find_label
 from causalshift.data.threads import blas_for
@@ -26,10 +26,12 @@ from causalshift.selection.rule import HeldOutRisks, choose
 class PlainModel(LinearModel[PlainFit]):
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X (n, p) and y (n,), with one environment label for each row."""
-        return self._fit(prepare(X, y, environment, sample_weight))
+        return self._fit(self._prepared(X, y, environment, sample_weight))
 
 
 class MomentModel(PlainModel):
+    _reads_parts = True
+
     def _fit(self, data: Dataset) -> Self:
         return self.fit_moments(compact_moments(data, getattr(self, "reference", None)))
 

@@ -10,6 +10,7 @@ from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.errors import InputError, check_choice, check_number, check_tunable
 from causalshift.data.labels import Label
+from causalshift.data.partitions import Partitions, prepare_parts
 from causalshift.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.linear.model import LinearModel
 from causalshift.linear.moments import Moments, moments_of
@@ -63,14 +64,14 @@ class GammaModel(LinearModel[LinearFit]):
         self.__dict__.pop("_pending", None)
         return self
 
-    def _fit(self, data: Dataset) -> Self:
+    def _fit(self, data: Dataset | Partitions) -> Self:
         return self._keep(fit_data(data, self._request()))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from `Moments` in place of rows."""
         return self._keep(fit_moments(moments, self._request()))
 
-    def _partial_fit(self, data: Dataset) -> Self:
+    def _partial_fit(self, data: Dataset | Partitions) -> Self:
         request, moments = self._request(), moments_of(data)
         if "_pending" in vars(self) or self.__sklearn_is_fitted__():
             moments = self.moments_ + moments
@@ -167,13 +168,13 @@ class AnchorRegression(GammaModel):
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None) -> Self:
         """Fit to X (n, p) and y (n,) or (n, k), with labels (n,), numeric anchors (n, q), or both."""
-        return self._fit(prepare(X, y, environment, sample_weight, anchors))
+        return self._fit(prepare_parts(X, y, environment, sample_weight, anchors))
 
     def partial_fit(
         self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(prepare(X, y, environment, sample_weight, anchors))
+        return self._partial_fit(prepare_parts(X, y, environment, sample_weight, anchors))
 
 
 class DRIG(GammaModel):
@@ -196,8 +197,8 @@ class DRIG(GammaModel):
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X (n, p) and y (n,) or (n, k), with one environment label for each row."""
-        return self._fit(prepare(X, y, environment, sample_weight))
+        return self._fit(prepare_parts(X, y, environment, sample_weight))
 
     def partial_fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(prepare(X, y, environment, sample_weight))
+        return self._partial_fit(prepare_parts(X, y, environment, sample_weight))

@@ -7,6 +7,7 @@ from causalshift.data.arrays import Floats, Integers
 from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
+from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
 from causalshift.data.threads import blas_for
 from causalshift.linear.grouping import SHARED, shared_groups
@@ -48,7 +49,9 @@ class LinearFit:
         return replace(self, gamma=gamma, coef=coef, intercept=intercept, reduced=reduced)
 
 
-def fit_data(data: Dataset, request: Request) -> LinearFit:
+def fit_data(data: Dataset | Partitions, request: Request) -> LinearFit:
+    if isinstance(data, Partitions):
+        return fit_moments(moments_of(data), request)
     columns, space = data.columns, None
     _check_shape(data.environments.counts, columns, request.settings)
     if data.X.width > len(data) and request.settings.penalised:

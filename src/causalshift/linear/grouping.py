@@ -7,6 +7,7 @@ import numpy as np
 from causalshift.data.arrays import Integers
 from causalshift.data.dataset import Dataset
 from causalshift.data.labels import find_label
+from causalshift.data.partitions import Partitions
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.reference import reference_candidates
 
@@ -29,8 +30,8 @@ def shared_groups(data: Dataset, reference: Any, *, shared: int = SHARED, automa
     return np.where(apart, shared + np.cumsum(apart) - 1, (np.cumsum(~apart) - 1) % shared)
 
 
-def compact_moments(data: Dataset, reference: Any = None) -> Moments:
-    return moments_of(data, shared_groups(data, reference))
+def compact_moments(data: Dataset | Partitions, reference: Any = None) -> Moments:
+    return moments_of(data, shared_groups(data, reference) if isinstance(data, Dataset) else None)
 
 
 def moments_to_keep(data: Dataset) -> Moments | None:

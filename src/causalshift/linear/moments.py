@@ -9,9 +9,10 @@ import numpy as np
 
 from causalshift.data import limits
 from causalshift.data.arrays import Floats, Integers
-from causalshift.data.dataset import Dataset, check_environment_limit, prepare
+from causalshift.data.dataset import Dataset, check_environment_limit
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label, plain_label, sorted_labels
+from causalshift.data.partitions import Partitions, dataset_of, prepare_parts
 from causalshift.data.schema import Columns, Schema
 from causalshift.data.threads import map_ranges
 from causalshift.linear.accumulate import accumulate, add_outer
@@ -39,8 +40,8 @@ class Moments:
     def from_data(
         cls, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> "Moments":
-        """One threaded pass over the rows, in any order, with no copy of X."""
-        return moments_of(prepare(X, y, environment, sample_weight, anchors))
+        """One threaded pass over the rows, in any order, with no copy of X. Dask partitions are reduced in place."""
+        return moments_of(prepare_parts(X, y, environment, sample_weight, anchors))
 
     @classmethod
     def from_covariances(
@@ -148,8 +149,10 @@ class Moments:
         return Moments(columns, labels, counts, masses, means, scatter, np.arange(count))
 
 
-def moments_of(data: Dataset, groups: Integers | None = None) -> Moments:
+def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Moments:
     """The moments of checked data. Environments with the same number in `groups` share a scatter."""
+    if isinstance(data, Partitions):
+        return data.sum(_moments_of_part)
     matrix, environments = data.joint, data.environments
     if groups is None:
         groups = np.arange(len(environments.labels))
@@ -159,6 +162,10 @@ def moments_of(data: Dataset, groups: Integers | None = None) -> Moments:
     if not (np.isfinite(means).all() and np.isfinite(scatter.diagonal(axis1=1, axis2=2)).all()):
         raise data.refuse_numbers()
     return Moments(data.columns, environments.labels, environments.counts, masses, means, scatter, groups)
+
+
+def _moments_of_part(part: dict[str, Any]) -> Moments:
+    return moments_of(dataset_of(part))
 
 
 def check_size(groups: int, width: int) -> int:

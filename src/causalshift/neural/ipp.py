@@ -6,6 +6,7 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.errors import check_choice
 from causalshift.neural.ensemble import GeneratorFit
 from causalshift.neural.model import NeuralModel
+from causalshift.probabilistic.invariance import check_invariance_data
 from causalshift.probabilistic.invariant_model import InvariantModel
 
 
@@ -47,6 +48,7 @@ class NeuralIPP(InvariantModel[GeneratorFit], NeuralModel[GeneratorFit]):
         from causalshift.neural.ipp_fit import Trainer
 
         check_choice("scoring_rule", self.scoring_rule, ("scrps", "crps"))
+        check_invariance_data(data.columns, data.environments.counts)
         return Trainer(data, self.scoring_rule, self._effort(data))
 
     def _along(self, training: Any, rising: list[float]) -> list[GeneratorFit]:

@@ -7,12 +7,20 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from causalshift.data.arrays import Floats
+from causalshift.data.arrays import Floats, Integers
+from causalshift.data.dataset import check_environments
 from causalshift.data.errors import InputError
+from causalshift.data.schema import Columns
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.selection.rule import HeldOutRisks, choose
 
 SIGNIFICANCE = 0.05
+
+
+def check_invariance_data(columns: Columns, counts: Integers) -> None:
+    check_environments(counts)
+    if columns.responses.width != 1:
+        raise InputError(f"IPP models one response, and y has {columns.responses.width}. Fit one model for each.")
 
 
 def objective(risks: Floats, penalty: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, check_environments, prepare
+from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError, check_tunable
 from causalshift.data.estimator import Estimator, Record
 from causalshift.probabilistic.invariance import Invariance
@@ -41,18 +41,12 @@ class InvariantModel(Estimator[R]):
     @abstractmethod
     def _auto(self, training: Any) -> R: ...
 
-    def _checked(self, data: Dataset) -> Any:
-        check_environments(data.environments.counts)
-        if data.y.width != 1:
-            raise InputError(f"IPP models one response, and y has {data.y.width}. Fit one model for each.")
-        return self._prepare(data)
-
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X (n, p) and y (n,), with one environment label for each row."""
-        return self._fit(prepare(X, y, environment, sample_weight))
+        return self._fit(self._prepared(X, y, environment, sample_weight))
 
     def _fit(self, data: Dataset) -> Self:
-        penalty, training = check_tunable("penalty", self.penalty), self._checked(data)
+        penalty, training = check_tunable("penalty", self.penalty), self._prepare(data)
         self._record = self._auto(training) if penalty is None else self._along(training, [penalty])[0]
         self._training = training
         return self
@@ -76,7 +70,7 @@ class InvariantModel(Estimator[R]):
                 "This model does not hold its training rows, as it is not fitted, or was saved or pickled. "
                 "Pass them: path(values, X, y, environment=...)."
             )
-        training = self._training if X is None else self._checked(prepare(X, y, environment, sample_weight))
+        training = self._training if X is None else self._prepare(self._prepared(X, y, environment, sample_weight))
         rising = sorted(set(penalties))
         fits = dict(zip(rising, self._along(training, rising), strict=True))
         return PenaltyPath(

@@ -1,6 +1,7 @@
 """Invariant probabilistic prediction with a linear Gaussian model."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from causalshift.data.arrays import EPSILON, Floats, Mask
 from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError, check_choice, check_count, check_number, suggest
+from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Schema
 from causalshift.linear.model import LinearModel
 from causalshift.probabilistic.distributions import Gaussian
@@ -41,6 +43,8 @@ class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationS
         Random starts in search of a lower minimum. "auto" uses them where the curvature leaves doubt.
     """
 
+    _reads_parts = True
+
     def __init__(
         self,
         penalty: float | str = "auto",
@@ -60,9 +64,9 @@ class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationS
     def _restarts(self) -> int | None:
         return None if self.restarts == "auto" else check_count("restarts", self.restarts, 0)
 
-    def _prepare(self, data: Dataset) -> Problem:
+    def _prepare(self, data: Dataset | Partitions) -> Problem:
         check_choice("scoring_rule", self.scoring_rule, RULES)
-        in_scale = _chosen(data.columns.features, self.scale_features)
+        in_scale = partial(_chosen, wanted=self.scale_features)
         ridge = check_number("alpha", self.alpha)
         return build_problem(data, self.scoring_rule, ridge, in_scale, intercept=bool(self.fit_intercept))
 

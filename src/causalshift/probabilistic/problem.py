@@ -1,5 +1,6 @@
 """The IPP objective in coordinates where the start is 0 and the curvature is near 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,14 +12,15 @@ from causalshift.data.arrays import EPSILON, Floats, Integers, Mask
 from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
-from causalshift.data.schema import Columns
+from causalshift.data.partitions import Partitions, Whole
+from causalshift.data.schema import Columns, Schema
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective
 from causalshift.linear.solver import build_solver
 from causalshift.linear.whitening import whiten
 from causalshift.probabilistic import invariance
-from causalshift.probabilistic.risks import Block, Frame, Sums, curvature, inverse_sizes, risk_sums, to_blocks
+from causalshift.probabilistic.risks import Frame, Sums, curvature, inverse_sizes, risk_sums, to_blocks
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Problem:
     moments: Moments
     rule: str
     frame: Frame
-    blocks: list[Block]
+    blocks: Whole | Partitions  # each part is a list of `Block`s
     sizes: Floats  # (m,) effective rows
     basis: Floats  # from parameters to the flattened (2, p + 1) coefficients on z
     ridge: Floats  # the penalty is ½ Σ ridge·(coefficients + offset)²
@@ -47,7 +49,7 @@ class Problem:
     active: Integers  # the environments that are not held out
 
     def at(self, position: Floats) -> Point:
-        sums = risk_sums(self.blocks, self.rule, (self.basis @ position).reshape(2, -1), len(self.rows))
+        sums = self.blocks.sum(risk_sums, self.rule, (self.basis @ position).reshape(2, -1), len(self.rows))
         with np.errstate(all="ignore"):
             return Point(position, sums, sums.gradients.reshape(len(self.rows), -1) @ self.basis)
 
@@ -72,7 +74,7 @@ class Problem:
         weights = np.zeros(len(self.rows))
         weights[self.active] = self.weights(point, penalty)
         coef = (self.basis @ point.position).reshape(2, -1)
-        return self.basis.T @ (curvature(self.blocks, self.rule, coef, weights) + np.diag(self.ridge)) @ self.basis
+        return self.basis.T @ (self.blocks.sum(curvature, self.rule, coef, weights) + np.diag(self.ridge)) @ self.basis
 
     def variance_curvature(self, point: Point, penalty: float) -> Floats:
         """The rest of the Hessian."""
@@ -89,17 +91,20 @@ class Problem:
         return slopes, coef[0] + [frame.mean[-1], np.log(frame.unit)] - frame.mean[:-1] @ slopes
 
 
-def build_problem(data: Dataset, rule: str, ridge: float, in_scale: Mask, *, intercept: bool) -> Problem:
+def build_problem(
+    data: Dataset | Partitions, rule: str, ridge: float, in_scale: Callable[[Schema], Mask], *, intercept: bool
+) -> Problem:
     """`in_scale` marks the columns that drive the scale."""
-    count, p = len(data.environments.labels), data.X.width
-    if p > limits.IPP_COLUMNS:
-        raise InputError(f"X has {p:,} columns, past IPP's limit of {limits.IPP_COLUMNS:,}. Select fewer.")
-    moments = compact_moments(data)
+    moments = compact_moments(data) if isinstance(data, Partitions) or data.X.width <= limits.IPP_COLUMNS else None
+    if moments is None or moments.columns.features.width > limits.IPP_COLUMNS:
+        raise InputError(f"X has more columns than IPP's limit of {limits.IPP_COLUMNS:,}. Select fewer.")
+    columns, count, p = moments.columns, len(moments.labels), moments.columns.features.width
+    invariance.check_invariance_data(columns, moments.counts)
     mean, second, free = _pooled(moments, ridge, intercept)
     deviation = np.sqrt(np.diag(second))
     scale, spread = np.where(free, deviation[:p], 1), float(deviation[p])
     correlation = second[:p, :p] / scale / scale[:, None] + ridge * np.eye(p)
-    bases = [whiten(correlation, use) for use in (free, free & in_scale)]
+    bases = [whiten(correlation, use) for use in (free, free & in_scale(columns.features))]
     slopes = bases[0] @ (bases[0].T @ (second[:p, p] / scale))
     residual = np.sqrt(max(spread**2 - float(slopes @ correlation @ slopes), 0))
     if residual <= 1e-6 * spread + 4 * EPSILON * (abs(mean[p]) + np.abs(slopes / scale) @ np.abs(mean[:p])):
@@ -109,17 +114,18 @@ def build_problem(data: Dataset, rule: str, ridge: float, in_scale: Mask, *, int
         )
     # Without an intercept the scale is 1 at x = 0, so y has to keep its units.
     frame = Frame(mean, scale, np.append(0, slopes), float(residual) if intercept else 1.0)
-    parts = to_blocks(data, frame, moments.masses)
+    masses = dict(zip(moments.labels, moments.masses.tolist(), strict=True))
+    parts = (data if isinstance(data, Partitions) else Whole(data)).map(to_blocks, columns, frame, masses)
     strength = np.append(0, np.full(p, ridge * (spread / frame.unit if rule == "crps" else 1)))
     with_intercept = partial(block_diag, np.ones((1, int(intercept))))
     return Problem(
-        data.columns,
+        columns,
         moments.rows,
         moments,
         rule,
         frame,
         parts,
-        1 / inverse_sizes(parts, count),
+        1 / parts.sum(inverse_sizes, count),
         block_diag(with_intercept(bases[0]) * (residual / frame.unit), with_intercept(bases[1])),
         np.concatenate([strength * (frame.unit / spread) ** 2, strength]),
         np.concatenate([frame.start / frame.unit, np.zeros(p + 1)]),

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import add
+from typing import Any
 
 import numpy as np
 
 from causalshift.data.arrays import Floats, Integers, totals
 from causalshift.data.dataset import Dataset
+from causalshift.data.labels import Label
+from causalshift.data.partitions import dataset_of
+from causalshift.data.schema import Columns
 from causalshift.data.threads import blocks, map_ranges
 from causalshift.probabilistic.scores import Scored, gaussian
 
@@ -36,7 +40,13 @@ class Block:
     edges: Integers
 
 
-def to_blocks(data: Dataset, frame: Frame, masses: Floats) -> list[Block]:
+def to_blocks(
+    part: Dataset | dict[str, Any], columns: Columns, frame: Frame, masses: dict[Label, float]
+) -> list[Block]:
+    """`columns` and `masses` are those of the whole data, of which this part may lack some levels and labels."""
+    data, place = dataset_of(part, columns), {label: i for i, label in enumerate(masses)}
+    everywhere = np.array([place[label] for label in data.environments.labels])
+    mass = np.array([masses[label] for label in data.environments.labels])
     X, size = data.X, max(_BLOCK_CELLS // (data.X.width + 1), 512)
     codes, y = data.environments.codes, data.y.take()[:, 0]
     # Data stored by column are sorted within spans only, or every block would read all of them.
@@ -49,9 +59,9 @@ def to_blocks(data: Dataset, frame: Frame, masses: Floats) -> list[Block]:
         design[1:] -= frame.mean[:-1, None]
         design[1:] /= frame.scale[:, None]
         edges = np.flatnonzero(np.concatenate([[True], present[1:] != present[:-1], [True]]))
-        share = (1 if data.weights is None else data.weights[rows]) / masses[present]
+        share = (1 if data.weights is None else data.weights[rows]) / mass[present]
         response = (y[rows] - frame.mean[-1] - frame.start @ design) / frame.unit
-        return Block(design, response, share, present[edges[:-1]], edges)
+        return Block(design, response, share, everywhere[present[edges[:-1]]], edges)
 
     parts = map_ranges(
         lambda start, stop: [build(order[rows]) for rows in blocks(start, stop, size)], len(data), X.width

@@ -60,7 +60,7 @@ def clear_winner(risks: Floats, neutral: int) -> int:
     """Of the columns of an environments × methods table, the best that clearly beats column `neutral`, or that one.
 
     Clearly means no higher worst risk, and a mean or tail risk that is lower by 1% or more and by a one-sided
-    jackknife t-test at 1%. The test is strict because many methods get a try.
+    jackknife t-test at 5% divided by the number of methods, since each gets a try.
     """
     count = len(risks)
     deviations = risks - risks.mean(axis=0)
@@ -71,7 +71,9 @@ def clear_winner(risks: Floats, neutral: int) -> int:
     clear = np.zeros(risks.shape[1], bool)
     for whole, left_out in ((risks.mean(axis=0), means), (_tail(risks), tails)):
         error = (left_out - left_out[:, [neutral]]).std(axis=0) * np.sqrt(count - 1)
-        clear |= whole[neutral] - whole > np.maximum(stdtrit(count - 1, 0.99) * error, 0.01 * whole[neutral])
+        clear |= whole[neutral] - whole > np.maximum(
+            stdtrit(count - 1, 1 - 0.05 / risks.shape[1]) * error, 0.01 * whole[neutral]
+        )
     clear &= risks.max(axis=0) <= risks[:, neutral].max()
     return int(np.where(clear, _tail(risks), np.inf).argmin()) if clear.any() else neutral
 

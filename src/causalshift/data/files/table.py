@@ -1,29 +1,29 @@
 """Files joined by column name into one table, read in batches or whole."""
 
-import glob
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from causalshift.data.errors import InputError, check_choice, listing
 from causalshift.data.files.convert import Batch, Kind, convert, infer_kind, sample_of
 from causalshift.data.files.delimited import open_delimited
+from causalshift.data.files.h5ad import open_h5ad
 from causalshift.data.files.header import Header
 from causalshift.data.files.numbers import Notation, infer_notation
-from causalshift.data.files.parquet import open_parquet
+from causalshift.data.files.parquet import open_parquet, row_group_ranges
+from causalshift.data.files.paths import Paths, expand, file_labels
 from causalshift.data.files.source import Cells, Source
 from causalshift.data.files.stray_rows import TOTALS, TotalsWatch
+from causalshift.data.files.workbook import open_workbook
 from causalshift.data.threads import map_ahead
-
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Dialect:
 
     decimal: str | None = None
     drop_missing: bool = False
+    environment_from_filename: bool = False
+    sheet: str | None = None
+    layer: str | None = None
+
+
+Part = tuple[Path, range | None]  # a file, or some row groups of a Parquet file
+FILENAME = "filename"  # the column of labels that are taken from file names
 
 
 class Table:
@@ -57,6 +64,10 @@ class Table:
     def __init__(self, paths: Paths, selection: Selection, dialect: Dialect) -> None:
         if dialect.decimal is not None:
             check_choice("The decimal mark", dialect.decimal, (".", ","))
+        if dialect.environment_from_filename and selection.environment is not None:
+            if selection.environment not in selection.optional:
+                raise InputError("Give either --environment or --environment-from-filename, not both.")
+            selection = replace(selection, environment=None)
         self.paths, self.selection, self.dialect = expand(paths), selection, dialect
         self.environment = selection.environment
         self.dropped: Counter[str] = Counter()
@@ -67,25 +78,47 @@ class Table:
             self.kinds = self._kinds(source, header)
         if self.environment not in self.kinds:
             self.environment = None
+        if dialect.environment_from_filename:
+            if FILENAME in self.kinds:
+                raise InputError(f"The files have a column {FILENAME!r} already. Leave it out with --exclude.")
+            self.environment, self._labels = FILENAME, file_labels(self.paths)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self.dropped.clear()
         rows = 0
         for path in self.paths:
-            with _reading(path):
-                for frame in self._frames(self._open(path)):
-                    rows += len(frame)
-                    yield frame
+            for frame in self.frames((path, None), self.dropped):
+                rows += len(frame)
+                yield frame
         if not rows:
             raise InputError("Every row has a missing value. Leave out the columns that are mostly empty.")
 
     def read(self) -> pd.DataFrame:
         return concatenate(list(self))
 
-    def _open(self, path: Path) -> Source:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return open_parquet(path)
-        return open_delimited(path, [*self._named(), *self.selection.beside, *(self.selection.features or ())])
+    def parts(self) -> list[Part]:
+        """The table in parts that can be read apart, from any working folder."""
+        paths = [path.absolute() for path in self.paths]
+        return [
+            (path, groups) for path in paths for groups in (row_group_ranges(path) if _is_parquet(path) else [None])
+        ]
+
+    def frames(self, part: Part, dropped: Counter[str]) -> Iterator[pd.DataFrame]:
+        with _reading(part[0]):
+            yield from self._frames(self._open(*part), dropped)
+
+    def _open(self, path: Path, groups: range | None = None) -> Source:
+        ending = path.suffix.lower()
+        if self.dialect.layer is not None and ending != ".h5ad":
+            raise InputError(f"--layer applies to .h5ad files, and {path} is not one. Remove it.")
+        wanted = [*self._named(), *self.selection.beside, *(self.selection.features or ())]
+        if _is_parquet(path):
+            return open_parquet(path, groups)
+        if ending == ".h5ad":
+            return open_h5ad(path, self.dialect.layer)
+        if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            return open_workbook(path, wanted, self.dialect.sheet)
+        return open_delimited(path, wanted)
 
     def _named(self) -> dict[str, Kind]:
         """The columns that the selection gives a kind, features aside."""
@@ -129,7 +162,7 @@ class Table:
             kinds[selection.environment] = "tag"
         return kinds | {f"kept {name}": "verbatim" for name in selection.verbatim}
 
-    def _frames(self, source: Source) -> Iterator[pd.DataFrame]:
+    def _frames(self, source: Source, dropped: Counter[str]) -> Iterator[pd.DataFrame]:
         header = Header(source.path, source.names)
         if self.selection.features is None and len(own := self._features(source, header)) > len(self.features):
             first = Header(self.paths[0], self.features)
@@ -163,7 +196,7 @@ class Table:
                 if watched:
                     watch.see(batch.columns.values())
                 last_row = batch.rows[-1]
-                if len(frame := self._frame(batch)):
+                if len(frame := self._frame(source, batch, dropped)):
                     yield frame
         if watch.ends_in_totals():
             raise InputError(f"{source.path}, row {last_row}: {TOTALS}")
@@ -179,38 +212,28 @@ class Table:
         cells = (cell for column in columns for cell in sample_of(column, 10 * len(columns)))
         return infer_notation(cells, source.point_is_likely)
 
-    def _frame(self, batch: Batch) -> pd.DataFrame:
+    def _frame(self, source: Source, batch: Batch, dropped: Counter[str]) -> pd.DataFrame:
         columns = {
             name: pd.arrays.ArrowExtensionArray(batch.columns[name]) if kind == "verbatim" else batch.columns[name]
             for name, kind in self.kinds.items()
         }
+        if self.dialect.environment_from_filename:
+            columns[FILENAME] = pd.Categorical.from_codes(
+                np.zeros(len(batch.rows), np.int8), [self._labels[source.path.resolve()]]
+            )
         frame = pd.DataFrame(columns, copy=False)
         if batch.complete is None:
             return frame
         lost = frame[~batch.complete]
-        environment = self.selection.environment
-        self.dropped.update(
+        environment = self.environment
+        dropped.update(
             lost[environment].astype(object).fillna("(no label)") if environment in lost else ["all"] * len(lost)
         )
         return frame[batch.complete].reset_index(drop=True)
 
 
-def expand(paths: Paths) -> list[Path]:
-    """Existing files, with patterns such as *.csv expanded."""
-    found: list[Path] = []
-    for given in [paths] if isinstance(paths, str | PathLike) else paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path)))]  # noqa: PTH207
-        if not matches:
-            raise InputError(f"There is no file {path}. Check the name and the folder.")
-        found += matches
-    if not found:
-        raise InputError("Name at least one file.")
-    if others := [path for path in found if not path.is_file()]:
-        raise InputError(f"{others[0]} is not an ordinary file. Name files, or a pattern such as 'data/*.csv'.")
-    if twice := [path for path, count in Counter(path.resolve() for path in found).items() if count > 1]:
-        raise InputError(f"{twice[0]} is named twice, so its rows would count double. Name it once.")
-    return found
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
 
 
 def concatenate(frames: list[pd.DataFrame]) -> pd.DataFrame:

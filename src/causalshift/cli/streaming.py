@@ -1,0 +1,101 @@
+"""Fitting from files in memory that does not grow with the rows: the moments, and a sample to calibrate on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.data.arrays import Floats
+from causalshift.data.dataset import prepare
+from causalshift.data.errors import InputError, require
+from causalshift.data.files.table import Part, Table, concatenate
+from causalshift.data.labels import Labelled
+from causalshift.data.partitions import Partitions, arguments_or_none
+from causalshift.linear.moments import Moments, moments_of
+from causalshift.selection.folds import sample_quota
+
+Arguments = Callable[[pd.DataFrame], dict[str, Any]]  # from a batch to the arguments of `fit`
+_SAMPLE_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Rows with a uniform key each. A row is in the sample while its key is below its environment's rate."""
+
+    frame: pd.DataFrame
+    environments: Labelled
+    keys: Floats
+
+    def within(self, moments: Moments) -> "Drawn":
+        quota = sample_quota(len(moments.labels), min(50_000, _SAMPLE_CELLS // moments.columns.width))
+        counts = moments.rows
+        rates = quota / np.array([counts[label] for label in self.environments.labels])
+        rows = np.flatnonzero(self.keys < rates[self.environments.codes])
+        return Drawn(self.frame.take(rows), self.environments.subset(rows), self.keys[rows])
+
+
+@dataclass(frozen=True)
+class Digest:
+    moments: Moments
+    drawn: list[Drawn]
+    dropped: Counter[str]
+
+    def __add__(self, other: "Digest") -> "Digest":
+        return Digest(self.moments + other.moments, self.drawn + other.drawn, self.dropped + other.dropped).thinned()
+
+    def thinned(self) -> "Digest":
+        drawn = [each for each in (drawn.within(self.moments) for drawn in self.drawn) if len(each.keys)]
+        return Digest(self.moments, drawn, self.dropped)
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        return concatenate([drawn.frame for drawn in self.drawn])
+
+
+def digest(frames: Iterable[pd.DataFrame], arguments: Arguments, seed: int = 0) -> Digest | None:
+    """None if no row counts."""
+    rng, total = np.random.default_rng(seed), None
+    for count, frame in enumerate(frames, 1):
+        if (given := arguments_or_none(**arguments(frame))) is None:
+            continue
+        data = prepare(**given)
+        moments = moments_of(data) if total is None else total.moments + moments_of(data)
+        frame = frame if data.X.index is None else frame.take(data.X.index)
+        drawn = Drawn(frame, data.environments, rng.random(len(data))).within(moments)
+        total = Digest(moments, [*(total.drawn if total else ()), drawn], Counter())
+        if count.bit_count() == 1:  # each time the batches have doubled
+            total = total.thinned()
+    return total and total.thinned()
+
+
+def connect(address: str) -> Any:
+    try:
+        return require("distributed", "dask").Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not reach a Dask scheduler at {address} ({error}). Check the address.") from None
+
+
+def digest_on_cluster(table: Table, arguments: Arguments) -> Digest:
+    """Workers read the files themselves, so they must see them at the same paths."""
+    delayed = require("dask", "dask").delayed
+    parts = Partitions([delayed(numbered, traverse=False) for numbered in enumerate(table.parts())])
+    return parts.sum(_digest_part, table, arguments)
+
+
+def rows_on_cluster(table: Table, arguments: Arguments) -> Partitions:
+    delayed = require("dask", "dask").delayed
+    return Partitions([delayed(part, traverse=False) for part in table.parts()]).map(_read_part, table, arguments)
+
+
+def _digest_part(numbered: tuple[int, Part], table: Table, arguments: Arguments) -> Digest | None:
+    dropped: Counter[str] = Counter()
+    found = digest(table.frames(numbered[1], dropped), arguments, numbered[0])
+    return found and Digest(found.moments, found.drawn, dropped)
+
+
+def _read_part(part: Part, table: Table, arguments: Arguments) -> dict[str, Any] | None:
+    frames = list(table.frames(part, Counter()))
+    return arguments_or_none(**arguments(concatenate(frames))) if frames else None

@@ -1,0 +1,82 @@
+"""Dask, on a real cluster of worker processes."""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from causalshift import DRIG, IPP, AnchorRegression, DivergenceDRO, GroupDRO, InputError, load
+
+distributed = pytest.importorskip("distributed")
+da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "model", [DRIG(), AnchorRegression(3, weights="equal"), GroupDRO(), IPP(2, restarts=0)], ids=str
+)
+def test_partitions_give_the_fit_in_memory(model, client, frame):
+    frame = (
+        frame.sort_values("site").reset_index(drop=True).assign(kind=lambda f: np.where(f.index % 500 > 400, "p", "q"))
+    )
+    lazy, names = dd.from_pandas(frame, npartitions=11).query("site != 's2'"), ["a", "b", "kind"]
+    frame = frame.query("site != 's2'")
+    expected = clone(model).fit(frame[names], frame.y, environment=frame.site)
+    assert_allclose(model.fit(lazy[names], lazy.y, environment=lazy.site).coef_, expected.coef_, atol=1e-9, rtol=0)
+
+
+def test_arrays_with_unlike_chunks(client, sample):
+    X, y, e = sample
+    model = DRIG().fit(da.from_array(X, (100, 2)), da.from_array(y, 333), environment=e)
+    assert_allclose(model.coef_, DRIG().fit(X, y, environment=e).coef_, atol=1e-9, rtol=0)
+    with pytest.raises(InputError, match="compute"):
+        DivergenceDRO().fit(da.from_array(X), y, environment=e)
+    with pytest.raises(InputError, match="NaN"):
+        DRIG().fit(da.from_array(X) * np.nan, y, environment=e)
+
+
+@pytest.mark.parametrize("model", [DRIG(), IPP(2, restarts=0)], ids=str)
+def test_a_worker_may_die_midway(model, client, sample, tmp_path):
+    X, y, e = sample
+    calls = tmp_path / "calls"
+
+    def fatal(block):
+        """Ends its worker once: for IPP in the second pass, when other blocks are already held there."""
+        with calls.open("a") as file:
+            file.write(".")
+        if calls.stat().st_size >= (14 if second else 5) and not calls.with_name("died").exists():
+            calls.with_name("died").touch()
+            os._exit(1)
+        return block
+
+    second, expected = isinstance(model, IPP), clone(model).fit(X, y, environment=e)
+    model.fit(da.from_array(X, (100, 4)).map_blocks(fatal, meta=X[:0]), y, environment=e)
+    assert calls.with_name("died").exists()
+    assert_allclose(model.coef_, expected.coef_, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("method", ["drig", "ipp --penalty 0.5"])
+def test_scheduler_option(method, client, frame, cli, tmp_path):
+    frame[:400].to_csv(tmp_path / "a.csv", index=False)
+    frame[400:].to_parquet(tmp_path / "b.parquet", row_group_size=100)
+    command = (
+        "fit",
+        tmp_path / "a.csv",
+        tmp_path / "b.parquet",
+        "--target",
+        "y",
+        "--environment",
+        "site",
+        "--method",
+        *method.split(),
+    )
+    cli(*command, "--output", tmp_path / "here")
+    cli(*command, "--output", tmp_path / "there", "--scheduler", client.scheduler.address)
+    assert_allclose(*(load(tmp_path / name).predict_interval(frame) for name in ("here", "there")), atol=1e-6)
