@@ -1,10 +1,18 @@
+import json
+from contextlib import suppress
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
+import causalshift
 from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save, storage
 
 
@@ -65,3 +73,47 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="space"):
         save(model, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+SAVED = Path(__file__).parent / "saved_models"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_released_models_keep_opening(path):
+    """These files are never written again. Each new format adds a folder."""
+    expected = json.loads((path.parent / "expected.json").read_text())
+    model = load(path)
+    if hasattr(model, "members"):
+        pytest.importorskip("jax")
+    if isinstance(model, Moments):
+        model = DRIG(1).fit_moments(model)
+    answer = model.predict_interval if hasattr(model, "predict_interval") else model.predict
+    assert_allclose(answer(pd.DataFrame(expected["rows"])), expected["answers"][path.stem], rtol=1e-4, atol=1e-4)
+
+
+def test_every_estimator_has_a_saved_model():
+    estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
+    assert estimators <= {path.stem for path in SAVED.glob("*/*.model")}
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_a_changed_byte_is_noticed_or_harmless(tmp_path_factory, data):
+    original = SAVED / "1" / "Calibrated.model"
+    content, path = bytearray(original.read_bytes()), tmp_path_factory.getbasetemp() / "changed"
+    content[data.draw(st.integers(0, 2000) | st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert_array_equal(load(path).coef_, load(original).coef_)
+
+
+@pytest.mark.parametrize(
+    "description", [["record", "Path", {}], ["record", "os.system", {}], ["array", "9"], 3, [[]] * 3]
+)
+def test_a_crafted_file_can_name_only_our_classes(description, tmp_path):
+    arrays = {"description": np.frombuffer(json.dumps(description).encode(), np.uint8)}
+    storage.save_file(
+        arrays, tmp_path / "m", {"format": "causalshift", "version": "1", "sha256": storage._digest(arrays)}
+    )
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path / "m")
