@@ -147,6 +147,11 @@ def test_degenerate_data_are_refused(rule, sample):
         IPP(1, rule).fit(X, y, environment=e).predict_interval(X * 1e6)
 
 
+def test_a_rare_category_stays_out_of_the_scale(frame):
+    X = frame[["a"]].assign(kind=np.where(frame.index == 5, "rare", "usual"))
+    assert list(IPP(0).fit(X, frame.y, environment=frame.site).scale_coef_ != 0) == [True, False, False]
+
+
 def test_the_solver_says_when_it_stops_short(sample, monkeypatch):
     monkeypatch.setattr(newton, "MOST_STEPS", 1)
     with pytest.raises(ConvergenceError, match="did not converge"):

@@ -11,14 +11,16 @@ from causalshift.data.arrays import EPSILON, Floats, Mask
 from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError, check_choice, check_count, check_number, suggest
 from causalshift.data.partitions import Partitions
-from causalshift.data.schema import Schema
 from causalshift.linear.model import LinearModel
+from causalshift.linear.moments import Moments
 from causalshift.probabilistic.distributions import Gaussian
 from causalshift.probabilistic.fitting import LocationScaleFit, fit_auto, fit_path
 from causalshift.probabilistic.invariant_model import InvariantModel
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.problem import Problem, build_problem
 from causalshift.probabilistic.scores import RULES
+
+_RARE_LEVEL = 30
 
 
 class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationScaleFit]):
@@ -38,7 +40,8 @@ class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationS
     alpha : float
         Adds α/2 times the squared length of the standardised β and η.
     scale_features : column names or positions, optional
-        The columns that drive σ; by default all. An empty list gives a constant σ.
+        The columns that drive σ; by default all, but for categorical ones with a level of under 30 rows.
+        An empty list gives a constant σ.
     restarts : "auto" or a whole number
         Random starts in search of a lower minimum. "auto" uses them where the curvature leaves doubt.
     """
@@ -99,14 +102,17 @@ class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationS
         return Gaussian(self._like_y(mean[:, None]), self._like_y(std[:, None]))
 
 
-def _chosen(features: Schema, wanted: Sequence[str | int] | None) -> Mask:
-    if wanted is None:
-        return np.ones(features.width, bool)
-    names = set()
+def _chosen(moments: Moments, wanted: Sequence[str | int] | None) -> Mask:
+    features = moments.columns.features
+    if wanted is None:  # a level with a handful of rows would get a spread of 0
+        rows = zip(features.terms, moments.counts @ moments.means, strict=False)
+        rare = {name for (name, level), count in rows if level is not None and count < _RARE_LEVEL}
+        wanted = [name for name in features.names if name not in rare]
+    names, known = set(), set(features.names)
     for item in [wanted] if isinstance(wanted, str) else wanted:
         if isinstance(item, Integral) and not isinstance(item, bool) and 0 <= int(item) < len(features.names):
             item = features.names[int(item)]
-        if item not in features.names:
+        if item not in known:
             raise InputError(f"scale_features names {item!r}, which is no column of X. {suggest(item, features.names)}")
         names.add(item)
     return np.array([name in names for name, _ in features.terms])

@@ -13,7 +13,7 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
 from causalshift.data.partitions import Partitions, Whole
-from causalshift.data.schema import Columns, Schema
+from causalshift.data.schema import Columns
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective
@@ -92,7 +92,7 @@ class Problem:
 
 
 def build_problem(
-    data: Dataset | Partitions, rule: str, ridge: float, in_scale: Callable[[Schema], Mask], *, intercept: bool
+    data: Dataset | Partitions, rule: str, ridge: float, in_scale: Callable[[Moments], Mask], *, intercept: bool
 ) -> Problem:
     """`in_scale` marks the columns that drive the scale."""
     moments = compact_moments(data) if isinstance(data, Partitions) or data.X.width <= limits.IPP_COLUMNS else None
@@ -104,7 +104,7 @@ def build_problem(
     deviation = np.sqrt(np.diag(second))
     scale, spread = np.where(free, deviation[:p], 1), float(deviation[p])
     correlation = second[:p, :p] / scale / scale[:, None] + ridge * np.eye(p)
-    bases = [whiten(correlation, use) for use in (free, free & in_scale(columns.features))]
+    bases = [whiten(correlation, use) for use in (free, free & in_scale(moments))]
     slopes = bases[0] @ (bases[0].T @ (second[:p, p] / scale))
     residual = np.sqrt(max(spread**2 - float(slopes @ correlation @ slopes), 0))
     if residual <= 1e-6 * spread + 4 * EPSILON * (abs(mean[p]) + np.abs(slopes / scale) @ np.abs(mean[:p])):
