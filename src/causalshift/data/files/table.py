@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
@@ -259,5 +260,5 @@ def _first(source: Source, pieces: Iterable[Cells]) -> Cells:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
         raise InputError(f"Could not read {path}: {error}. If it is damaged or cut off, copy it again.") from error
