@@ -18,9 +18,9 @@ def run(study: str) -> None:
 
 
 def _simulated() -> None:
-    system = make_linear_system(5, 20, random_state=0)
-    X, y, environment = system.sample(1000, random_state=0)
-    say("Simulated data: 5 predictors, hidden confounding, 20 environments of 1,000 rows.\n")
+    system = make_linear_system(5, 40, random_state=0)
+    X, y, environment = system.sample(500, random_state=0)
+    say("Simulated data: 5 predictors, hidden confounding, 40 environments of 500 rows.\n")
     show_comparison(compare(X, y, environment=environment, reference=0))
     path = DRIG(1, reference=0).fit(X, y, environment=environment).path([1, 2, 5, 20])
     worst = {}

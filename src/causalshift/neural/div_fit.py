@@ -1,6 +1,7 @@
 """Distributional IV as a pure function from data to a frozen record."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from causalshift.neural.training import Batches, Monitor, Recipe, Validation, si
 
 _CHECKED_ROWS = 10_240
 _TREATMENT_WEIGHT = 3.0  # in the score: the treatments' law must be right before the response's can be
+_WEAK, _STRONG = 10, 300  # first-stage F statistics
+_SHARPEN = 4  # makes a binary treatment depend on the shared noise more than on its coin
 _ALLOWED_MISMATCH = 0.05  # beyond sampling noise
 
 
@@ -110,7 +113,7 @@ def _whitening(observed: Singles) -> Singles:
 
 
 def _start(loss: InstrumentLoss, causes: Singles, observed: Singles, rng: np.random.Generator) -> Singles:
-    """Both generators near their least-squares fits. Random noise scales let members settle on different signs."""
+    """Both generators near linear fits. Random noise scales let members settle on different signs."""
     p, given = loss.treatment.outputs, loss.response.inputs - loss.treatment.outputs
     x, y = observed[:, :p], observed[:, p:]
     stages = [
@@ -127,4 +130,38 @@ def _start(loss: InstrumentLoss, causes: Singles, observed: Singles, rng: np.ran
         spread = (target - inputs @ coef).std(axis=0)
         scales = network.parts(weights["context_bias"])[2].reshape(network.outputs, network.noise)
         scales[:, first_noise : first_noise + network.outputs] = np.diag(spread / 2)
+    _lean_on_instruments(loss, parts, causes.astype(float), x, y)
     return np.concatenate(parts)
+
+
+def _lean_on_instruments(loss: InstrumentLoss, parts: list[Singles], causes: Floats, x: Singles, y: Singles) -> None:
+    """Move a start to two-stage least squares, with the first stage's residuals as the shared noise.
+
+    Trading effect against confounding hardly changes the score when an instrument is weak or a treatment binary,
+    so training would stay near the confounded fit. With no linear first stage at all there is nothing to move to.
+    """
+    (n, p), given = x.shape, loss.response.inputs - x.shape[1]
+    covariates = causes[:, causes.shape[1] - given :]
+
+    def unexplained(design: Floats, target: Any) -> Floats:
+        design = np.column_stack([design, np.ones(n)])
+        return target - design @ np.linalg.lstsq(design, target, rcond=1e-6)[0]
+
+    residuals = unexplained(causes, x)
+    moved = (unexplained(covariates, x) - residuals) / np.maximum(residuals.std(axis=0), 1e-6)
+    strength = np.linalg.eigvalsh(moved.T @ moved)[0] / (causes.shape[1] - given)  # the first stage's F
+    if strength < _WEAK or (strength > _STRONG and not any(loss.binary)):
+        return
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(residuals.T)) + 1e-8 * np.eye(p))
+    design = np.column_stack([x, covariates, np.linalg.solve(root, residuals.T).T, np.ones(n)])
+    coef = np.linalg.lstsq(design, y, rcond=1e-6)[0]
+    first, second = loss.treatment.unpack(parts[0]), loss.response.unpack(parts[1])
+    for network, weights in ((loss.treatment, first), (loss.response, second)):
+        network.parts(weights["from_input"])[2][:] = 0
+    sharpen = np.where(loss.binary, _SHARPEN, 1)
+    loss.treatment.parts(first["from_input"])[1][:] *= sharpen
+    loss.treatment.parts(first["context_bias"])[2].reshape(p, -1)[:, 1 : p + 1] = sharpen[:, None] * root
+    loss.response.parts(second["from_input"])[1][:] = coef[: p + given]
+    _, direct, scales = loss.response.parts(second["context_bias"])
+    direct[:] = coef[-1]
+    scales.reshape(y.shape[1], -1)[:] = np.hstack([coef[p + given : -1].T, np.diag((y - design @ coef).std(axis=0))])
