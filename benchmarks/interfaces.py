@@ -58,6 +58,7 @@ def tasks(X: Any, y: Any, e: Any, folder: Path, *, heavy: bool, neural: bool) ->
     if neural:
         network = fit(cs.Engression(0, steps=50))()
         found["predict intervals, engression"] = partial(network.predict_interval, X)
+        network.predict(X[:1])  # compiles
     if heavy:
         results = []
         found["compare"] = lambda: results.append(cs.compare(X, y, environment=e))

@@ -34,7 +34,11 @@ class Drawn:
         counts = moments.rows
         rates = quota / np.array([counts[label] for label in self.environments.labels])
         rows = np.flatnonzero(self.keys < rates[self.environments.codes])
-        return Drawn(self.frame.take(rows), self.environments.subset(rows), self.keys[rows])
+        if len(rows) == len(self.keys):
+            return self
+        # `DataFrame.take` would first gather all the columns into one block.
+        frame = pd.DataFrame({name: column.values[rows] for name, column in self.frame.items()})
+        return Drawn(frame, self.environments.subset(rows), self.keys[rows])
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,15 @@ def training_arguments(
     frame: pd.DataFrame, table: Table, roles: Roles, sides: dict[str, list[str]] | None = None
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
-    arguments = {"X": frame[table.features], "y": response(frame, split(roles.target))}
+    arguments = {"X": _without_copy(frame, table.features), "y": response(frame, split(roles.target))}
     for name, column in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
         if column is not None:
             arguments[name] = frame[column]
     return arguments | {role: frame[names] for role, names in (sides or {}).items()}
+
+
+def _without_copy(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame({name: frame[name].values for name in names}, frame.index, copy=False)
 
 
 def response(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | pd.DataFrame:

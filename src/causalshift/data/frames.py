@@ -16,7 +16,7 @@ from causalshift.data.labels import encode_labels
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Levels, Schema
 
-_SMALL_FRAME = 2**19  # cells; copying so few is quicker than visiting the columns one by one
+_SMALL_FRAME = 2**18  # cells; copying so few is quicker than visiting the columns one by one
 
 
 def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matrix, Schema]:

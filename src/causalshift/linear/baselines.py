@@ -160,7 +160,8 @@ class DivergenceDRO(Radius):
 
         def lines(weights: Floats, radii: Floats) -> Iterator[Floats]:
             shares = (weights > 0)[codes] * (1 if data.weights is None else data.weights)
-            return map(pooled.line, dro.divergence_dro(rows, shares / shares.sum(), radii, self.divergence))
+            tolerance = 1e-13 if weights.all() else 1e-7  # a held-out risk needs fewer digits
+            return map(pooled.line, dro.divergence_dro(rows, shares / shares.sum(), radii, self.divergence, tolerance))
 
         with blas_for(len(rows)):
             self._record = self._tuned(moments, np.array([0, 0.1, 0.3, 1, 3]), lines, folds=4)

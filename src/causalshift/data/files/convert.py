@@ -18,7 +18,7 @@ from causalshift.data.files.source import Cells, Source
 from causalshift.data.labels import encode_labels
 
 Kind = Literal["number", "label", "gappy", "tag", "verbatim"]  # gappy numbers and tags (labels) may be missing
-_SAMPLE_CELLS = 200_000
+_SAMPLE_CELLS = 20_000
 
 
 @dataclass(frozen=True)

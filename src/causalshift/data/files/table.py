@@ -210,7 +210,7 @@ class Table:
             for column, kind in zip(head.columns, self.kinds.values(), strict=False)
             if kind in ("number", "gappy")
         ]
-        cells = (cell for column in columns for cell in sample_of(column, 10 * len(columns)))
+        cells = (cell for column in columns for cell in sample_of(column, len(columns)))
         return infer_notation(cells, source.point_is_likely)
 
     def _frame(self, source: Source, batch: Batch, dropped: Counter[str]) -> pd.DataFrame:
