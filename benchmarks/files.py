@@ -93,7 +93,7 @@ def workers(tiny: bool) -> Rows:
     import dask.array as da
     from distributed import Client, wait
 
-    X, y, labels = shifted(2000 if tiny else 2_000_000, 5 if tiny else 50, 20)
+    X, y, labels = shifted(2000 if tiny else 800_000, 5 if tiny else 50, 20)
     seconds: dict[str, list[float]] = {"AnchorRegression": [], "IPP": []}
     for count in (1,) if tiny else (1, 2):
         with Client(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
@@ -112,7 +112,7 @@ def workers(tiny: bool) -> Rows:
                 )
     for name, times in seconds.items():
         yield {
-            "2,000,000 × 50": name,
+            "800,000 × 50": name,
             "one worker (s)": times[0],
             "two workers (s)": times[-1],
             "speed-up": times[0] / times[-1],
