@@ -124,7 +124,8 @@ def _by_column(array: np.ndarray) -> bool:
 
 
 def _gather(array: np.ndarray, rows: Rows, out: Floats) -> None:
-    if isinstance(rows, slice) or not array.flags.c_contiguous:  # `take` would first copy all of such an array
+    # `take` would first copy all of an array that is strided, or unaligned as one off the network can be.
+    if isinstance(rows, slice) or not (array.flags.c_contiguous and array.flags.aligned):
         out[:] = array[rows]
     elif array.dtype == out.dtype and out.flags.c_contiguous:
         array.take(rows, axis=0, out=out, mode="clip")  # the default mode writes through a buffer
