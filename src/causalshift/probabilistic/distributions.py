@@ -20,6 +20,7 @@ class Distribution(ABC):
     """
 
     rules: tuple[str, ...] = ()  # those that `score` accepts
+    _flat: bool  # set by the forms that call `_margins`
 
     @property
     @abstractmethod
@@ -66,6 +67,10 @@ class Distribution(ABC):
         """(n,) scores of the observed y; lower is better."""
         check_choice("The scoring rule", rule, self.rules)
         return self._score(self._observed(y), rule)
+
+    def _margins(self, values: Floats) -> Floats:
+        """Drop the responses' axis, which follows the rows', if y was 1-D."""
+        return values[:, 0] if self._flat else values
 
     def _observed(self, y: Any) -> Floats:
         values = np.asarray(y, dtype=float)

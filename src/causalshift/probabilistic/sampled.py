@@ -10,7 +10,7 @@ from causalshift.data.arrays import Floats
 from causalshift.data.errors import InputError
 from causalshift.data.threads import blocks
 from causalshift.probabilistic.distributions import Distribution
-from causalshift.probabilistic.scores import crps, scrps
+from causalshift.probabilistic.scores import crps, scrps, sorted_spread
 
 _BLOCK_CELLS = 2**21
 _KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are made again, block by block
@@ -45,9 +45,6 @@ class Sampled(Distribution):
                     self._kept[rows.start] = draws
             results.append(summary(draws, rows))
         return np.concatenate(results)
-
-    def _margins(self, values: Floats) -> Floats:
-        return values[:, 0] if self._flat else values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -85,13 +82,12 @@ class Sampled(Distribution):
 
     def _score(self, y: Floats, rule: str) -> Floats:
         y, count = y.reshape(self._rows, -1, 1), self._count
-        ranks = 2 * (2 * np.arange(count) - count + 1) / count**2
         partners = [np.random.default_rng(seed).permutation(count) for seed in range(4)]
 
         def score(draws: Floats, rows: slice) -> Floats:
             gaps = draws - y[rows]
             if self._responses == 1:
-                miss, spread = np.abs(gaps[:, 0]).mean(axis=-1), gaps[:, 0] @ ranks
+                miss, spread = np.abs(gaps[:, 0]).mean(axis=-1), sorted_spread(gaps[:, 0])
             else:
                 miss = np.linalg.norm(gaps, axis=1).mean(axis=-1)
                 spread = np.mean([np.linalg.norm(gaps - gaps[..., other], axis=1) for other in partners], axis=(0, 2))

@@ -26,6 +26,12 @@ def scrps(miss: Any, spread: Any, log: Callable[[Any], Any] = np.log) -> Any:
     return miss / spread + log(spread) / 2
 
 
+def sorted_spread(values: Floats) -> Any:
+    """E|Ŷ − Ŷ′| for equally likely values, sorted along the last axis."""
+    count = values.shape[-1]
+    return values @ (2 * (2 * np.arange(count) - count + 1) / count**2)
+
+
 def in_units(rule: str, score: Any, unit: float) -> Any:
     """The score for y, from the score for y / unit."""
     return score * unit if rule == "crps" else score + math.log(unit) * (1 if rule == "log" else 0.5)

@@ -5,7 +5,7 @@ import numpy as np
 from causalshift.data.arrays import Floats
 from causalshift.data.errors import InputError
 from causalshift.probabilistic.distributions import Distribution
-from causalshift.probabilistic.scores import crps, scrps
+from causalshift.probabilistic.scores import crps, scrps, sorted_spread
 
 LEVELS = np.arange(1, 1000) / 1000
 
@@ -17,9 +17,6 @@ class Symmetric(Distribution):
         self._mean, self._scale, self._radii, self._flat = mean, scale, radii, flat
         self._atoms = np.vstack([-radii[::-1], np.zeros(radii.shape[1]), radii])  # equally likely
         self.rules = ("crps", "scrps") if radii.shape[1] == 1 else ()
-
-    def _margins(self, values: Floats) -> Floats:
-        return values[:, 0] if self._flat else values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,5 +54,5 @@ class Symmetric(Distribution):
         atoms, z, scale = self._atoms[:, 0], self._standardised(y)[:, 0], self._scale[:, 0]
         count, below = len(atoms), np.searchsorted(atoms, z)
         miss = (z * (2 * below - count) - 2 * np.append(0, np.cumsum(atoms))[below]) / count  # the atoms sum to 0
-        spread = max(float(atoms @ (2 * np.arange(count) - count + 1)) * 2 / count**2, np.finfo(float).tiny)
+        spread = max(float(sorted_spread(atoms)), np.finfo(float).tiny)
         return (crps if rule == "crps" else scrps)(scale * miss, scale * spread)

@@ -21,6 +21,7 @@ from causalshift.linear.tuning import GAMMAS
 from causalshift.neural.engression import Engression
 from causalshift.neural.ipp import NeuralIPP
 from causalshift.probabilistic.ipp import IPP
+from causalshift.robustness.refit import rest_of
 
 POOLED = "least squares"
 PATHS = {"anchor": GAMMAS, "DRIG": GAMMAS, "IPP": np.array([0.0, 1, 3, 10, 30, 70])}
@@ -95,7 +96,7 @@ class Contest:
             self._paths.setdefault(name, []).append(pd.DataFrame(path, index))
 
     def hold_out(self, data: Dataset, moments: Moments | None, rows: Integers) -> None:
-        rest = data.subset(np.delete(np.arange(len(data)), rows))
+        rest = data.subset(rest_of(rows, len(data)))
         if moments:
             moments = moments.select(np.unique(np.delete(data.environments.codes, rows)))
         self.score(self.fit(rest, moments), data.subset(rows))
