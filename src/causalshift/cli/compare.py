@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalshift.cli.options import Reading, Roles, split
 from causalshift.cli.printing import note, say, show_json, show_result
-from causalshift.cli.tables import read_all, response, table_for, training_arguments, training_table
+from causalshift.cli.tables import column, read_all, response, table_for, training_arguments, training_table
 from causalshift.data.atomic import check_output
 from causalshift.data.dataset import prepare
 from causalshift.data.errors import InputError
@@ -45,7 +45,7 @@ def run(
         frame = read_all(
             table_for([prepare(**arguments).columns.features], tests, reading, targets, label, optional=[label])
         )
-        test = frame, response(frame, targets), frame.get(label)
+        test = frame, response(frame, targets), column(frame, label)
     result = compare(
         **arguments, reference=roles.reference, test=test, neural=neural, guarantee=guarantee, verbose=True
     )

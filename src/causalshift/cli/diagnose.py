@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import show_json, show_result
-from causalshift.cli.tables import model_table, open_model, read_all, response
+from causalshift.cli.tables import column, model_table, open_model, read_all, response
 from causalshift.robustness.diagnosis import diagnose
 
 
@@ -13,8 +13,8 @@ def run(path: Path, files: list[Path], environment: str | None, reading: Reading
     targets = model.columns_.responses.names
     table = model_table(model, files, reading, targets, environment, optional=targets)
     frame = read_all(table)
-    y = response(frame, targets) if all(name in frame for name in targets) else None
-    result = diagnose(model, frame, y, frame.get(table.environment))
+    y = response(frame, targets) if set(targets) <= set(frame.column_names) else None
+    result = diagnose(model, frame, y, column(frame, table.environment))
     if json:
         tables = {name: getattr(result, name).to_dict("index") for name in ("batches", "directions", "differences")}
         show_json({"verdict": result.verdict, "gamma": result.gamma, **tables})

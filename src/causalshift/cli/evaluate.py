@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from causalshift.cli.options import Reading, split
 from causalshift.cli.printing import note, say, show_json, show_table
-from causalshift.cli.tables import given, model_table, open_model, report_dropped, response
+from causalshift.cli.tables import column, given, model_table, open_model, report_dropped
 from causalshift.data.errors import InputError
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
@@ -33,9 +35,9 @@ def run(
     if hasattr(model, "quantile_effect"):
         note("DIV predicts y under intervention. These scores are meaningful only for randomised treatments.")
 
-    def score(frame: pd.DataFrame) -> pd.DataFrame:
-        y = response(frame, targets).to_numpy()
-        return evaluate(model, frame, y, environment=frame.get(label), level=level, **given(model, frame))
+    def score(frame: pa.Table) -> pd.DataFrame:
+        y = np.column_stack([frame[name] for name in targets])  # by position: --target may rename them
+        return evaluate(model, frame, y, environment=column(frame, label), level=level, **given(model, frame))
 
     scores = combine(map(score, table))
     report_dropped(table.dropped)

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
 from sklearn.base import clone
 
 from causalshift.cli.describe import show_model, summary
@@ -64,17 +64,17 @@ def run(
 def _locally(model: Any, table: Table, arguments: Arguments, guarantee: str) -> Any:
     """Streams where the method needs only moments, unless the table is small, or so wide that they are the larger."""
     streams = hasattr(model, "fit_moments") and len(table.features) <= _WIDEST_STREAM
-    frames, head = iter(table), deque[pd.DataFrame]()
+    frames, head = iter(table), deque[pa.Table]()
     for frame in frames:
         head.append(frame)
-        if streams and sum(frame.size for frame in head) > _SMALL_CELLS:
+        if streams and sum(len(frame) * frame.num_columns for frame in head) > _SMALL_CELLS:
             found = digest(chain((head.popleft() for _ in range(len(head))), frames), arguments)
             report_dropped(table.dropped)
             if found is None:
                 raise InputError("All the sample weights are zero.")
             return _from_digest(model.fit_moments(found.moments), found, arguments, guarantee)
     report_dropped(table.dropped)
-    data = prepare(**arguments(concatenate([head.popleft() for _ in range(len(head))])))
+    data = prepare(**arguments(concatenate(head.popleft() for _ in range(len(head)))))
     return _calibrated(model._fit(data), data, guarantee)
 
 

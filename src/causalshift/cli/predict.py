@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from causalshift.cli.describe import about_intervals
@@ -14,6 +13,7 @@ from causalshift.cli.tables import given, model_table, open_model, report_droppe
 from causalshift.data.atomic import check_output
 from causalshift.data.errors import InputError, listing
 from causalshift.data.files.output import write_table
+from causalshift.data.files.selection import KEPT
 
 
 def run(
@@ -40,18 +40,18 @@ def run(
     table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False)
     check_output(output, [path, *table.paths])
 
-    def batch(frame: pd.DataFrame) -> pa.Table:
+    def batch(frame: pa.Table) -> pa.Table:
         results = _predictions(model, frame, level, levels)
         if clashing := [name for name in kept if name in results]:
             raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
-        return pa.table({name: pa.array(frame[f"kept {name}"]) for name in kept} | results)
+        return pa.table({name: frame[KEPT + name] for name in kept} | results)
 
     write_table(output, map(batch, table))
     report_dropped(table.dropped)
     note(f"Wrote the predictions to {output}.")
 
 
-def _predictions(model: Any, frame: pd.DataFrame, level: float | None, quantiles: list[float]) -> dict[str, Any]:
+def _predictions(model: Any, frame: pa.Table, level: float | None, quantiles: list[float]) -> dict[str, Any]:
     names = model.columns_.responses.names
     if level is None and not quantiles:
         results = {"prediction": model.predict(frame, **given(model, frame))}

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import prepare
 from causalshift.data.errors import InputError, require
-from causalshift.data.files.table import Part, Table, concatenate
+from causalshift.data.files.formats import Part
+from causalshift.data.files.table import Table, concatenate
 from causalshift.data.labels import Labelled
 from causalshift.data.partitions import Partitions, arguments_or_none
+from causalshift.data.threads import map_ahead
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.selection.folds import sample_quota
 
-Arguments = Callable[[pd.DataFrame], dict[str, Any]]  # from a batch to the arguments of `fit`
+Arguments = Callable[[pa.Table], dict[str, Any]]  # from a batch to the arguments of `fit`
 _SAMPLE_CELLS = 2**21
 
 
@@ -25,7 +27,7 @@ _SAMPLE_CELLS = 2**21
 class Drawn:
     """Rows with a uniform key each. A row is in the sample while its key is below its environment's rate."""
 
-    frame: pd.DataFrame
+    frame: pa.Table
     environments: Labelled
     keys: Floats
 
@@ -36,9 +38,7 @@ class Drawn:
         rows = np.flatnonzero(self.keys < rates[self.environments.codes])
         if len(rows) == len(self.keys):
             return self
-        # `DataFrame.take` would first gather all the columns into one block.
-        frame = pd.DataFrame({name: column.values[rows] for name, column in self.frame.items()})
-        return Drawn(frame, self.environments.subset(rows), self.keys[rows])
+        return Drawn(self.frame.take(rows), self.environments.subset(rows), self.keys[rows])
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,23 @@ class Digest:
         return Digest(self.moments, drawn, self.dropped)
 
     @property
-    def sample(self) -> pd.DataFrame:
+    def sample(self) -> pa.Table:
         return concatenate([drawn.frame for drawn in self.drawn])
 
 
-def digest(frames: Iterable[pd.DataFrame], arguments: Arguments, seed: int = 0) -> Digest | None:
+def digest(frames: Iterable[pa.Table], arguments: Arguments, seed: int = 0) -> Digest | None:
     """None if no row counts."""
-    rng, total = np.random.default_rng(seed), None
-    for count, frame in enumerate(frames, 1):
+
+    def summarise(frame: pa.Table) -> tuple[Moments, pa.Table, Labelled] | None:
         if (given := arguments_or_none(**arguments(frame))) is None:
-            continue
+            return None
         data = prepare(**given)
-        moments = moments_of(data) if total is None else total.moments + moments_of(data)
-        frame = frame if data.X.index is None else frame.take(data.X.index)
-        drawn = Drawn(frame, data.environments, rng.random(len(data))).within(moments)
+        return moments_of(data), frame if data.X.index is None else frame.take(data.X.index), data.environments
+
+    rng, total = np.random.default_rng(seed), None
+    for count, (moments, frame, environments) in enumerate(filter(None, map_ahead(summarise, frames)), 1):
+        moments = moments if total is None else total.moments + moments
+        drawn = Drawn(frame, environments, rng.random(len(frame))).within(moments)
         total = Digest(moments, [*(total.drawn if total else ()), drawn], Counter())
         if count.bit_count() == 1:  # each time the batches have doubled
             total = total.thinned()

@@ -6,12 +6,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import narwhals as nw
+import pyarrow as pa
 
 from causalshift.cli.options import Reading, Roles, split
 from causalshift.cli.printing import note
 from causalshift.data.errors import InputError
-from causalshift.data.files.table import FILENAME, Dialect, Selection, Table
+from causalshift.data.files.selection import Selection
+from causalshift.data.files.source import Dialect
+from causalshift.data.files.table import FILENAME, Table
 from causalshift.data.schema import Schema
 from causalshift.storage import load
 
@@ -36,22 +39,23 @@ def training_table(
 
 
 def training_arguments(
-    frame: pd.DataFrame, table: Table, roles: Roles, sides: dict[str, list[str]] | None = None
+    frame: pa.Table, table: Table, roles: Roles, sides: dict[str, list[str]] | None = None
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
-    arguments = {"X": _without_copy(frame, table.features), "y": response(frame, split(roles.target))}
-    for name, column in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
-        if column is not None:
-            arguments[name] = frame[column]
-    return arguments | {role: frame[names] for role, names in (sides or {}).items()}
+    arguments = {"X": frame.select(table.features), "y": response(frame, split(roles.target))}
+    for role, name in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
+        if name is not None:
+            arguments[role] = column(frame, name)
+    return arguments | {role: frame.select(names) for role, names in (sides or {}).items()}
 
 
-def _without_copy(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame({name: frame[name].values for name in names}, frame.index, copy=False)
+def column(frame: pa.Table, name: str | None) -> nw.Series[Any] | None:
+    """None if the table lacks it. Unlike an Arrow column, the result knows its name, which a model remembers."""
+    return nw.from_native(frame.select([name])).get_column(name) if name and name in frame.column_names else None
 
 
-def response(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | pd.DataFrame:
-    return frame[names[0]] if len(names) == 1 else frame[list(names)]
+def response(frame: pa.Table, names: Sequence[str]) -> Any:
+    return column(frame, names[0]) if len(names) == 1 else frame.select(names)
 
 
 def open_model(path: Path) -> Any:
@@ -114,15 +118,16 @@ def model_table(
     )
 
 
-def read_all(table: Table) -> pd.DataFrame:
+def read_all(table: Table) -> pa.Table:
     frame = table.read()
     report_dropped(table.dropped)
     return frame
 
 
-def given(model: Any, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def given(model: Any, frame: pa.Table) -> dict[str, pa.Table]:
     """DIV's covariates, where the table has any of them."""
-    return {"covariates": frame} if any(name in frame for name in getattr(model, "covariates_", Schema()).names) else {}
+    names = getattr(model, "covariates_", Schema()).names
+    return {"covariates": frame} if set(names) & set(frame.column_names) else {}
 
 
 def report_dropped(dropped: Counter[str]) -> None:

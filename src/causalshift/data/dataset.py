@@ -9,7 +9,7 @@ import pandas as pd
 from causalshift.data import limits
 from causalshift.data.arrays import Floats, Integers, totals
 from causalshift.data.errors import InputError
-from causalshift.data.frames import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.data.labels import Labelled, encode_labels
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Columns, Schema

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.errors import InputError
-from causalshift.data.frames import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.data.labels import Label
 from causalshift.data.matrix import Matrix
 from causalshift.data.partitions import prepare_parts

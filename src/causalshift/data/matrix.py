@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import daxpy
 
 from causalshift.data.arrays import Floats, Integers
 from causalshift.data.errors import InputError
-from causalshift.data.threads import blocks, map_ranges
+from causalshift.data.threads import blocks, map_ranges, serial_blas
 
 Rows = slice | Integers
 _BLOCK_CELLS = 2**18
@@ -90,8 +91,10 @@ class Matrix:
 
     def times(self, coef: Floats) -> Floats:
         """The product with a (width, k) array. NaN or infinity in a row carries into its result."""
-        result = np.empty((self.length, coef.shape[1]))
         first = self.parts[0]
+        if self.index is None and coef.shape[1] <= 3 and all(map(_is_float_column, self.parts)):
+            return self._sum_of_columns(coef)
+        result = np.empty((self.length, coef.shape[1]))
         direct = len(self.parts) == 1 and self.index is None and getattr(first, "ndim", 1) == 2
 
         def multiply(start: int, stop: int) -> None:
@@ -103,6 +106,16 @@ class Matrix:
 
         map_ranges(multiply, self.length, self.width)
         return result
+
+    def _sum_of_columns(self, coef: Floats) -> Floats:
+        """`times`, without first copying separate columns side by side."""
+        result = np.zeros((coef.shape[1], self.length))
+        with serial_blas:
+            for rows in blocks(0, self.length, _BLOCK_CELLS // 4):  # so that the sums stay in cache
+                for total, factors in zip(result[:, rows], coef.T.tolist(), strict=True):
+                    for part, factor in zip(self.parts, factors, strict=True):
+                        daxpy(part[rows], total, a=factor)
+        return result.T
 
     def check_finite(self, names: Sequence[str]) -> None:
         """Raise at the first NaN or infinity. Fast paths call this only once their result shows one."""
@@ -117,6 +130,10 @@ class Matrix:
                     f"{row if self.index is None else self.index[row]} (counting from 0). "
                     "Drop such rows or fill the values in."
                 )
+
+
+def _is_float_column(part: Any) -> bool:
+    return isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype == np.float64
 
 
 def _by_column(array: np.ndarray) -> bool:

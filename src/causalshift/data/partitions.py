@@ -10,7 +10,7 @@ import numpy as np
 
 from causalshift.data.dataset import Dataset, check_length, prepare
 from causalshift.data.errors import InputError, require
-from causalshift.data.frames import is_lazy
+from causalshift.data.inputs import is_lazy
 from causalshift.data.schema import Columns
 
 _FAN_IN = 8

@@ -9,7 +9,7 @@ import pandas as pd
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, check_indexes, check_length, prepare
 from causalshift.data.errors import InputError
-from causalshift.data.frames import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.schema import Schema
 from causalshift.neural.div_record import InstrumentFit

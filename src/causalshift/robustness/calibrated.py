@@ -15,7 +15,7 @@ from causalshift.data.arrays import Floats, Integers
 from causalshift.data.dataset import Dataset, check_indexes, check_length, prepare, to_environments, to_weights
 from causalshift.data.errors import InputError, check_choice
 from causalshift.data.estimator import Estimator
-from causalshift.data.frames import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.data.labels import Label, Labelled
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Columns, Schema

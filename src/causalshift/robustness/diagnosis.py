@@ -9,7 +9,7 @@ import pandas as pd
 from causalshift.data.arrays import rows_by_code
 from causalshift.data.dataset import check_indexes, prepare
 from causalshift.data.errors import InputError, listing
-from causalshift.data.frames import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.data.threads import blas_for
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments

@@ -23,7 +23,7 @@ _SAMPLE_CELLS = 20_000
 
 @dataclass(frozen=True)
 class Batch:
-    columns: dict[str, Any]  # float arrays, pandas categoricals, and Arrow arrays of verbatim cells
+    columns: dict[str, Any]  # NumPy floats; Arrow dictionaries of labels, and arrays of verbatim cells
     rows: Integers
     complete: np.ndarray | None  # None where no value is missing
 
@@ -46,7 +46,7 @@ def infer_kind(name: str, column: Any, width: int) -> Kind:
     ):
         return "number"
     try:
-        check_categories(name, encode_labels(_to_labels(column).dropna(), name), declared=declared)
+        check_categories(name, encode_labels(_to_labels(column).drop_null(), name), declared=declared)
     except InputError as error:
         raise InputError(f"{error} Choose the predictors with --features or --exclude.") from None
     return "label"
@@ -62,7 +62,7 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
                 continue
             if kind in ("label", "tag"):
                 values: Any = _to_labels(column)
-                present = (values.codes >= 0) | (kind == "tag")
+                present = values.is_valid().to_numpy(zero_copy_only=False) | (kind == "tag")
             else:
                 values = to_numbers(column, notation)
                 present = np.isfinite(values) if kind == "number" else ~np.isinf(values)
@@ -81,7 +81,7 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
     return Batch(columns, cells.rows, complete)
 
 
-def _to_labels(column: Any) -> pd.Categorical:
+def _to_labels(column: Any) -> pa.DictionaryArray:
     """Text without surrounding spaces. Only an empty cell is missing: NA is a label."""
     encoded = pc.dictionary_encode(column)
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
@@ -90,7 +90,8 @@ def _to_labels(column: Any) -> pd.Categorical:
         distinct = pc.if_else(pc.is_nan(distinct), None, distinct)
     texts = [(text or "").strip() or None for text in distinct.cast(pa.string()).to_pylist()]
     recode, labels = pd.factorize(np.array([*texts, None], dtype=object))
-    return pd.Categorical.from_codes(recode[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()], labels)
+    codes = recode.astype(np.int32)[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]
+    return pa.DictionaryArray.from_arrays(codes, pa.array(labels, pa.string()), mask=codes < 0)
 
 
 def _locate(source: Source, cells: Cells, kinds: Sequence[Kind], name: str, bad: BadCell) -> InputError:

@@ -12,6 +12,7 @@ from pyarrow import csv, parquet
 from causalshift.data.atomic import replacing
 from causalshift.data.errors import InputError
 from causalshift.data.files.numbers import is_text
+from causalshift.data.files.parquet import is_parquet
 from causalshift.data.threads import map_ahead
 
 _FORMULA = r"^\s*[=+\-@]"
@@ -26,7 +27,7 @@ def write_table(path: Path, batches: Iterable[pa.Table]) -> None:
     rest = iter(batches)
     with replacing(path) as scratch:
         first = next(rest)
-        if name.endswith((".parquet", ".pq")):
+        if is_parquet(path):
             with parquet.ParquetWriter(scratch, first.schema) as writer:
                 for batch in chain([first], rest):
                     writer.write_table(batch.cast(first.schema))

@@ -12,6 +12,10 @@ from causalshift.data.files.source import Cells, Piece, Source, numbered
 _BATCH_CELLS = 2**22
 
 
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
 def row_group_ranges(path: Path) -> list[range]:
     """Runs of row groups that each make a task of reasonable size."""
     metadata = parquet.read_metadata(path)

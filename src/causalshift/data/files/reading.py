@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from causalshift.data.files.paths import Paths
-from causalshift.data.files.table import Dialect, Selection, Table
+from causalshift.data.files.selection import Selection
+from causalshift.data.files.source import Dialect
+from causalshift.data.files.table import Table
 
 
 def read_table(
@@ -40,6 +42,8 @@ def read_table(
         categorical=names(categorical),
     )
     table = Table(files, selection, Dialect(decimal, drop_missing, environment_from_filename, sheet, layer))
-    frame = table.read()
+    frame = table.read().to_pandas()
+    for name, column in frame.select_dtypes("category").items():
+        frame[name] = column.cat.set_categories(sorted(column.unique()))
     frame.attrs["dropped"] = dict(table.dropped)
     return frame

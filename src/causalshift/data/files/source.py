@@ -1,6 +1,6 @@
-"""What each file format provides."""
+"""What each file format is told, and what it provides."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from causalshift.data.arrays import Integers
+from causalshift.data.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user may have to tell about the files."""
+
+    decimal: str | None = None
+    drop_missing: bool = False
+    environment_from_filename: bool = False
+    sheet: str | None = None
+    layer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,13 @@ class Source:
     typed_by_hand: bool = True  # may hold a totals row or a units row
     point_is_likely: bool = True  # False where the separator suggests decimal commas
     not_predictors: frozenset[str] = field(default_factory=frozenset)
+
+
+def first_rows(source: Source, pieces: Iterable[Cells]) -> Cells:
+    for cells in pieces:
+        if len(cells.rows):
+            return cells
+    raise InputError(f"{source.path} has a header but no rows.")
 
 
 def numbered(first: int, count: int) -> Integers:

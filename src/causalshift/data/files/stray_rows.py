@@ -33,16 +33,16 @@ class TotalsWatch:
         self._last: tuple[Floats, bool] | None = None
 
     def see(self, columns: Collection[Any]) -> None:
-        """Take in a batch of float arrays, categoricals and Arrow arrays."""
+        """Take in a batch of NumPy floats and Arrow arrays."""
         numbers = [column for column in columns if isinstance(column, np.ndarray)]
         self._sums = self._sums + np.array([column.sum() for column in numbers])
         self._count += len(next(iter(columns)))
         named = False
         for column in columns:
             if not isinstance(column, np.ndarray):
-                last = str(column[len(column) - 1])
+                last = str(column[-1].as_py())
                 # An environment may be called "total", but then it has more than one row.
-                named |= bool(_TOTAL.fullmatch(last)) and (np.asarray(column) == last).sum() == 1
+                named |= bool(_TOTAL.fullmatch(last)) and column.to_pylist().count(last) == 1
         self._last = np.array([column[-1] for column in numbers]), named
 
     def ends_in_totals(self) -> bool:
