@@ -13,7 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 import causalshift
-from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save, storage
+from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save
+from causalshift.storage import files as storage
 
 
 @pytest.fixture

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
     from causalshift.robustness.calibrated import Calibrated as Calibrated
-    from causalshift.robustness.comparison import compare as compare
-    from causalshift.robustness.diagnosis import diagnose as diagnose
+    from causalshift.robustness.comparing import compare as compare
+    from causalshift.robustness.diagnosing import diagnose as diagnose
     from causalshift.robustness.evaluation import evaluate as evaluate
-    from causalshift.storage import load as load
-    from causalshift.storage import save as save
+    from causalshift.storage.files import load as load
+    from causalshift.storage.files import save as save
 
 __version__ = "0.1.0"
 
@@ -49,12 +49,12 @@ _HOMES = {
     "LeastSquares": "linear.baselines",
     "WassersteinDRO": "linear.baselines",
     "Calibrated": "robustness.calibrated",
-    "compare": "robustness.comparison",
-    "diagnose": "robustness.diagnosis",
+    "compare": "robustness.comparing",
+    "diagnose": "robustness.diagnosing",
     "evaluate": "robustness.evaluation",
-    "load": "storage",
+    "load": "storage.files",
     "read_table": "data.files.reading",
-    "save": "storage",
+    "save": "storage.files",
 }
 _PACKAGES = ("datasets", "report")
 __all__ = [*_HOMES, *_PACKAGES]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from causalshift import DRIG
+from causalshift import DRIG, load
 
 ROLES = ("--target", "y", "--environment", "site")
 
@@ -52,6 +52,8 @@ def test_fit_predict_evaluate(ending, cli, frame, tmp_path):
         (("--target", "y"), "--environment"),
         (("--target", "y", "--environment", "y"), "two roles"),
         ((*ROLES, "--features", "a,y"), "another role"),
+        ((*ROLES, "--exclude", "a", "--exclude", "b"), "commas"),
+        (("--target", "y", "--environment", "site,dd"), "nearest is 'd'"),
         ((*ROLES, "--gamma", "-1"), "gamma must be"),
         ((*ROLES, "--gamma", "big"), "auto or a number"),
         ((*ROLES, "--reference", "s00"), "nearest is 's0'"),
@@ -70,3 +72,35 @@ def test_inputs_are_never_overwritten(cli, csv):
     before = csv.read_bytes()
     assert "also an input" in cli("fit", csv, *ROLES, "--output", csv, status=2)
     assert csv.read_bytes() == before
+
+
+def test_an_environment_from_two_columns(cli, frame, tmp_path):
+    number = frame.pop("site").str[1:].astype(int)
+    frame.assign(year=2011 + number // 3, month=1 + number % 3).to_csv(tmp_path / "in.csv", index=False)
+    options = ("--target", "y", "--environment", "year, month", "--gamma", 3, "--output", tmp_path / "m", "--json")
+    printed = json.loads(cli("fit", tmp_path / "in.csv", *options))
+    assert_allclose(list(printed["coef"].values()), DRIG(3).fit(frame[list("abcd")], frame.y, environment=number).coef_)
+    assert "2012 / 3" in cli("evaluate", tmp_path / "m", tmp_path / "in.csv")
+    frame.assign(year=2013).to_csv(tmp_path / "new.csv", index=False)
+    cli("predict", tmp_path / "m", tmp_path / "new.csv", "--output", tmp_path / "out.csv")
+    assert len(pd.read_csv(tmp_path / "out.csv")) == len(frame)
+
+
+@pytest.mark.parametrize("gaps", [[0, 7], slice(None)])
+@pytest.mark.parametrize("options", [(), ("--level", 0.9, "--quantiles", "0.2")])
+def test_predictions_stay_beside_their_rows(gaps, options, cli, csv, frame, tmp_path):
+    cli("fit", csv, *ROLES, "--output", tmp_path / "m")
+    expected = pd.Series(load(tmp_path / "m").predict(frame))
+    frame.loc[gaps, "b"] = expected.loc[gaps] = None
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    cli("predict", tmp_path / "m", tmp_path / "new.csv", "--output", tmp_path / "out.csv", "--drop-missing", *options)
+    assert "no prediction for" in cli.stderr
+    assert_allclose(pd.read_csv(tmp_path / "out.csv")["prediction"], expected)
+
+
+def test_predict_warns_of_other_units(cli, csv, frame, tmp_path):
+    cli("fit", csv, *ROLES, "--output", tmp_path / "m")
+    for factor in (1, 100):
+        frame.assign(c=factor * frame.c).to_csv(tmp_path / "new.csv", index=False)
+        cli("predict", tmp_path / "m", tmp_path / "new.csv", "--output", tmp_path / "out.csv")
+        assert ("'c' lies over" in cli.stderr) == (factor > 1)

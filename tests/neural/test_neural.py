@@ -213,3 +213,10 @@ def test_a_missing_extra_gives_the_install_command():
         'pip install ".[neural]"'
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )
+
+
+def test_a_distribution_keeps_the_rows_it_was_given(sample):
+    model, X = Engression(0, members=1, steps=50).fit(sample.X, sample.y), sample.X[:5].copy()
+    expected, distribution = model.predict(X), model.predict_distribution(X)
+    X += 10
+    assert_allclose(distribution.mean, expected)

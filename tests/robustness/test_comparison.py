@@ -7,7 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from causalshift import DRIG, WassersteinDRO, compare, load, report
+from causalshift import DRIG, compare, diagnose, load, report
+from causalshift.datasets import make_linear_system
 
 
 def test_scores_are_nested_and_the_test_data_choose_nothing(sample):
@@ -27,13 +28,26 @@ def test_without_shifts_nothing_beats_least_squares():
     assert result.model.predict_interval(X[:1, :3]).shape == (1, 2)
 
 
-def test_a_clear_winner_is_recommended():
-    rng, e = np.random.default_rng(0), np.arange(6000) % 12
-    X = rng.normal(size=(6000, 30)) + 10 * rng.normal(size=(12, 30))[e]
-    result = compare(X, X[:, 0] + 5 * rng.normal(size=12)[e] + rng.normal(size=6000), environment=e)
-    assert result.recommended != "least squares"
-    assert result.table["mean"][result.recommended] <= result.table["mean"]["least squares"]
-    assert isinstance(result.models["Wasserstein DRO"], WassersteinDRO)
+def test_a_clear_winner_is_recommended_and_does_better_under_stronger_shifts():
+    system = make_linear_system(5, 40, random_state=0)
+    X, y, e = system.sample(500, 0)
+    result = compare(X, y, environment=e, reference=0)
+    new = system.under({label: shift.stronger(4) for label, shift in system.interventions.items()})
+    assert max(new.risks(result.model).values()) < 0.8 * max(new.risks(result.models["least squares"]).values())
+
+
+def test_a_leak_is_named(frame):
+    result = compare(frame[list("abc")].assign(rest=frame.y - frame.a), frame.y, environment=frame.site)
+    assert result.leaks == ["a", "rest"]
+    assert "exact linear function of 'a', 'rest'" in result.verdict
+    assert result.recommended == "least squares"
+
+
+def test_folds_do_not_depend_on_how_labels_are_spelt():
+    X, y, e = make_linear_system(2, 23, random_state=0).sample(40, 0)
+    numbers, texts = (compare(X, y, environment=labels) for labels in (e, e.astype(str)))
+    assert_allclose(numbers.errors, texts.errors.loc[numbers.errors.index.astype(str)], rtol=1e-4)
+    assert_allclose(numbers.model.predict_interval(X), texts.model.predict_interval(X), rtol=1e-4)
 
 
 @pytest.mark.parametrize("labels", [["<b>", "$x$", "Zürich"], ["<b>", "$\\x$", "Zürich", "東京", "_e"]])
@@ -42,7 +56,8 @@ def test_report_keeps_labels_as_text(labels, frame, tmp_path):
     result = compare(X, frame.y.rename("<i>"), environment=np.resize(labels, len(frame)))
     assert (result.recommended is None) == (len(labels) == 3)
     report.write_report(result, tmp_path / "r.html")
-    for page in ((tmp_path / "r.html").read_text("utf-8"), result.diagnosis._repr_html_()):
+    shifted = diagnose(result.models["DRIG"], X.mul([9, 1]))
+    for page in ((tmp_path / "r.html").read_text("utf-8"), result._repr_html_(), shifted._repr_html_()):
         assert "&lt;script&gt;" in page
         assert not re.search(r'<script|<i>|src="http', page)
     ax = Figure().subplots()

@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from causalshift import DRIG, IPP, AnchorRegression, Calibrated, diagnose
+from causalshift import DRIG, IPP, AnchorRegression, Calibrated, LeastSquares, diagnose
 
 
 def batch(rng, rows, shift=0.0, scale=1.0, along="a"):
@@ -64,3 +66,30 @@ def test_kinds_of_difference():
     X["shape"] = np.where(e == 0, rng.uniform(-(3**0.5), 3**0.5, len(e)), X["shape"])
     model = Calibrated(IPP(0)).fit(X, rng.normal(size=len(e)), environment=e)
     assert list(diagnose(model, X, environment=e).differences["differs in"]) == list(X.columns)
+
+
+def test_the_suggested_gamma_covers(training):
+    X, y, e = training
+    for shift in np.linspace(5, 7, 8):
+        new = batch(np.random.default_rng(1), 2000, shift)[0]
+        advice = re.search(r"with γ = (\S+) would cover", diagnose(DRIG(4, 0).fit(X, y, environment=e), new).verdict)
+        assert diagnose(DRIG(float(advice[1]), 0).fit(X, y, environment=e), new).batches["covered"].all()
+
+
+def test_many_small_environments():
+    """Each is a new draw of a's mean, so a new one lies beyond 95% of them about one time in twenty."""
+    rng, e = np.random.default_rng(0), np.arange(6000) % 300
+
+    def draw():
+        X, y = batch(rng, len(e), 3 * rng.normal(size=300)[e])
+        return X, y, e
+
+    X, y, _ = draw()
+    model = LeastSquares().fit(X, y, environment=e)
+    found = diagnose(model, *draw())
+    assert 0.01 < found.batches["unusual"].mean() < 0.1
+    assert found.directions["columns"].iloc[0] == "+a"
+    assert found.directions["shifted share"].iloc[0] == pytest.approx(0.9, abs=0.05)  # 9 of 10, whatever the reference
+    wrong_units = diagnose(model, X.assign(b=40 * X.b)).batches.iloc[0]
+    assert (wrong_units["unusual"], wrong_units["along"]) == (True, "+b")
+    assert wrong_units["stretch"] == pytest.approx(1600, rel=0.25)

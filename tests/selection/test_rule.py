@@ -42,3 +42,17 @@ def test_auto_helps_under_confounding_and_does_no_harm_without():
             new = system.under({label: shift.stronger(4) for label, shift in system.interventions.items()})
             ratios.append(max(new.risks(model).values()) / max(new.risks(model.path([1])[0]).values()))
         assert np.exp(np.mean(np.log(ratios))) < limit
+
+
+def test_a_level_risk_is_no_gain_when_it_is_level_with_the_worst():
+    """Over many environments, a method with no spread and a far higher mean must not pass for robust."""
+    pooled = np.random.default_rng(0).gamma(4, size=600)
+    flat = np.full(600, 0.98 * pooled.max())
+    assert clear_winner(np.column_stack([pooled, flat]), 0) == 0
+    assert choose(table(np.column_stack([pooled, pooled, flat, flat, flat]))) == 1
+
+
+def test_a_gain_in_one_of_many_environments_is_not_followed():
+    risks = np.tile(np.random.default_rng(0).gamma(4, size=(100, 1)), 5)
+    risks[risks[:, 0].argmax(), 2:] -= 1
+    assert choose(table(risks)) == 1

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from cyclopts import CycloptsError
+from cyclopts.exceptions import RepeatArgumentError, UnusedCliTokensError
 
 from causalshift.cli.app import app
 from causalshift.data.errors import ConvergenceError, InputError, MissingExtra
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except (InputError, ConvergenceError, MissingExtra, CycloptsError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        listed = isinstance(error, UnusedCliTokensError | RepeatArgumentError)
+        print(f"error: {error}" + " Give a list once, with commas and no spaces: a,b." * listed, file=sys.stderr)
         return 1 if isinstance(error, ConvergenceError) else 2
     return 0

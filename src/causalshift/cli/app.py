@@ -150,7 +150,7 @@ def predict(
     Parameters
     ----------
     model
-        A file saved by fit.
+        A file saved by fit or compare.
     files
         Tables that hold the model's predictors.
     output
@@ -184,7 +184,7 @@ def evaluate(
     Parameters
     ----------
     model
-        A file saved by fit.
+        A file saved by fit or compare.
     files
         Tables that hold the predictors and the target.
     target

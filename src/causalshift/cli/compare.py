@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from causalshift.cli.options import Reading, Roles, split
+from causalshift.cli.options import Reading, Roles
 from causalshift.cli.printing import note, say, show_json, show_result
 from causalshift.cli.tables import column, read_all, response, table_for, training_arguments, training_table
 from causalshift.data.atomic import check_output
 from causalshift.data.dataset import prepare
 from causalshift.data.errors import InputError
 from causalshift.data.files.paths import expand
-from causalshift.robustness.comparison import Comparison, compare
+from causalshift.data.names import split
+from causalshift.robustness.comparing import compare
+from causalshift.robustness.comparison import Comparison
 from causalshift.robustness.evaluation import overall
-from causalshift.storage import save
+from causalshift.storage.files import save
 
 
 def run(
@@ -49,19 +51,18 @@ def run(
     result = compare(
         **arguments, reference=roles.reference, test=test, neural=neural, guarantee=guarantee, verbose=True
     )
-    (_show_json if json else show_comparison)(result)
+    # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
         from causalshift.report import write_report
 
         write_report(result, report)
         note(f"Wrote the report to {report}.")
-    if output:
-        if result.model is None:
-            raise InputError(
-                "No model was saved, since none can be recommended. Use fit, with a --gamma of your choice."
-            )
+    if output and result.model:
         save(result.model, output)
         note(f"Saved the calibrated model to {output}.")
+    (_show_json if json else show_comparison)(result)
+    if output and not result.model:
+        raise InputError("No model was saved, since none can be recommended. Use fit, with a --gamma of your choice.")
 
 
 def show_comparison(result: Comparison) -> None:

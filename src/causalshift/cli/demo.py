@@ -6,7 +6,7 @@ from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
 from causalshift.datasets import fetch_rpe1, make_linear_system
 from causalshift.linear.estimators import DRIG, AnchorRegression
-from causalshift.robustness.comparison import compare
+from causalshift.robustness.comparing import compare
 from causalshift.robustness.evaluation import evaluate
 
 

@@ -7,18 +7,18 @@ import pandas as pd
 
 from causalshift.cli.printing import say, show_table
 
-_SETTINGS = (
-    "gamma",
-    "gamma_max",
-    "radius",
-    "reference",
-    "penalty",
-    "objective",
-    "p_value",
-    "single_index",
-    "mismatch",
-    "mismatch_tolerance",
-)
+_SETTINGS = {
+    "gamma": "how many times stronger than in training a shift may be",
+    "gamma_max": "from here on there is no fit",
+    "radius": "0 is least squares",
+    "reference": "the environment that counts as unshifted",
+    "penalty": "the weight on equal risks; 0 is the pooled fit",
+    "objective": "mean risk plus the penalty",
+    "p_value": "Welch's test of equal risks in all environments",
+    "single_index": "whether a curve of one weighted sum of the predictors was enough",
+    "mismatch": "between generated and observed data",
+    "mismatch_tolerance": "the most that is accepted",
+}
 
 
 def summary(model: Any) -> dict[str, Any]:
@@ -49,9 +49,9 @@ def about_intervals(model: Any) -> str:
 def show_model(model: Any) -> None:
     facts, rows = summary(model), model.environments_
     say(f"{facts['method']} on {sum(rows.values()):,} rows in {len(rows):,} environment{'s' * (len(rows) > 1)}")
-    for name in _SETTINGS:
+    for name, meaning in _SETTINGS.items():
         if (value := facts.get(name)) is not None:
-            say(f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}")
+            say(f"{name}: {format(value, 'g' if isinstance(value, float) else '')} ({meaning})")
     say(facts["intervals"])
     if hasattr(model, "coef_"):
         values = np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T

@@ -5,7 +5,7 @@ from pathlib import Path
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import show_json, show_result
 from causalshift.cli.tables import column, model_table, open_model, read_all, response
-from causalshift.robustness.diagnosis import diagnose
+from causalshift.robustness.diagnosing import diagnose
 
 
 def run(path: Path, files: list[Path], environment: str | None, reading: Reading, json: bool) -> None:

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from causalshift.cli.options import Reading, split
+from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
 from causalshift.cli.tables import column, given, model_table, open_model, report_dropped
 from causalshift.data.errors import InputError
+from causalshift.data.names import split
+from causalshift.neural.div import DIV
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
 
@@ -32,7 +34,7 @@ def run(
     if label is None:
         note("No environment column was found, so all rows count as one. Name it with --environment.")
 
-    if hasattr(model, "quantile_effect"):
+    if isinstance(model, DIV):
         note("DIV predicts y under intervention. These scores are meaningful only for randomised treatments.")
 
     def score(frame: pa.Table) -> pd.DataFrame:
@@ -47,3 +49,5 @@ def run(
         show_table(scores)
         say()
         show_table(overall(scores))
+        if "coverage" in scores:
+            say(f"\nCoverage and width are those of intervals that aim at {100 * level:g}%. Lower scores are better.")

@@ -9,11 +9,12 @@ from typing import Any
 import pyarrow as pa
 from sklearn.base import clone
 
+from causalshift.cli.cluster import fit_on_cluster
 from causalshift.cli.describe import show_model, summary
 from causalshift.cli.methods import build, side_columns
 from causalshift.cli.options import Method, Reading, Roles
 from causalshift.cli.printing import note, show_json
-from causalshift.cli.streaming import Arguments, Digest, connect, digest, digest_on_cluster, rows_on_cluster
+from causalshift.cli.streaming import Arguments, Digest, digest
 from causalshift.cli.tables import read_all, report_dropped, training_arguments, training_table
 from causalshift.data.atomic import check_output
 from causalshift.data.dataset import Dataset, prepare
@@ -21,7 +22,7 @@ from causalshift.data.errors import ConvergenceError, InputError
 from causalshift.data.files.table import Table, concatenate
 from causalshift.robustness.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.storage import save
+from causalshift.storage.files import save
 
 _SMALL_CELLS = 2**22
 _WIDEST_STREAM = 2_000
@@ -37,17 +38,17 @@ def run(
     scheduler: str | None,
     json: bool,
 ) -> None:
-    model, sides = (
-        build(settings, roles.reference),
-        side_columns(settings, bool(roles.environment or reading.environment_from_filename)),
-    )
+    model = build(settings, roles.reference)
+    sides = side_columns(settings, bool(roles.environment or reading.environment_from_filename))
     beside = [name for names in sides.values() for name in names]
     table = training_table(files, roles, reading, beside, unlabelled=settings.adapt_to is not None)
     if output:
         check_output(output, table.paths)
     arguments = partial(training_arguments, table=table, roles=roles, sides=sides)
     if scheduler is not None:
-        model = _on_cluster(model, table, arguments, scheduler, guarantee)
+        found = fit_on_cluster(model, table, arguments, scheduler)
+        report_dropped(found.dropped)
+        model = _from_digest(model, found, arguments, guarantee)
     elif settings.method == "div":
         model.fit(**arguments(read_all(table)))
     else:
@@ -76,19 +77,6 @@ def _locally(model: Any, table: Table, arguments: Arguments, guarantee: str) -> 
     report_dropped(table.dropped)
     data = prepare(**arguments(concatenate(head.popleft() for _ in range(len(head)))))
     return _calibrated(model._fit(data), data, guarantee)
-
-
-def _on_cluster(model: Any, table: Table, arguments: Arguments, address: str, guarantee: str) -> Any:
-    if not (hasattr(model, "fit_moments") or model._reads_parts):
-        raise InputError("--scheduler applies to the methods that work from moments, and to ipp. Remove it.")
-    with connect(address):
-        found = digest_on_cluster(table, arguments)
-        report_dropped(found.dropped)
-        if hasattr(model, "fit_moments"):
-            model.fit_moments(found.moments)
-        else:
-            model._fit(rows_on_cluster(table, arguments))
-    return _from_digest(model, found, arguments, guarantee)
 
 
 def _from_digest(model: Any, found: Digest, arguments: Arguments, guarantee: str) -> Any:

@@ -4,8 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 import causalshift
-from causalshift.cli.options import Method, split
+from causalshift.cli.options import Method
 from causalshift.data.errors import InputError
+from causalshift.data.names import split
 
 CLASSES = {
     "drig": "DRIG",

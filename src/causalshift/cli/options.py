@@ -6,10 +6,6 @@ from typing import Literal
 from cyclopts import Parameter
 
 
-def split(names: str | None) -> list[str]:
-    return [name.strip() for name in (names or "").split(",") if name.strip()]
-
-
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Roles:
@@ -20,7 +16,7 @@ class Roles:
     target
         The column to predict. Separate several with commas.
     environment
-        The column that labels each row's environment.
+        The column that labels each row's environment, or several, such as year,month.
     features
         The predictors, separated by commas. By default, every other column.
     exclude
@@ -50,7 +46,7 @@ class Reading:
     Parameters
     ----------
     drop_missing
-        Leave out rows with a missing value, and report how many.
+        Leave out rows with a missing value, and report how many. predict writes nan for them.
     decimal
         The decimal mark, where a number such as 1,234 leaves it open.
     environment_from_filename
@@ -112,6 +108,8 @@ class Method:
         Neural methods: the most training steps.
     members
         Neural methods: networks in the ensemble.
+    learning_rate
+        Neural methods: the size of the training steps.
     no_intercept
         Fit no intercept.
     """
@@ -146,4 +144,5 @@ class Method:
     seed: int | None = None
     steps: int | None = None
     members: int | None = None
+    learning_rate: float | None = None
     no_intercept: bool = False

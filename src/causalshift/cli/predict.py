@@ -1,5 +1,6 @@
 """`causalshift predict`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from causalshift.cli.describe import about_intervals
-from causalshift.cli.options import Reading, split
+from causalshift.cli.options import Reading
 from causalshift.cli.printing import note
 from causalshift.cli.tables import given, model_table, open_model, report_dropped
+from causalshift.data.arrays import Floats
 from causalshift.data.atomic import check_output
 from causalshift.data.errors import InputError, listing
 from causalshift.data.files.output import write_table
 from causalshift.data.files.selection import KEPT
+from causalshift.data.files.table import COMPLETE
+from causalshift.data.names import split
+from causalshift.robustness.outliers import FAR, far_values
 
 
 def run(
@@ -25,47 +30,59 @@ def run(
     keep: str | None,
     reading: Reading,
 ) -> None:
-    model, kept = open_model(path), split(keep)
+    model, kept = open_model(path), list(dict.fromkeys(split(keep)))
     try:
-        levels = [float(q) for q in split(quantiles)]
+        levels = list(dict.fromkeys(map(float, split(quantiles))))
     except ValueError:
         raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    if levels or level is not None:
-        if not hasattr(model, "predict_distribution"):
-            raise InputError(
-                "This model predicts a mean only: it was not calibrated, which takes 3 environments besides the "
-                "reference. Fit with more, or with --method ipp for a model's own intervals."
-            )
-        note(about_intervals(model))
-    table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False)
+    if (levels or level is not None) and not hasattr(model, "predict_distribution"):
+        raise InputError(
+            "This model predicts a mean only: it was not calibrated, which takes 3 environments besides the "
+            "reference. Fit with more, or with --method ipp for a model's own intervals."
+        )
+    names = _names(model, level, levels)
+    if clashing := [name for name in kept if name in names]:
+        raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
+    table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False, in_place=True)
     check_output(output, [path, *table.paths])
+    far: Counter[str] = Counter()
 
     def batch(frame: pa.Table) -> pa.Table:
-        results = _predictions(model, frame, level, levels)
-        if clashing := [name for name in kept if name in results]:
-            raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
-        return pa.table({name: frame[KEPT + name] for name in kept} | results)
+        # A row with a gap gets NaN, which keeps the later rows beside their input. An empty line would be skipped.
+        results, rows, usable = np.full((len(names), len(frame)), np.nan), slice(None), frame
+        if COMPLETE in frame.column_names:
+            rows, usable = frame[COMPLETE].to_numpy(), frame.filter(frame[COMPLETE])
+        if len(usable):
+            results[:, rows] = _predictions(model, usable, level, levels)
+            far.update(far_values(model, usable))
+        return pa.table([*(frame[KEPT + name] for name in kept), *results], [*kept, *names])
 
     write_table(output, map(batch, table))
-    report_dropped(table.dropped)
+    report_dropped(table.dropped, "There is no prediction for")
+    if far:
+        note(
+            f"Warning: {listing((name for name, _ in far.most_common()), 3)} lies over {FAR} standard deviations from "
+            f"its training mean in up to {max(far.values()):,} rows. Check its units, and run diagnose."
+        )
+    if levels or level is not None:
+        note(about_intervals(model))
     note(f"Wrote the predictions to {output}.")
 
 
-def _predictions(model: Any, frame: pa.Table, level: float | None, quantiles: list[float]) -> dict[str, Any]:
-    names = model.columns_.responses.names
+def _names(model: Any, level: float | None, quantiles: list[float]) -> list[str]:
+    responses = model.columns_.responses.names
+    kinds = ["prediction", *["lower", "upper"] * (level is not None), *(f"q{q}" for q in quantiles)]
+    return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
+
+
+def _predictions(model: Any, frame: pa.Table, level: float | None, quantiles: list[float]) -> Floats:
+    """(outputs, rows), in the order of `_names`."""
     if level is None and not quantiles:
-        results = {"prediction": model.predict(frame, **given(model, frame))}
+        parts = [model.predict(frame, **given(model, frame))]
     else:
         distribution = model.predict_distribution(frame, **given(model, frame))
-        results = {"prediction": distribution.mean}
-        if level is not None:
-            results["lower"], results["upper"] = np.moveaxis(distribution.interval(level), -1, 0)
-        if quantiles:
-            results.update(
-                zip((f"q{q}" for q in quantiles), np.moveaxis(distribution.quantiles(quantiles), -1, 0), strict=True)
-            )
-    return {
-        kind if len(names) == 1 else f"{name}_{kind}": values.reshape(len(frame), -1)[:, j]
-        for j, name in enumerate(names)
-        for kind, values in results.items()
-    }
+        parts = [distribution.mean]
+        parts += [] if level is None else [distribution.interval(level)]
+        parts += [distribution.quantiles(quantiles)] if quantiles else []
+    values = np.concatenate([part.reshape(len(frame), model.columns_.responses.width, -1) for part in parts], axis=2)
+    return values.reshape(len(frame), -1).T

@@ -65,6 +65,7 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
 def show_result(result: Any) -> None:
     """A verdict and its tables."""
     say(textwrap.fill(result.verdict, 100))
-    for title, table in result.sections().items():
+    for title, table, caption in result.sections():
         say(f"\n{title}\n")
         show_table(table, digits=4)
+        say(f"\n{textwrap.fill(caption, 100)}")

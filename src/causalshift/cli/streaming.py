@@ -10,11 +10,9 @@ import pyarrow as pa
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import prepare
-from causalshift.data.errors import InputError, require
-from causalshift.data.files.formats import Part
-from causalshift.data.files.table import Table, concatenate
+from causalshift.data.files.table import concatenate
 from causalshift.data.labels import Labelled
-from causalshift.data.partitions import Partitions, arguments_or_none
+from causalshift.data.partitions import arguments_or_none
 from causalshift.data.threads import map_ahead
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.selection.folds import sample_quota
@@ -76,33 +74,3 @@ def digest(frames: Iterable[pa.Table], arguments: Arguments, seed: int = 0) -> D
         if count.bit_count() == 1:  # each time the batches have doubled
             total = total.thinned()
     return total and total.thinned()
-
-
-def connect(address: str) -> Any:
-    try:
-        return require("distributed", "dask").Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Could not reach a Dask scheduler at {address} ({error}). Check the address.") from None
-
-
-def digest_on_cluster(table: Table, arguments: Arguments) -> Digest:
-    """Workers read the files themselves, so they must see them at the same paths."""
-    delayed = require("dask", "dask").delayed
-    parts = Partitions([delayed(numbered, traverse=False) for numbered in enumerate(table.parts())])
-    return parts.sum(_digest_part, table, arguments)
-
-
-def rows_on_cluster(table: Table, arguments: Arguments) -> Partitions:
-    delayed = require("dask", "dask").delayed
-    return Partitions([delayed(part, traverse=False) for part in table.parts()]).map(_read_part, table, arguments)
-
-
-def _digest_part(numbered: tuple[int, Part], table: Table, arguments: Arguments) -> Digest | None:
-    dropped: Counter[str] = Counter()
-    found = digest(table.frames(numbered[1], dropped), arguments, numbered[0])
-    return found and Digest(found.moments, found.drawn, dropped)
-
-
-def _read_part(part: Part, table: Table, arguments: Arguments) -> dict[str, Any] | None:
-    frames = list(table.frames(part, Counter()))
-    return arguments_or_none(**arguments(concatenate(frames))) if frames else None

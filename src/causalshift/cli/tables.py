@@ -9,14 +9,15 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from causalshift.cli.options import Reading, Roles, split
+from causalshift.cli.options import Reading, Roles
 from causalshift.cli.printing import note
 from causalshift.data.errors import InputError
 from causalshift.data.files.selection import Selection
 from causalshift.data.files.source import Dialect
 from causalshift.data.files.table import FILENAME, Table
+from causalshift.data.names import split
 from causalshift.data.schema import Schema
-from causalshift.storage import load
+from causalshift.storage.files import load
 
 
 def training_table(
@@ -76,6 +77,7 @@ def table_for(
     reading: Reading,
     targets: Sequence[str] = (),
     environment: str | None = None,
+    in_place: bool = False,
     **rest: Any,
 ) -> Table:
     """A table with a fitted model's columns, each read as it was in training."""
@@ -87,7 +89,7 @@ def table_for(
         environment=environment,
         **rest,
     )
-    return Table(files, selection, Dialect(**asdict(reading)))
+    return Table(files, selection, Dialect(**asdict(reading)), in_place=in_place)
 
 
 def model_table(
@@ -97,24 +99,16 @@ def model_table(
     targets: Sequence[str],
     environment: str | None,
     optional: Sequence[str] = (),
-    verbatim: Sequence[str] = (),
-    labelled: bool = True,
+    **rest: Any,
 ) -> Table:
     """The model's own environment column and DIV's covariates are read where the file has them."""
     covariates, own = getattr(model, "covariates_", Schema()), model.columns_.environment
     if own == FILENAME and not environment:  # trained on one file for each environment
         reading = replace(reading, environment_from_filename=True)
-    own = None if environment or own in model.columns_.features.names else own
+    own = None if environment or {own, *split(own)} & set(model.columns_.features.names) else own
     optional = [*optional, *covariates.names, *filter(None, [own])]
     return table_for(
-        [model.columns_.features, covariates],
-        files,
-        reading,
-        targets,
-        environment or own,
-        optional=optional,
-        verbatim=verbatim,
-        labelled=labelled,
+        [model.columns_.features, covariates], files, reading, targets, environment or own, optional=optional, **rest
     )
 
 
@@ -130,7 +124,7 @@ def given(model: Any, frame: pa.Table) -> dict[str, pa.Table]:
     return {"covariates": frame} if set(names) & set(frame.column_names) else {}
 
 
-def report_dropped(dropped: Counter[str]) -> None:
+def report_dropped(dropped: Counter[str], fate: str = "Dropped") -> None:
     if dropped:
         counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(dropped.items()))
-        note(f"Dropped {dropped.total():,} rows with missing values ({counts}).")
+        note(f"{fate} {dropped.total():,} row{'s' * (dropped.total() > 1)} with missing values ({counts}).")

@@ -16,5 +16,16 @@ def totals(codes: Integers, values: Floats | None, count: int = 0) -> Floats:
     return np.bincount(codes, values, count).astype(float)
 
 
+def shares_by_code(codes: Integers, weights: Floats | None) -> Floats:
+    """Each row's share of the weight of the rows with its code."""
+    return (1 if weights is None else weights) / totals(codes, weights)[codes]
+
+
+def means_by_code(codes: Integers, values: Floats, weights: Floats | None) -> Floats:
+    """NaN for a code that has no weight."""
+    with np.errstate(invalid="ignore"):
+        return totals(codes, values if weights is None else values * weights) / totals(codes, weights)
+
+
 def rows_by_code(codes: Integers) -> list[Integers]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

@@ -1,7 +1,7 @@
 """Text predictors: which of them are categories, and their indicator codes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,6 +22,11 @@ _FEW = 30  # so few levels are harmless whatever they look like
 def level_name(label: Label) -> str:
     """Levels are text, and 2 and 2.0 are one level, as they are in a file."""
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """Each level once, with whole numbers first and in their own order: 2 before 10."""
+    return tuple(sorted(set(levels), key=lambda level: (len(level) if level.isdecimal() else np.inf, level)))
 
 
 def check_categories(name: str, column: Labelled, *, declared: bool) -> None:

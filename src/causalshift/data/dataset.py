@@ -122,8 +122,8 @@ def check_environments(rows: Integers) -> None:
     if len(rows) < 2:
         raise InputError(
             "This method learns from how environments differ, but all "
-            f"{int(rows.sum()):,} samples are in one environment. Pass environment= with at least two "
-            "labels. (A search's groups= does not reach the estimator: pass both.)"
+            f"{int(rows.sum()):,} samples are in one environment. Give an environment with at least two "
+            "labels. (In scikit-learn, groups= does not reach the estimator: pass environment= too.)"
         )
     if rows.max() == 1:
         raise InputError(

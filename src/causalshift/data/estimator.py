@@ -17,6 +17,8 @@ from causalshift.data.matrix import Matrix
 from causalshift.data.partitions import prepare_parts
 from causalshift.data.schema import Columns
 
+OVERFLOW = "The predictions overflow. Check that X has the units of the training data."
+
 
 class Record(Protocol):
     @property
@@ -109,7 +111,7 @@ class Estimator(RegressorMixin, BaseEstimator, ABC, Generic[R]):
         result = design.times(guarded)
         if not np.isfinite(result).all():
             design.check_finite(self.coef_names_)
-            raise InputError("The predictions overflow. Check that X has the units of the training data.")
+            raise InputError(OVERFLOW)
         return result[:, : coef.shape[1]] + intercept
 
     def _like_y(self, values: Floats) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from causalshift.data import limits
-from causalshift.data.categories import check_categories, indicators, level_name
+from causalshift.data.categories import check_categories, indicators, level_name, sorted_levels
 from causalshift.data.errors import InputError, listing, suggest
 from causalshift.data.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
 from causalshift.data.labels import encode_labels
@@ -103,7 +103,7 @@ def _from_frame(frame: Any, role: str, known: Schema | None) -> tuple[Matrix, Sc
             column = encode_labels(values, f"Column {name!r}")
             if levels is None:
                 check_categories(name, column, declared=is_categorical(values))
-                levels = tuple(sorted({level_name(label) for label in column.labels}))
+                levels = sorted_levels(map(level_name, column.labels))
             parts.append(indicators(name, column, levels))
         found.append(levels)
     return Matrix(tuple(parts), len(frame)), known or Schema(names, tuple(found), named=True)

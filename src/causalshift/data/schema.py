@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causalshift.data.arrays import Integers, Mask
-from causalshift.data.categories import check_level_count
+from causalshift.data.categories import check_level_count, sorted_levels
 from causalshift.data.errors import InputError, listing
 
 Levels = tuple[str, ...] | None
@@ -62,7 +62,7 @@ class Schema:
         for name, mine in zip(self.names, self.levels, strict=True):
             if (mine is None) != (theirs[name] is None):
                 raise InputError(f"Column {name!r} is numeric in one part and text in another. Use one type.")
-            merged.append(None if mine is None else tuple(sorted({*mine, *(theirs[name] or ())})))
+            merged.append(None if mine is None else sorted_levels([*mine, *(theirs[name] or ())]))
             check_level_count(name, len(merged[-1] or ()))
         return replace(self, levels=tuple(merged))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causalshift.data.arrays import Floats
-from causalshift.data.errors import check_choice
+from causalshift.data.settings import check_choice
 
 Draw = Callable[[np.random.Generator, int], Floats]
 Equation = Callable[[Floats, Floats, Floats], Floats]  # of its cause, the confounder and its own noise

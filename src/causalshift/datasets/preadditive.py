@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from causalshift.data.arrays import Floats
-from causalshift.data.errors import check_choice
+from causalshift.data.settings import check_choice
 
 _CASES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float]]] = {
     "softplus": (lambda u: np.logaddexp(0, u), (-2, 2)),

@@ -9,18 +9,23 @@ import numpy as np
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, check_environments
-from causalshift.data.errors import InputError, check_choice, check_tunable
+from causalshift.data.errors import InputError
 from causalshift.data.labels import find_label
+from causalshift.data.settings import check_choice, check_tunable
 from causalshift.data.threads import blas_for
-from causalshift.linear import dro
+from causalshift.linear.divergence_dro import divergence_dro, whitened_rows
+from causalshift.linear.group_dro import group_dro
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.model import LinearModel
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import group_risks
 from causalshift.linear.pooled import PlainFit, Pooled, check_single_response
 from causalshift.linear.tuning import hold_out
+from causalshift.linear.wasserstein_dro import flattening_radius, wasserstein_dro
 from causalshift.selection.folds import MOST_FOLDS
 from causalshift.selection.rule import HeldOutRisks, choose
+
+_WASSERSTEIN_GRID = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75])  # of the radius that flattens the fit
 
 
 class PlainModel(LinearModel[PlainFit]):
@@ -81,7 +86,7 @@ class GroupDRO(MomentModel):
 
     def _solve(self, moments: Moments) -> PlainFit:
         check_environments(moments.counts)
-        return PlainFit.of(moments, dro.group_dro(moments))
+        return PlainFit.of(moments, group_dro(moments))
 
 
 class Radius(PlainModel):
@@ -128,11 +133,9 @@ class WassersteinDRO(Radius, MomentModel):
         self.radius = radius
 
     def _solve(self, moments: Moments) -> PlainFit:
-        grid = (dro.flattening_radius(Pooled.of(moments)) or 1) * np.array(
-            [0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75]
-        )
+        grid = (flattening_radius(Pooled.of(moments)) or 1) * _WASSERSTEIN_GRID
         return self._tuned(
-            moments, grid, lambda weights, radii: dro.wasserstein_dro(Pooled.of(moments, weights), radii), MOST_FOLDS
+            moments, grid, lambda weights, radii: wasserstein_dro(Pooled.of(moments, weights), radii), MOST_FOLDS
         )
 
 
@@ -156,12 +159,12 @@ class DivergenceDRO(Radius):
         check_choice("divergence", self.divergence, ("chi2", "cvar"))
         moments, codes = compact_moments(data), data.environments.codes
         pooled = Pooled.of(moments)
-        rows = dro.whitened_rows(pooled, data.joint)
+        rows = whitened_rows(pooled, data.joint)
 
         def lines(weights: Floats, radii: Floats) -> Iterator[Floats]:
             shares = (weights > 0)[codes] * (1 if data.weights is None else data.weights)
             tolerance = 1e-13 if weights.all() else 1e-7  # a held-out risk needs fewer digits
-            return map(pooled.line, dro.divergence_dro(rows, shares / shares.sum(), radii, self.divergence, tolerance))
+            return map(pooled.line, divergence_dro(rows, shares / shares.sum(), radii, self.divergence, tolerance))
 
         with blas_for(len(rows)):
             self._record = self._tuned(moments, np.array([0, 0.1, 0.3, 1, 3]), lines, folds=4)

@@ -7,11 +7,11 @@ import numpy as np
 from causalshift.data.arrays import Floats
 from causalshift.data.errors import ConvergenceError
 
-# From a point to the value there, and a function that gives the gradient and the Hessian.
-Convex = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
+# The value at a point, and a function that gives the gradient and the Hessian there.
+Local = tuple[float, Callable[[], tuple[Floats, Floats]]]
 
 
-def minimise_convex(function: Convex, point: Floats, tolerance: float) -> Floats:
+def minimise_convex(function: Callable[[Floats], Local], point: Floats, tolerance: float) -> Floats:
     """Stops once a full step would gain less than `tolerance`. The value may be infinite outside the domain."""
     value, derivatives = function(point)
     for _ in range(200):

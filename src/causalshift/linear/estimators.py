@@ -8,9 +8,10 @@ import pandas as pd
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.errors import InputError, check_choice, check_number, check_tunable
+from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
-from causalshift.data.partitions import Partitions, prepare_parts
+from causalshift.data.partitions import Partitions
+from causalshift.data.settings import check_choice, check_number, check_tunable
 from causalshift.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.linear.model import LinearModel
 from causalshift.linear.moments import Moments, moments_of
@@ -24,6 +25,7 @@ class GammaModel(LinearModel[LinearFit]):
     """The settings and methods that the two estimators share."""
 
     __metadata_request__partial_fit = {"environment": True}  # noqa: RUF012
+    _reads_parts = True
     _method: ClassVar[str]
     _pending: tuple[Moments, str]  # chunks that give no fit yet, and why
 
@@ -168,13 +170,13 @@ class AnchorRegression(GammaModel):
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None) -> Self:
         """Fit to X (n, p) and y (n,) or (n, k), with labels (n,), numeric anchors (n, q), or both."""
-        return self._fit(prepare_parts(X, y, environment, sample_weight, anchors))
+        return self._fit(self._prepared(X, y, environment, sample_weight, anchors))
 
     def partial_fit(
         self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(prepare_parts(X, y, environment, sample_weight, anchors))
+        return self._partial_fit(self._prepared(X, y, environment, sample_weight, anchors))
 
 
 class DRIG(GammaModel):
@@ -197,8 +199,8 @@ class DRIG(GammaModel):
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X (n, p) and y (n,) or (n, k), with one environment label for each row."""
-        return self._fit(prepare_parts(X, y, environment, sample_weight))
+        return self._fit(self._prepared(X, y, environment, sample_weight))
 
     def partial_fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(prepare_parts(X, y, environment, sample_weight))
+        return self._partial_fit(self._prepared(X, y, environment, sample_weight))

@@ -55,10 +55,10 @@ def _dense_lasso(gram: Floats, target: Floats, lasso: float, start: Floats) -> F
     for tolerance in (1e-6, 1e-10, 1e-14):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # optimality is checked below
-            alphas = [lasso / len(design)]
-            start = lasso_path(design, response, alphas=alphas, coef_init=start.copy(), tol=tolerance, max_iter=20_000)[
-                1
-            ][:, 0]
+            _, path, _ = lasso_path(
+                design, response, alphas=[lasso / len(design)], coef_init=start.copy(), tol=tolerance, max_iter=20_000
+            )
+        start = path[:, 0]
         support = whiten(gram, start != 0)
         exact = support @ (support.T @ (target - lasso * np.sign(start)))
         for coef in (exact, start):

@@ -26,6 +26,11 @@ class LinearModel(Estimator[R]):
     def intercept_(self) -> float | Floats:
         return float(self._fitted.intercept[0]) if self.columns_.flat else self._fitted.intercept
 
+    @property
+    def predict_interval(self) -> Any:
+        name = type(self).__name__
+        raise AttributeError(f"{name} predicts a mean only. For intervals, fit Calibrated({name}(...)).")
+
     def predict(self, X: Any) -> Floats:
         """The predicted response for each row. A frame's columns are matched by name."""
         return self._like_y(self._affine(X, self._fitted.coef, self._fitted.intercept))

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from causalshift.data.arrays import Floats, Mask
-from causalshift.data.errors import InputError, check_number, listing
+from causalshift.data.errors import InputError, listing
 from causalshift.data.labels import Label, plain_label
+from causalshift.data.settings import check_number
 from causalshift.linear.moments import Moments
 from causalshift.linear.whitening import varying, whiten
 
@@ -129,5 +130,8 @@ def group_risks(moments: Moments, residuals: Floats, center: Floats, offsets: Fl
 
 
 def residual_weights(coef: Floats) -> Floats:
-    """v = (−b, 1) for each response, as the columns of a (p + k, k) array."""
-    return np.vstack([-coef, np.eye(coef.shape[1])])
+    """v = (−b, 1) for each response: from (..., p, k) to (..., p + k, k)."""
+    *stack, p, k = coef.shape
+    weights = np.empty((*stack, p + k, k))
+    weights[..., :p, :], weights[..., p:, :] = -coef, np.eye(k)
+    return weights

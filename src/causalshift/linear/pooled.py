@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
+from causalshift.data.arrays import Floats, Integers
 from causalshift.data.errors import InputError
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
@@ -55,6 +55,17 @@ class Pooled:
             raise InputError(f"There are more coefficients than samples ({rows:,}). Select fewer columns.")
         unit = np.sqrt(max(second[-1, -1] - float(explained @ explained), 1e-14 * second[-1, -1])) or 1
         return cls(objective, basis, basis @ explained, float(unit))
+
+    @property
+    def spreads(self) -> Floats:
+        """(p + 1,) standard deviations, that of y last."""
+        return np.sqrt(np.diag(self.objective.pooled))
+
+    @property
+    def leaks(self) -> Integers:
+        """The columns that together give y exactly, if there are such."""
+        spread = self.spreads[-1]
+        return np.flatnonzero((np.abs(self.slopes) * self.spreads[:-1] > 1e-4 * spread) & (self.unit < 1e-6 * spread))
 
     @property
     def transform(self) -> Floats:

@@ -23,9 +23,11 @@ class Solver:
     spectrum: Spectrum
     space: RowSpace | None
 
-    def reduced(self, gamma: float) -> Floats:
-        """Coefficients on the columns of the moments, which are those of the row space if there is one."""
-        return self._lasso(gamma)[1] if self.settings.lasso else self.spectrum.coef(gamma)
+    def reduced(self, gammas: Floats) -> Floats:
+        """At each γ, coefficients on the columns of the moments, which are those of the row space if there is one."""
+        if self.settings.lasso:
+            return np.array([self._lasso(gamma)[1] for gamma in gammas])
+        return self.spectrum.coef(gammas[:, None, None])
 
     def fit(self, gamma: float) -> tuple[Floats, Floats, Floats]:
         """Coefficients (p, k), intercepts (k,) and reduced coefficients at γ."""

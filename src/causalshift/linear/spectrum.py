@@ -44,19 +44,17 @@ class Spectrum:
             "Lower gamma, add a ridge penalty (alpha), name a less variable reference, or use anchor regression."
         )
 
-    def solve(self, gamma: float, pooled: Floats, contrast: Floats) -> Floats:
+    def solve(self, gamma: float | Floats, pooled: Floats, contrast: Floats) -> Floats:
         """(M(γ) + ridge)⁻¹(pooled + (γ − 1)·contrast), for right-hand sides given in the directions."""
         strength = self.strength[:, None]
         # At strength 1 the answer is the same for every γ > 0, which also settles the 0/0 at γ = 0.
-        fixed = (strength == 1) | ((strength == 0) & (gamma == np.inf))
-        if gamma == np.inf:
-            top, bottom = contrast, strength
-        else:
-            top, bottom = pooled + (gamma - 1) * contrast, 1 + (gamma - 1) * strength
+        finite = np.isfinite(gamma)
+        fixed, factor = (strength == 1) | ((strength == 0) & ~finite), np.where(finite, gamma - 1, 1)
+        top, bottom = finite * pooled + factor * contrast, finite + factor * strength
         return self.directions @ np.where(fixed, pooled, top / np.where(fixed, 1, bottom))
 
-    def coef(self, gamma: float) -> Floats:
-        """(p, k) minimiser without a lasso term."""
+    def coef(self, gamma: float | Floats) -> Floats:
+        """(p, k) minimiser without a lasso term; or (g, p, k), for γ of shape (g, 1, 1)."""
         return self.solve(gamma, self.pooled, self.contrast)
 
 

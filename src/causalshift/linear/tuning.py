@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, totals
+from causalshift.data.arrays import Floats, Integers, means_by_code
 from causalshift.data.errors import InputError
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import group_risks, residual_weights
@@ -34,15 +34,17 @@ def hold_out(
         groups = np.delete(groups, moments.groups[reference])
     if len(groups) < FEWEST_HELD_OUT:
         raise too_few
-    # Folds are dealt in order of the mean response, so that they do not depend on the labels' spelling.
-    response = moments.means[:, moments.columns.features.width]
-    level = totals(moments.groups, moments.masses * response) / totals(moments.groups, moments.masses)
     risks = np.empty((len(moments.scatter), len(grid)))
-    for fold in map(np.sort, deal(groups[np.argsort(level[groups], kind="stable")], folds)):
+    for fold in group_folds(moments, groups, folds):
         kept = np.where(np.isin(moments.groups, fold), 0, weights)
         risks[fold] = risks_of(kept / kept.sum(), moments.select(fold))
     first = np.unique(moments.groups, return_index=True)[1]
     return HeldOutRisks(grid, tuple(moments.labels[i] for i in first[groups]), risks[groups], neutral)
+
+
+def group_folds(moments: Moments, groups: Integers, most: int) -> list[Integers]:
+    response = moments.means[:, moments.columns.features.width]
+    return deal(groups, means_by_code(moments.groups, response, moments.masses), most)
 
 
 def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, full: Solver) -> HeldOutRisks:
@@ -53,7 +55,7 @@ def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, fu
     def risks_of(kept: Floats, held: Moments) -> Floats:
         solver = build_solver(moments, kept, reference, full.settings, full.space)
         usable = [j for j, gamma in enumerate(GAMMAS) if solver.spectrum.admits(gamma) and full.spectrum.admits(gamma)]
-        residuals = np.hstack([residual_weights(solver.reduced(GAMMAS[j])) for j in usable])
+        residuals = np.hstack([*residual_weights(solver.reduced(GAMMAS[usable]))])
         risks = np.full((len(held.scatter), len(GAMMAS)), np.inf)
         risks[:, usable] = (
             group_risks(held, residuals, solver.objective.center).reshape(len(risks), len(usable), -1) @ shares

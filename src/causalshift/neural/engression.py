@@ -3,7 +3,8 @@
 from typing import Any, Self
 
 from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.errors import InputError, check_number
+from causalshift.data.errors import InputError
+from causalshift.data.settings import check_number
 from causalshift.neural.ensemble import GeneratorFit
 from causalshift.neural.model import NeuralModel
 

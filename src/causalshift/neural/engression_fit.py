@@ -7,12 +7,15 @@ import numpy as np
 
 from causalshift.data.dataset import Dataset
 from causalshift.linear.grouping import moments_to_keep
+from causalshift.neural.batches import Batches
 from causalshift.neural.ensemble import Ensemble, GeneratorFit
+from causalshift.neural.jobs import Monitor, side_by_side
 from causalshift.neural.losses import ResponseLoss
 from causalshift.neural.model import Effort
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.scaling import Scaling
-from causalshift.neural.training import Batches, Monitor, Recipe, Validation, side_by_side, steps_for, train
+from causalshift.neural.training import Recipe, steps_for, train
+from causalshift.neural.validation import Validation
 
 
 def fit_engression(data: Dataset, power: float, effort: Effort) -> GeneratorFit:
@@ -43,8 +46,8 @@ def fit_engression(data: Dataset, power: float, effort: Effort) -> GeneratorFit:
     trained = side_by_side("Engression", trial + jobs, len(jobs) * steps + len(trial) * simple.steps, effort.verbose)
     members, single_index = trained[len(trial) :], False
     if trial:
-        usual = np.mean([validation.losses(full, weights) for weights in members], axis=0)
-        excess, error = validation.excess(validation.losses(full, trained[0]), usual)
+        usual = np.mean([full.losses(validation, weights) for weights in members], axis=0)
+        excess, error = validation.excess(full.losses(validation, trained[0]), usual)
         single_index = excess <= min(2 * error, 0.01 * float(validation.weights @ usual))
     if single_index:  # it is too small to overfit, so it gets the validation rows too
         jobs = [partial(index, everything, rng) for rng in effort.rng.spawn(effort.members)]

@@ -1,6 +1,7 @@
 """Two checks on a DIV fit: that the instruments move the treatments, and that the fit reproduces the data."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
@@ -17,12 +18,13 @@ def check_relevance(instruments: Singles, covariates: Singles, treatments: Singl
 
     Any causal effect would then reproduce the data equally well.
     """
-    base = np.column_stack([np.ones(len(treatments)), covariates]).astype(float)
     steps = [column[:, None] > np.quantile(column, [0.2, 0.4, 0.6, 0.8]) for column in instruments.T[:20]]
-    designs = [np.hstack([base, instruments]), np.hstack([base, instruments, *steps])]
+    designs = [np.hstack([covariates, instruments]), np.hstack([covariates, instruments, *steps])]
     for name, treatment in zip(names, treatments.T.astype(float), strict=True):
-        residual = _residual(base, treatment)[0]
-        p_values = [_f_test(base, design, target) for design in designs for target in (treatment, np.abs(residual))]
+        residual = regress(covariates, treatment).residual
+        p_values = [
+            _f_test(covariates, design, target) for design in designs for target in (treatment, np.abs(residual))
+        ]
         if min(p_values) * len(p_values) > 0.01:
             raise InputError(
                 f"The instruments have no detectable effect on the treatment {name!r}, so its causal effect is not "
@@ -31,13 +33,21 @@ def check_relevance(instruments: Singles, covariates: Singles, treatments: Singl
             )
 
 
-def _residual(design: Floats, target: Floats) -> tuple[Floats, int]:
+class Regression(NamedTuple):
+    coef: Floats  # the intercept last
+    residual: Floats
+    rank: int
+
+
+def regress(columns: np.ndarray, target: np.ndarray) -> Regression:
+    """Least squares on standardised columns that have single precision."""
+    design = np.column_stack([columns, np.ones(len(columns))])
     coef, _, rank, _ = np.linalg.lstsq(design, target, rcond=1e-6)
-    return target - design @ coef, int(rank)
+    return Regression(coef, target - design @ coef, int(rank))
 
 
-def _f_test(base: Floats, design: Floats, target: Floats) -> float:
-    (before, small), (after, large) = _residual(base, target), _residual(design, target)
+def _f_test(base: Singles, design: Singles, target: Floats) -> float:
+    (_, before, small), (_, after, large) = regress(base, target), regress(design, target)
     left, gained, freedom = float(after @ after), float(before @ before - after @ after), len(target) - large
     if large == small or freedom < 1 or gained <= 1e-10 * len(target):
         return 1.0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from causalshift.data.dataset import Dataset
-from causalshift.data.errors import check_choice
+from causalshift.data.settings import check_choice
 from causalshift.neural.ensemble import GeneratorFit
 from causalshift.neural.model import NeuralModel
 from causalshift.probabilistic.invariance import check_invariance_data

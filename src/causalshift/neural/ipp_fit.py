@@ -1,64 +1,31 @@
 """Neural IPP as pure functions from data to frozen records."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers, totals
+from causalshift.data.arrays import Floats, Integers, shares_by_code, totals
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.linear.grouping import moments_to_keep
+from causalshift.neural.batches import Balancing
 from causalshift.neural.ensemble import Ensemble, GeneratorFit
+from causalshift.neural.ipp_start import pooled_start
+from causalshift.neural.jobs import Monitor, side_by_side
 from causalshift.neural.losses import ResponseLoss
 from causalshift.neural.model import Effort
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.sampling import Generated
 from causalshift.neural.scaling import Scaling
-from causalshift.neural.training import Batches, Monitor, Recipe, Validation, side_by_side, steps_for, train
-from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, risk_weights, welch_p_value
-from causalshift.selection.folds import FEWEST_HELD_OUT, deal, random_ranks, sample_quota
+from causalshift.neural.training import Recipe, steps_for, train
+from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
+from causalshift.selection.folds import deal, random_ranks, sample_quota
 from causalshift.selection.rule import HeldOutRisks
 
 PENALTIES = np.array([0.0, 1, 3, 10, 30, 100])
 _DRAWS = 32  # with fewer, the ratio and logarithm in SCRPS make the fitted spread too wide
-_DECAYS = (0.1, 1, 3, 10)
-_TRACKING = 2.0  # how far one block's gap in risk moves an environment's weight
-
-
-class Balancing(Batches):
-    """Gives every environment an equal part of each batch, and weighs it by the objective's derivative.
-
-    The variance of one batch's risks is mostly noise, and would overstate the penalty. The weights follow
-    running risks instead, more slowly the larger λ is.
-    """
-
-    def __init__(self, rows: Integers, codes: Integers, weights: Floats | None, penalty: float = 0.0) -> None:
-        self._codes, self._penalty = codes, penalty
-        super().__init__(
-            rows[np.argsort(codes[rows], kind="stable")], np.ones(len(codes)) if weights is None else weights
-        )
-        self._present, starts = np.unique(codes[self.rows], return_index=True)
-        assert self._cumulative is not None
-        self._edges = np.append(0, self._cumulative)[np.append(starts, len(rows))]
-        self.importance = np.ones(int(codes.max()) + 1)
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Integers, Singles]:
-        assert self._cumulative is not None
-        turn = np.resize(rng.permutation(len(self._present)), shape)
-        points = self._edges[turn] + rng.random(shape) * np.diff(self._edges)[turn]
-        rows = self.rows[np.minimum(np.searchsorted(self._cumulative, points, "right"), len(self.rows) - 1)]
-        return rows, self.importance[self._codes[rows]].astype(np.float32)
-
-    def observe(self, rows: Integers, losses: np.ndarray) -> None:
-        codes = self._codes[rows.ravel()]
-        counts = totals(codes, None)
-        seen = np.flatnonzero(counts)
-        risks = totals(codes, losses.ravel())[seen] / counts[seen]
-        pace = min(0.3, _TRACKING / (1 + 2 * self._penalty)) * min(1, np.sqrt(counts[seen].mean() / 100))
-        self.importance[seen] += pace * (len(seen) * risk_weights(risks, self._penalty) - self.importance[seen])
 
 
 @dataclass(frozen=True)
@@ -99,58 +66,13 @@ class Trainer:
     @property
     def unit(self) -> float:
         """λ's unit is 1 over this."""
-        return float(self._ensemble.outputs.scale[0]) or 1 if self._rule == "crps" else 1
-
-    def _streams(self, count: int) -> list[np.random.Generator]:
-        """The same streams on every call, so that `path` repeats itself."""
-        return copy.deepcopy(self._effort.rng).spawn(count)
+        return (float(self._ensemble.outputs.scale[0]) or 1) if self._rule == "crps" else 1
 
     def _start(self, rows: Integers) -> Stage:
-        """A pooled fit, with the strongest weight decay that validates within two standard errors of the best.
-
-        Without decay a network makes risks equal by memorising the small environments. Stopping early is no
-        guard once λ > 0, since a few validation rows cannot estimate a variance of risks.
-        """
-        codes, network, rng = self._environments.codes, self._ensemble.network, self._streams(1)[0]
-        splits = self._splits(rows, rng)
-        start = network.initial(rng)
-        network.parts(network.unpack(start)["context_bias"])[2][:, 0] = 0.7
-        recipes = [replace(self._recipe, decay=network.decays(decay, decay, decay)) for decay in _DECAYS]
-        steps = -(-self._recipe.steps // len(splits))
-        jobs = [
-            partial(train, replace(recipe, steps=steps), start, Balancing(kept, codes, self._weights), None, stream)
-            for recipe in recipes
-            for (kept, _), stream in zip(splits, self._streams(len(splits)), strict=True)
-        ]
-        trained = np.reshape(
-            side_by_side("Pooled fit", jobs, len(jobs) * steps, self._effort.verbose), (len(recipes), len(splits), -1)
-        )
-        losses = [
-            np.concatenate(
-                [held.losses(self._recipe, weights) for (_, held), weights in zip(splits, fits, strict=True)]
-            )
-            for fits in trained
-        ]
-        joined = Validation(
-            np.concatenate([held.rows for _, held in splits]),
-            np.concatenate([held.weights for _, held in splits]) / len(splits),
-        )
-        best = min(losses, key=lambda each: float(joined.weights @ each))
-        excesses = [joined.excess(each, best) for each in losses]
-        chosen = max(i for i, (excess, error) in enumerate(excesses) if excess <= 2 * error)
-        members = [trained[chosen, i % len(splits)] for i in range(self._effort.members)]
-        return Stage(recipes[chosen], members, [np.ones(len(self._environments.labels))] * len(members))
-
-    def _splits(self, rows: Integers, rng: np.random.Generator) -> list[tuple[Integers, Validation]]:
-        """Two folds of environments, the largest always training; or, with too few, some rows of each."""
         codes = self._environments.codes
-        counts = np.bincount(codes[rows])
-        others = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)]
-        if len(others) < FEWEST_HELD_OUT:
-            held = Validation.balanced(rows, codes, self._weights, 0.2, rng)
-            return [(np.setdiff1d(rows, held.rows), held)]
-        folds = [np.isin(codes[rows], fold) for fold in deal(others, 2)]
-        return [(rows[~fold], Validation.balanced(rows[fold], codes, self._weights, 1, rng)) for fold in folds]
+        recipe, fits = pooled_start(self._recipe, self._ensemble.network, rows, codes, self._weights, self._effort)
+        members = [fits[i % len(fits)] for i in range(self._effort.members)]
+        return Stage(recipe, members, [np.ones(len(self._environments.labels))] * len(members))
 
     def _climb(self, stage: Stage, rows: Integers, penalties: Sequence[float]) -> Iterator[Stage]:
         recipe = replace(stage.recipe, rate=self._effort.rate / 2)
@@ -163,7 +85,7 @@ class Trainer:
             return train(recipe, start, batches, None, rng, monitor), batches.importance
 
         for penalty in penalties:
-            starts = zip(stage.members, stage.importance, self._streams(len(stage.members)), strict=True)
+            starts = zip(stage.members, stage.importance, self._effort.streams(len(stage.members)), strict=True)
             jobs = [partial(member, penalty, *start) for start in starts]
             results = side_by_side(f"λ = {penalty:g}", jobs, len(jobs) * recipe.steps, self._effort.verbose)
             stage = Stage(recipe, [result[0] for result in results], [result[1] for result in results])
@@ -175,8 +97,7 @@ class Trainer:
             self._scored_y, self._rule
         )
         codes = self._environments.codes[self._scored]
-        weights = np.ones(len(codes)) if self._weights is None else self._weights[self._scored]
-        share = weights / totals(codes, weights)[codes]
+        share = shares_by_code(codes, None if self._weights is None else self._weights[self._scored])
         risks = totals(codes, share * scores)
         p_value = welch_p_value(risks, totals(codes, share * (scores - risks[codes]) ** 2), 1 / totals(codes, share**2))
         invariance = Invariance(penalty, risks, objective(risks, penalty), p_value)
@@ -200,7 +121,7 @@ class Trainer:
     def _held_out(self, grid: list[float]) -> HeldOutRisks:
         labels = self._environments.labels
         risks = np.empty((len(labels), len(grid)))
-        for fold in deal(np.argsort(_invariance(self._record(self._pooled, 0)).risks), 3):
+        for fold in deal(np.arange(len(labels)), _invariance(self._record(self._pooled, 0)).risks, 3):
             rows = np.flatnonzero(~np.isin(self._environments.codes, fold))
             for j, stage in enumerate(self._climb(self._start(rows), rows, grid)):
                 risks[fold, j] = _invariance(self._record(stage, grid[j])).risks[fold]

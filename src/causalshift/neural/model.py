@@ -1,5 +1,6 @@
 """What the three neural estimators share."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -8,9 +9,10 @@ import numpy as np
 from causalshift.data import limits
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError, check_count, check_number
+from causalshift.data.errors import InputError
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.matrix import Matrix
+from causalshift.data.settings import check_count, check_number
 from causalshift.neural.ensemble import Ensemble
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.model import Probabilistic
@@ -26,6 +28,10 @@ class Effort:
     rate: float
     rng: np.random.Generator
     verbose: bool | None
+
+    def streams(self, count: int) -> list[np.random.Generator]:
+        """The same streams on every call, so that a path repeats itself."""
+        return copy.deepcopy(self.rng).spawn(count)
 
 
 def check_neural_size(data: Dataset) -> None:

@@ -10,11 +10,13 @@ from scipy.stats import qmc
 
 from causalshift.data.arrays import Floats
 from causalshift.data.errors import InputError
+from causalshift.data.estimator import OVERFLOW
 from causalshift.data.matrix import Matrix
 from causalshift.data.threads import blocks, map_ahead
 from causalshift.neural.backend import jax, jnp
 from causalshift.neural.ensemble import Ensemble
 from causalshift.neural.network import Network, Singles, generate
+from causalshift.neural.scaling import Scaling
 from causalshift.probabilistic.sampled import Sampled
 
 DRAWS = 512  # stand for each row's distribution
@@ -46,7 +48,10 @@ class Generated(Sampled):
     """
 
     def __init__(self, ensemble: Ensemble, design: Matrix, flat: bool, pool: Singles | None = None) -> None:
-        self._ensemble, self._design = ensemble, design
+        # The draws are made later, so the rows are copied now: the caller may go on to change X.
+        inputs = Scaling(ensemble.inputs.center[: design.width], ensemble.inputs.scale[: design.width])
+        with np.errstate(over="ignore"):
+            self._ensemble, self._x = ensemble, inputs.apply(design)
         self._pool = np.empty((1, 0), np.float32) if pool is None else pool
         members = len(ensemble.members)
         self._noise = _even_noise(max(DRAWS // members, 128), ensemble.network.noise)
@@ -87,16 +92,15 @@ class Generated(Sampled):
         return result
 
     def _inputs(self, rows: slice, size: int) -> Singles:
-        """Standardised, and padded to `size` rows."""
-        values, width = np.zeros((size, len(self._ensemble.inputs.center))), self._design.width
-        self._design.take(rows, values[:, :width])
-        with np.errstate(over="ignore"):
-            return self._ensemble.inputs.standardise(values)[:, :width].astype(np.float32)
+        """Padded to `size` rows."""
+        values = np.zeros((size, self._x.shape[1]), np.float32)
+        values[: rows.stop - rows.start] = self._x[rows]
+        return values
 
     def _run(self, member: int, x: Singles, extra: Singles, noise: Singles) -> Singles:
         return np.asarray(_program(self._ensemble.network)(self._ensemble.members[member], x, extra, noise))
 
     def _in_units(self, draws: Singles) -> Floats:
         if not np.isfinite(draws).all():
-            raise InputError("The predictions overflow. Check that X has the units of the training data.")
+            raise InputError(OVERFLOW)
         return self._ensemble.outputs.center[:, None] + self._ensemble.outputs.scale[:, None] * draws

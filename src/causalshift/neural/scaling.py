@@ -39,8 +39,5 @@ class Scaling:
     def apply(self, matrix: Matrix) -> Singles:
         result = np.empty((matrix.length, matrix.width), np.float32)
         for rows in blocks(0, matrix.length, matrix.block_rows):
-            result[rows] = self.standardise(matrix.take(rows))
+            result[rows] = (matrix.take(rows) - self.center) / np.where(self.scale > 0, self.scale, np.inf)
         return result
-
-    def standardise(self, values: Floats) -> Floats:
-        return (values - self.center) / np.where(self.scale > 0, self.scale, np.inf)

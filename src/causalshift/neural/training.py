@@ -1,24 +1,18 @@
-"""The one training loop: mini-batches, stopping on validation rows, and ensembles."""
+"""The one training loop: mini-batches, and stopping on validation rows."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
-from threading import Event
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers, totals
+from causalshift.data.arrays import Floats, Integers
 from causalshift.data.errors import ConvergenceError
-from causalshift.data.progress import progress
+from causalshift.neural.batches import Batches
+from causalshift.neural.jobs import Monitor
 from causalshift.neural.network import Singles
 from causalshift.neural.steps import Block, Loss, State, draw_offsets, run_block
-from causalshift.selection.folds import random_ranks
+from causalshift.neural.validation import Validation
 
-T = TypeVar("T")
 _CHECK_EVERY = 50
-_MOST_VALIDATION_ROWS = 2048  # they must fit in one block
 
 
 @dataclass(frozen=True)
@@ -35,75 +29,15 @@ class Recipe:
     patience: int = 500  # steps without a weight vector worth keeping
     slack: float = 0.0  # standard errors by which later weights may validate worse than the best, and be kept
 
-
-class Batches:
-    """Draws rows in proportion to their weights."""
-
-    def __init__(self, rows: Integers, weights: Floats | None = None) -> None:
-        self.rows = rows
-        self._cumulative = None if weights is None else np.cumsum(weights[rows])
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Integers, Singles]:
-        """Rows, and the importance of each one's loss."""
-        if self._cumulative is None:
-            picks = rng.integers(len(self.rows), size=shape)
-        else:
-            picks = np.searchsorted(self._cumulative, rng.random(shape) * self._cumulative[-1])
-        return self.rows[picks], np.ones(shape, np.float32)
-
-    def observe(self, rows: Integers, losses: np.ndarray) -> None:
-        """Hears the losses of each block, for the kinds of batches that adapt."""
-
-
-@dataclass(frozen=True)
-class Validation:
-    rows: Integers
-    weights: Floats  # summing to 1
-
-    @classmethod
-    def split(cls, count: int, weights: Floats | None, rng: np.random.Generator) -> tuple[Integers, "Validation"]:
-        """Training rows, and a tenth of the rows (a fifth of a small table) to validate on."""
-        order = rng.permutation(count)
-        held = order[: min(max(count // 10, min(count // 5, 500), 1), _MOST_VALIDATION_ROWS)]
-        shares = np.ones(len(held)) if weights is None else weights[held]
-        return order[len(held) :], cls(held, shares / shares.sum())
-
-    @classmethod
-    def balanced(
-        cls, rows: Integers, codes: Integers, weights: Floats | None, share: float, rng: np.random.Generator
-    ) -> "Validation":
-        """Up to a `share` of each environment's `rows`, with environments counting equally."""
-        own = codes[rows]
-        counts = np.bincount(own)
-        quota = np.minimum(
-            np.maximum(counts * share // 1, counts > 1), max(_MOST_VALIDATION_ROWS // int(np.count_nonzero(counts)), 1)
-        )
-        held = rows[random_ranks(own, rng) < quota[own]][:_MOST_VALIDATION_ROWS]
-        shares = np.ones(len(held)) if weights is None else weights[held]
-        shares = shares / totals(codes[held], shares)[codes[held]]
-        return cls(held, shares / shares.sum())
-
-    def losses(self, recipe: Recipe, weights: Singles) -> Floats:
+    def losses(self, validation: Validation, weights: Singles) -> Floats:
         """With the same noise each time. It runs the training block at rate 0, which saves a second compile."""
-        batches = min(max(-(-len(self.rows) // recipe.rows), 4), recipe.block)
-        rows = np.resize(self.rows, (recipe.block, recipe.rows))
-        rates = np.zeros(recipe.block)
-        block = _block(recipe, batches, rows, np.zeros(rows.shape, np.float32), rates, np.random.default_rng(0))
-        losses = run_block(recipe.loss, State.at(weights), block)[1][:batches].ravel()
-        place = np.arange(len(losses)) % len(self.rows)  # a few rows are scored several times over
+        batches = min(max(-(-len(validation.rows) // self.rows), 4), self.block)
+        rows = np.resize(validation.rows, (self.block, self.rows))
+        rates = np.zeros(self.block)
+        block = _block(self, batches, rows, np.zeros(rows.shape, np.float32), rates, np.random.default_rng(0))
+        losses = run_block(self.loss, State.at(weights), block)[1][:batches].ravel()
+        place = np.arange(len(losses)) % len(validation.rows)  # a few rows are scored several times over
         return np.bincount(place, losses) / np.bincount(place)
-
-    def excess(self, losses: Floats, others: Floats) -> tuple[float, float]:
-        """How much higher the mean of `losses` is, and the standard error of that."""
-        gaps = losses - others
-        mean = float(self.weights @ gaps)
-        return mean, float(np.linalg.norm(self.weights * (gaps - mean)))
-
-
-@dataclass(frozen=True)
-class Monitor:
-    advance: Callable[[float], None]
-    interrupted: Event = field(default_factory=Event)
 
 
 def train(
@@ -134,7 +68,7 @@ def train(
         if validation is None:
             kept = average
         elif (done // recipe.block + 1) % blocks_per_check == 0 or done + count == recipe.steps:
-            scores = validation.losses(recipe, average)
+            scores = recipe.losses(validation, average)
             excess, error = (-np.inf, 0) if best is None else validation.excess(scores, best)
             best = scores if excess < 0 else best
             if excess <= recipe.slack * error:
@@ -158,21 +92,6 @@ def _block(
         recipe.decay,
         np.ones_like(recipe.decay) if recipe.free is None else recipe.free,
     )
-
-
-def side_by_side(title: str, jobs: Sequence[Callable[[Monitor], T]], steps: int, verbose: bool | None) -> list[T]:
-    """Run jobs on threads under one progress bar. Ctrl-C, or a failure, stops all within a block of steps."""
-    with progress(title, steps, verbose) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        monitor = Monitor(advance)
-        try:
-            running = [pool.submit(job, monitor) for job in jobs]
-            # Waiting in short spells lets Ctrl-C through on every platform.
-            while (waited := wait(running, 0.1, FIRST_EXCEPTION)).not_done:
-                for future in waited.done:
-                    future.result()
-            return [future.result() for future in running]
-        finally:
-            monitor.interrupted.set()
 
 
 def steps_for(rows: int, usual: int) -> int:

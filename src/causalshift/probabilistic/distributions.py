@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError, check_choice, check_count
+from causalshift.data.errors import InputError
+from causalshift.data.settings import check_choice, check_count
 from causalshift.probabilistic import scores
 
 

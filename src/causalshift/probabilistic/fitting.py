@@ -13,7 +13,7 @@ from causalshift.data.schema import Columns
 from causalshift.data.threads import blas_for
 from causalshift.linear.moments import Moments
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
-from causalshift.probabilistic.newton import Minimum
+from causalshift.probabilistic.newton import Minimum, minimise
 from causalshift.probabilistic.problem import Problem
 from causalshift.probabilistic.scores import in_units
 from causalshift.probabilistic.search import climb, improve
@@ -48,15 +48,16 @@ def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
     grid, minima = (PENALTIES / unit).tolist(), dict[float, Minimum]()
 
     def p_values() -> Iterator[tuple[float, float]]:
-        for penalty, minimum in zip(grid, climb(problem, grid), strict=True):
+        for penalty, minimum in zip(grid, climb(problem.rough(), grid), strict=True):
             minima[penalty] = minimum
             yield penalty, _p_value(problem, minimum)
 
     with blas_for(len(problem.frame.mean)):
         penalty, held_out = choose_penalty(
-            p_values(), len(problem.rows), lambda: _held_out(problem, _HELD_OUT_PENALTIES / unit)
+            p_values(), len(problem.rows), lambda: _held_out(problem.rough(), _HELD_OUT_PENALTIES / unit)
         )
-        minimum = minima.get(penalty) or next(climb(problem, [penalty]))
+        below = minima[max(value for value in minima if value <= penalty)]
+        minimum = minimise(problem, penalty, below)
         fit = _record(problem, penalty, improve(problem, [penalty], [minimum], restarts)[0])
     return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
 
@@ -64,7 +65,7 @@ def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
 def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
     risks = np.full((len(problem.rows), len(penalties)), np.inf)
     first = problem.at(np.zeros(problem.basis.shape[1]))
-    for fold in deal(np.argsort(first.sums.risks), _FOLDS):
+    for fold in deal(problem.active, first.sums.risks, _FOLDS):
         rest = replace(problem, active=np.setdiff1d(problem.active, fold))
         with suppress(ConvergenceError):  # the remaining λ stay out
             for j, minimum in enumerate(climb(rest, penalties, Minimum(first))):

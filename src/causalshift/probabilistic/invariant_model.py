@@ -9,8 +9,9 @@ import pandas as pd
 
 from causalshift.data.arrays import Floats
 from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError, check_tunable
+from causalshift.data.errors import InputError
 from causalshift.data.estimator import Estimator, Record
+from causalshift.data.settings import check_tunable
 from causalshift.probabilistic.invariance import Invariance
 from causalshift.selection.path import ModelPath, check_values
 from causalshift.selection.rule import HeldOutRisks

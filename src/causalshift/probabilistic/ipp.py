@@ -9,8 +9,9 @@ import numpy as np
 
 from causalshift.data.arrays import EPSILON, Floats, Mask
 from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError, check_choice, check_count, check_number, suggest
+from causalshift.data.errors import InputError, suggest
 from causalshift.data.partitions import Partitions
+from causalshift.data.settings import check_choice, check_count, check_number
 from causalshift.linear.model import LinearModel
 from causalshift.linear.moments import Moments
 from causalshift.probabilistic.distributions import Gaussian
@@ -23,7 +24,7 @@ from causalshift.probabilistic.scores import RULES
 _RARE_LEVEL = 30
 
 
-class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationScaleFit]):
+class IPP(InvariantModel[LocationScaleFit], Probabilistic, LinearModel[LocationScaleFit]):  # type: ignore[misc]
     """Invariant probabilistic prediction (Henzi, Shen, Law and Bühlmann, arXiv:2309.10083).
 
     Fits y ~ N(β₀ + βᵀx, σ²) with log σ = η₀ + ηᵀx by minimising meanₑ Rₑ + λ·varₑ Rₑ, where Rₑ is the mean

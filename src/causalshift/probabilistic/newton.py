@@ -14,7 +14,6 @@ from causalshift.data.errors import ConvergenceError
 from causalshift.probabilistic.problem import Point, Problem
 
 MOST_STEPS = 300
-_TOLERANCE = 1e-13  # on the decrease that a full Newton step predicts
 _COLLAPSED = np.log(1e-7)  # a scale this far below the pooled residuals' is on its way to 0
 _LONGEST_STEP = 3.0
 
@@ -37,7 +36,7 @@ def minimise(problem: Problem, penalty: float, start: Minimum) -> Minimum:
             break
         _, step, indefinite = lapack.dposv(hessian, -gradient)
         decrease = -float(gradient @ step)
-        tolerance = _TOLERANCE * max(1, abs(value))
+        tolerance = problem.tolerance * max(1, abs(value))
         if not indefinite and decrease <= tolerance:
             return Minimum(point, curvature)
         if not fresh and (indefinite or decrease > 0.3 * previous):
@@ -54,7 +53,7 @@ def minimise(problem: Problem, penalty: float, start: Minimum) -> Minimum:
             if not fresh:
                 curvature = None
                 continue
-            if decrease <= 1e4 * tolerance:  # rounding in the objective hides what is left
+            if decrease <= 1e-9 * max(1, abs(value)):  # rounding in the objective hides what is left
                 return Minimum(point)
             break
         if moved.sums.lowest < _COLLAPSED + np.log(problem.residual / problem.frame.unit):

@@ -1,7 +1,7 @@
 """The IPP objective in coordinates where the start is 0 and the curvature is near 1."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -47,6 +47,11 @@ class Problem:
     spread: float  # the standard deviation of y
     residual: float  # and of its pooled least-squares residuals
     active: Integers  # the environments that are not held out
+    tolerance: float = 1e-13  # on the decrease that a full Newton step predicts
+
+    def rough(self) -> "Problem":
+        """For fits that are only compared or scored, which takes half as many steps."""
+        return replace(self, tolerance=1e-7)
 
     def at(self, position: Floats) -> Point:
         sums = self.blocks.sum(risk_sums, self.rule, (self.basis @ position).reshape(2, -1), len(self.rows))

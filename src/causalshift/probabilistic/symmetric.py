@@ -14,7 +14,7 @@ class Symmetric(Distribution):
     """mean ± scale·radii[j] holds a share LEVELS[j]. `mean` and `scale` are (n, k), and `radii` is (levels, k)."""
 
     def __init__(self, mean: Floats, scale: Floats, radii: Floats, flat: bool) -> None:
-        self._mean, self._scale, self._radii, self._flat = mean, scale, radii, flat
+        self._mean, self._scale, self._flat = mean, scale, flat
         self._atoms = np.vstack([-radii[::-1], np.zeros(radii.shape[1]), radii])  # equally likely
         self.rules = ("crps", "scrps") if radii.shape[1] == 1 else ()
 

@@ -13,11 +13,13 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from causalshift import __version__
 from causalshift.data.atomic import replacing
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 from causalshift.robustness.comparison import Comparison
+from causalshift.robustness.contest import POOLED
 from causalshift.robustness.display import as_html
 
 _MOST_TABLE_ROWS = 2000
@@ -36,12 +38,12 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
         "directions": [
             _image(partial(plot_directions, found), (8.5, 4.2))
             for found in [comparison.diagnosis]
-            if found and len(found.directions)
+            if found and found.directions["shifted share"].any()
         ],
     }
     templates = Environment(loader=PackageLoader("causalshift.report"), autoescape=True, undefined=StrictUndefined)
     templates.filters["table"] = lambda table: Markup(as_html(table, _MOST_TABLE_ROWS))  # pandas escapes the cells
-    model = next(iter(comparison.models.values()))
+    model = comparison.models[POOLED]
     page = templates.get_template("report.html").render(
         result=comparison, figures=figures, fitted=model, version=__version__
     )
@@ -51,9 +53,10 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
 
 def _image(plot: Callable[..., Any], size: Sequence[float]) -> str:
     """An SVG as a data address. Its text stays text, so the browser's fonts draw any script."""
-    figure, buffer = Figure(tuple(size), layout="constrained"), io.BytesIO()  # type: ignore[arg-type]
+    figure, buffer = Figure(tuple(size)), io.BytesIO()  # type: ignore[arg-type]
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "causalshift"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         plot(ax=figure.subplots())
+        TightLayoutEngine(pad=0.8).execute(figure)  # as the figure's own engine, it would have everything drawn twice
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

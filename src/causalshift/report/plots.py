@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator
 
-from causalshift.data.errors import InputError, check_choice
+from causalshift.data.errors import InputError
+from causalshift.data.settings import check_choice
 from causalshift.robustness.comparison import Comparison
 from causalshift.robustness.contest import POOLED
 from causalshift.robustness.diagnosis import Diagnosis
@@ -37,20 +39,34 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     if errors is None:
         raise InputError("This comparison has no test data. Pass test= to compare.")
     ax, jitter = _axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
+    edge = _error_axis(ax, pd.concat([comparison.errors, comparison.test_errors]))
+    style = {"s": 30 if len(errors) <= _NAMED else 14, "alpha": min(0.7, 6 / np.sqrt(len(errors))), "linewidths": 0}
     for row, (name, values) in enumerate(errors.items()):
         colour = ORANGE if name == comparison.recommended else BLUE
-        ax.scatter(values, row + jitter, s=14, color=colour, alpha=min(0.7, 6 / np.sqrt(len(errors))), linewidths=0)
-    ax.scatter(errors.mean(), range(errors.shape[1]), marker="|", s=260, color="black", label="mean")
+        for marker, chosen in (("o", values <= edge), (">", values > edge)):
+            ax.scatter(values[chosen].clip(upper=edge), row + jitter[chosen], marker=marker, color=colour, **style)
+    means = errors.mean().where(errors.mean() <= edge)
+    ax.scatter(means, range(len(means)), marker="|", s=260, color="black", label="mean", zorder=0.5)
+    if errors.max(axis=None) > edge:
+        ax.scatter([], [], marker=">", color=BLUE, label="off the scale")
     ax.axvline(errors[POOLED].max(), color=GREY, linestyle=":", label="worst for least squares")
-    if errors.max(axis=None) > 20 * errors.min(axis=None) > 0:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_yticks(range(errors.shape[1]), list(errors.columns))
     kind = "test" if test else "held-out" if comparison.held_out else "training"
     ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"mean squared error in each {kind} environment")
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
     return ax
+
+
+def _error_axis(ax: Axes, errors: pd.DataFrame) -> float:
+    """One range for held-out and test errors. Returns its end, which keeps a poor method from squeezing the rest."""
+    low, high = errors.min(axis=None), min(errors.max(axis=None), 3 * errors[POOLED].max())
+    if 1000 * low > high > 10 * low:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.minorticks_off()
+    ax.update_datalim([(low, 0), (high, 0)])
+    return float(high)
 
 
 def _tuning_axis(ax: Axes, comparison: Comparison, method: str, values: Any) -> None:
@@ -87,9 +103,8 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
     """Coefficients against γ or λ, for one standard deviation of each column. The six largest are named."""
     check_choice("method", method, comparison.coefficients)
     ax, table = _axes(ax), comparison.coefficients[method]
-    order = (
-        comparison.coefficients[next(iter(comparison.coefficients))].abs().median().sort_values(ascending=False).index
-    )
+    first = next(iter(comparison.coefficients.values()))  # so that a column has one colour in every method's plot
+    order = first.abs().median().sort_values(ascending=False).index
     if len(order) > 6:
         ax.plot(table.index, table[order[6:200]], color="#cccccc", linewidth=0.8)
     lines = ax.plot(table.index, table[order[:6]])
@@ -103,7 +118,7 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
         bbox_to_anchor=(0.5, -0.2),
         ncols=2,
         frameon=False,
-        fontsize="x-small",
+        fontsize="small",
     )
     return ax
 
@@ -131,7 +146,8 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
 
 def plot_directions(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
     """How each column moves along the most shifted directions, and the variance that the model tolerates there."""
-    ax, directions = _axes(ax), diagnosis.directions.head(12)
+    shifted = diagnosis.directions["shifted share"] != 0
+    ax, directions = _axes(ax), diagnosis.directions[shifted | ~shifted.any()].head(12)
     loadings = diagnosis.loadings[directions.index]
     loadings = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= _NAMED]
     image = ax.imshow(loadings.T, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")

@@ -13,16 +13,19 @@ from sklearn.utils.validation import has_fit_parameter
 
 from causalshift.data.arrays import Floats, Integers
 from causalshift.data.dataset import Dataset, check_indexes, check_length, prepare, to_environments, to_weights
-from causalshift.data.errors import InputError, check_choice
+from causalshift.data.errors import InputError
 from causalshift.data.estimator import Estimator
 from causalshift.data.inputs import to_matrix
 from causalshift.data.labels import Label, Labelled
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Columns, Schema
+from causalshift.data.settings import check_choice
+from causalshift.neural.div import DIV
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.symmetric import Symmetric
-from causalshift.robustness.conformal import Conformity, conformity
-from causalshift.robustness.refit import Trial, environment_folds, foreign_fitter, own_trials, rest_of, take_rows
+from causalshift.robustness.conformal import GUARANTEES, Conformity, conformity
+from causalshift.robustness.foreign import foreign_fitter, take_rows
+from causalshift.robustness.refit import Trial, environment_folds, own_trials, rest_of
 from causalshift.selection.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 
 
@@ -59,9 +62,9 @@ class Calibrated(Probabilistic, Estimator[Calibration]):
         return self
 
     def _fit_any(self, X: Any, y: Any, environment: Any, sample_weight: Any, anchors: Any) -> Self:
-        check_choice("guarantee", self.guarantee, ("average", "each"))
+        check_choice("guarantee", self.guarantee, GUARANTEES)
         if isinstance(self.estimator, Estimator):
-            if hasattr(self.estimator, "quantile_effect"):
+            if isinstance(self.estimator, DIV):
                 raise InputError(
                     "DIV predicts under interventions, which held-out rows cannot check. Use its own intervals."
                 )
@@ -71,16 +74,14 @@ class Calibrated(Probabilistic, Estimator[Calibration]):
 
         check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight)
         responses, schema = to_matrix(y, "y")
-        environments, weights = (
-            to_environments(environment, responses.length),
-            to_weights(sample_weight, responses.length),
-        )
+        environments = to_environments(environment, responses.length)
+        weights = to_weights(sample_weight, responses.length)
         check_length("y", responses.length, np.shape(X)[0])
         fit = foreign_fitter(
             self.estimator, X, y, {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
         )
         final = fit(None)
-        folds = environment_folds(environments, _candidates(final, environments.labels), 10)
+        folds = environment_folds(environments, responses, _candidates(final, environments.labels))
         trials = ((fit(rest_of(rows, responses.length)), take_rows(X, rows), rows) for rows in folds)
         columns = Columns(Schema(), schema, flat=np.ndim(y) == 1)
         return self._keep(final, columns, environments, trials, responses.take(), weights)

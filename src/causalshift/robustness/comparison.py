@@ -1,29 +1,18 @@
-"""Every method on held-out environments, and an honest verdict."""
+"""What `compare` found, and its verdict."""
 
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from causalshift.data.dataset import Dataset, check_environments, prepare
-from causalshift.data.errors import InputError, check_choice
+from causalshift.data.errors import listing
 from causalshift.data.labels import Label
-from causalshift.data.progress import progress
-from causalshift.linear.grouping import compact_moments
-from causalshift.linear.pooled import Pooled, check_single_response
-from causalshift.linear.reference import find_reference
 from causalshift.robustness.calibrated import Calibrated
-from causalshift.robustness.contest import PATHS, POOLED, Contest, along, entrants, errors_by_environment
-from causalshift.robustness.diagnosis import Diagnosis, diagnose
-from causalshift.robustness.display import Result
-from causalshift.robustness.evaluation import evaluate
-from causalshift.robustness.refit import environment_folds
+from causalshift.robustness.contest import POOLED
+from causalshift.robustness.diagnosis import Diagnosis
+from causalshift.robustness.display import Result, Section
 from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.selection.rule import clear_winner
-
-_FOLDS = 10
+from causalshift.selection.rule import tail_risks
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,16 +25,18 @@ class Comparison(Result):
     errors: pd.DataFrame  # mean squared error: environments × methods
     paths: dict[str, pd.DataFrame]  # by method: environments × γ or λ
     coefficients: dict[str, pd.DataFrame]  # by method: γ or λ × columns, for one standard deviation of each
-    diagnosis: Diagnosis | None  # of the training environments, for DRIG
+    diagnosed: str  # anchor regression if it is recommended, and otherwise DRIG
+    diagnosis: Diagnosis | None  # of the training environments, for that method
     test_errors: pd.DataFrame | None
     test_intervals: pd.DataFrame | None  # `evaluate` of `model` on the test rows
+    leaks: list[str]  # columns that together give y exactly
     notes: list[str]
 
     @property
     def table(self) -> pd.DataFrame:
         """One row for each method. `change` is the mean paired change from least squares, as a share of its error."""
         errors, pooled = self.errors, self.errors[POOLED]
-        change = errors.sub(pooled, axis=0) / (pooled.mean() or 1)
+        change = (errors.sub(pooled, axis=0) / (pooled.mean() or 1)).round(9)  # equal fits differ by rounding
         table = pd.DataFrame(
             {
                 "setting": [_setting(self.models[name]) for name in errors],
@@ -55,6 +46,8 @@ class Comparison(Result):
                 "standard error": change.sem(),
             }
         )
+        if self.held_out:
+            table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(POOLED))[0])
         if self.test_errors is not None:
             table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()
         return table.rename_axis("method")
@@ -62,6 +55,11 @@ class Comparison(Result):
     @property
     def verdict(self) -> str:
         count = len(self.errors)
+        if self.leaks:
+            return (
+                f"The response is an exact linear function of {listing(self.leaks)}, so there is nothing to compare. "
+                "Unless that is known when you predict, leave it out of the predictors."
+            )
         if self.recommended is None:
             return (
                 f"No recommendation: choosing takes at least {FEWEST_HELD_OUT} environments to hold out, besides the "
@@ -69,7 +67,7 @@ class Comparison(Result):
                 "training shifts should the model withstand?"
             )
         if self.recommended == POOLED:
-            return f"On {count:,} held-out environments, nothing here beats least squares by more than chance. Use it."
+            return f"Use least squares. On {count:,} held-out environments, nothing here beats least squares clearly."
         row, pooled = self.table.loc[self.recommended], self.table.loc[POOLED]
         name = self.recommended + (f" ({row['setting']})" if row["setting"] else "")
         return (
@@ -78,106 +76,27 @@ class Comparison(Result):
             f"On average it is {row['mean']:.4g} against {pooled['mean']:.4g}."
         )
 
-    def sections(self) -> dict[str, pd.DataFrame]:
-        return {f"Mean squared error over {'held-out' if self.held_out else 'training'} environments": self.table}
-
-
-def compare(
-    X: Any,
-    y: Any,
-    *,
-    environment: Any = None,
-    reference: Any = None,
-    test: Any = None,
-    sample_weight: Any = None,
-    neural: bool = False,
-    guarantee: str = "average",
-    verbose: bool | None = None,
-) -> Comparison:
-    """Score each method on held-out environments, with its tuning nested inside, and recommend one.
-
-    Parameters
-    ----------
-    reference : label, optional
-        The unshifted environment, which is never held out; by default the one in which X varies least.
-    test : (X, y) or (X, y, environment), optional
-        Scored once the choice is made, and never used for it.
-    neural : bool
-        Also try engression and neural IPP, which takes minutes.
-    guarantee : "average" or "each"
-        For the recommended model's intervals; see `Calibrated`.
-    verbose : bool, optional
-        Whether to show a progress bar; by default, in terminals and notebooks.
-    """
-    data = prepare(X, y, environment, sample_weight)
-    check_single_response(data.columns)
-    check_environments(data.environments.counts)
-    check_choice("guarantee", guarantee, ("average", "each"))
-    testing = None if test is None else _test_data(test, data)
-    moments = compact_moments(data, reference)
-    base = moments.labels[find_reference(moments, moments.masses / moments.masses.sum(), reference)]
-    others = [label for label in moments.labels if label != base]
-    enough, tuned = len(others) >= FEWEST_HELD_OUT, len(others) > FEWEST_HELD_OUT
-    folds = environment_folds(data.environments, others, _FOLDS) if enough else []
-    models = entrants(moments, base, tuned=tuned, neural=neural)
-    separate = moments if len(moments.scatter) == len(moments.labels) else None
-
-    with progress("Comparing", len(models) * (len(folds) + 1), verbose) as advance:
-        contest = Contest(models, advance)
-        fitted = contest.fit(data, separate)
-        for rows in folds:
-            contest.hold_out(data, separate, rows)
-        if not enough:
-            contest.score(fitted, data)
-    errors = contest.errors
-    fitted = {name: fitted[name] for name in errors}
-    recommended = model = None
-    if enough:
-        recommended = errors.columns[clear_winner(errors.to_numpy(), list(errors).index(POOLED))]
-        model = Calibrated(clone(fitted[recommended]), guarantee)._calibrate(fitted[recommended], data, others)
-
-    notes = [f"{name} was left out: {reason}" for name, reason in contest.failures.items()]
-    if not tuned:
-        notes.append(
-            "There are too few environments to tune within each fold, so each method has one value set in advance."
+    @property
+    def scope(self) -> str:
+        """What was fitted, in words."""
+        model = self.models[POOLED]
+        rows, names = model.environments_, model.columns_.features.names
+        return (
+            f"Trained on {sum(rows.values()):,} rows in {len(rows):,} environments, with {self.reference!r} as the "
+            f"reference. The predictors are {listing(names, 20)}."
         )
-    test_errors = test_intervals = None
-    if testing is not None:
-        index = pd.Index(testing.environments.labels, name="environment")
-        test_errors = pd.DataFrame({name: errors_by_environment(each, testing) for name, each in fitted.items()}, index)
-        test_intervals = model and evaluate(model, test[0], test[1], environment=test[2] if len(test) > 2 else None)
-    spreads = np.sqrt(np.diag(Pooled.of(moments).objective.pooled))[:-1]
-    coefficients = {
-        name: pd.DataFrame(
-            {value: fit.coef_.ravel() * spreads for value, fit in along(fitted[name], PATHS[name]).items()},
-            fitted[name].coef_names_,
-        ).T
-        for name in contest.paths
-    }
-    shifted = fitted[recommended] if recommended in ("anchor", "DRIG") else fitted.get("DRIG")
-    diagnosis = shifted and diagnose(shifted, X, y, environment)
-    return Comparison(
-        recommended,
-        model,
-        fitted,
-        base,
-        enough,
-        errors,
-        contest.paths,
-        coefficients,
-        diagnosis,
-        test_errors,
-        test_intervals,
-        notes,
-    )
 
-
-def _test_data(test: Any, data: Dataset) -> Dataset:
-    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
-        raise InputError("test must be (X, y) or (X, y, environment).")
-    testing = prepare(test[0], test[1], test[2] if len(test) > 2 else None, known=data.columns)
-    testing.check_finite()
-    return testing
+    def sections(self) -> list[Section]:
+        caption = '"change" is the mean difference from least squares, as a share of its error: -0.1 is 10% better.'
+        if self.held_out:
+            caption += (
+                ' "tail" is a steadier stand-in for "worst". Of the methods that clearly beat least squares, the one'
+                " with the lowest tail is recommended. None was fitted or tuned on the environment it is scored on."
+            )
+        if self.test_errors is not None:
+            caption += " The test data played no part in the choice."
+        title = f"Mean squared error over {'held-out' if self.held_out else 'training'} environments"
+        return [Section(title, self.table, f"{caption} {self.scope}")]
 
 
 def _setting(model: Any) -> str:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers, rows_by_code, totals
+from causalshift.data.arrays import Floats, Integers, rows_by_code, shares_by_code, totals
 from causalshift.data.labels import Label, Labelled
 from causalshift.probabilistic.symmetric import LEVELS
 
+GUARANTEES = ("average", "each")
 _NINETY = int(np.searchsorted(LEVELS, 0.9))
 SHARE = 0.9  # of new environments in which "each" aims to reach the level
 
@@ -56,8 +57,7 @@ def conformity(
     A fitted spread can go wild in a new environment, so its power is the one that gives the narrowest intervals.
     """
     codes = environments.codes
-    weights = np.ones(len(codes)) if weights is None else weights
-    shares = weights / totals(codes, weights)[codes]
+    shares = shares_by_code(codes, weights)
     low, high = np.maximum(np.quantile(usual, [0.01, 0.99], axis=0), np.finfo(float).tiny)
     options = []
     for power in (0, 0.5, 1) if (low < high).any() else (0,):

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from causalshift.data.arrays import Floats, Integers, totals
+from causalshift.data.arrays import Floats, Integers, means_by_code
 from causalshift.data.dataset import Dataset
 from causalshift.data.errors import ConvergenceError, InputError
 from causalshift.data.labels import Label
 from causalshift.linear.baselines import Constant, DivergenceDRO, GroupDRO, LeastSquares, WassersteinDRO
-from causalshift.linear.dro import flattening_radius
 from causalshift.linear.estimators import DRIG, AnchorRegression
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled
 from causalshift.linear.tuning import GAMMAS
+from causalshift.linear.wasserstein_dro import flattening_radius
 from causalshift.neural.engression import Engression
 from causalshift.neural.ipp import NeuralIPP
 from causalshift.probabilistic.ipp import IPP
@@ -29,32 +29,28 @@ PATHS = {"anchor": GAMMAS, "DRIG": GAMMAS, "IPP": np.array([0.0, 1, 3, 10, 30, 7
 
 def entrants(moments: Moments, reference: Label, *, tuned: bool, neural: bool) -> dict[str, Any]:
     """With too few environments to tune inside each fold, every method gets one moderate value set in advance."""
-
-    def value(preset: float) -> float | str:
-        return "auto" if tuned else preset
-
-    drig_limit = DRIG(1, reference).fit_moments(moments).gamma_max_
     models = {
         "constant": Constant(),
         POOLED: LeastSquares(),
         "reference least squares": LeastSquares(reference),
         "group DRO": GroupDRO(),
-        "Wasserstein DRO": WassersteinDRO(value(0.05 * flattening_radius(Pooled.of(moments)))),
-        "divergence DRO": DivergenceDRO(value(0.5)),
-        "anchor": AnchorRegression(value(5), reference),
-        "DRIG": DRIG(value(min(5, (1 + drig_limit) / 2)), reference),
-        "IPP": IPP(value(5), restarts=0),
+        "Wasserstein DRO": WassersteinDRO("auto" if tuned else 0.05 * flattening_radius(Pooled.of(moments))),
+        "divergence DRO": DivergenceDRO("auto" if tuned else 0.5),
+        "anchor": AnchorRegression("auto" if tuned else 5, reference),
+        "DRIG": DRIG(
+            "auto" if tuned else min(5, (1 + DRIG(1, reference).fit_moments(moments).gamma_max_) / 2), reference
+        ),
+        "IPP": IPP("auto" if tuned else 5, restarts=0),
     }
-    return models | (
-        {"engression": Engression(0, verbose=False), "neural IPP": NeuralIPP(10, random_state=0, verbose=False)}
-        if neural
-        else {}
-    )
+    if neural:
+        models["engression"] = Engression(0, verbose=False)
+        models["neural IPP"] = NeuralIPP(10, random_state=0, verbose=False)
+    return models
 
 
 def errors_by_environment(model: Any, data: Dataset) -> Floats:
     squares = (data.y.take()[:, 0] - np.ravel(model.predict(data.X))) ** 2
-    return totals(data.environments.codes, squares if data.weights is None else squares * data.weights) / data.masses()
+    return means_by_code(data.environments.codes, squares, data.weights)
 
 
 @dataclass

@@ -1,25 +1,15 @@
-"""How environments differ, where a model is protected, and whether a new batch is covered."""
+"""What `diagnose` found, and its verdict."""
 
 from dataclasses import dataclass
-from typing import Any
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 import pandas as pd
 
-from causalshift.data.arrays import rows_by_code
-from causalshift.data.dataset import check_indexes, prepare
-from causalshift.data.errors import InputError, listing
-from causalshift.data.inputs import to_matrix
-from causalshift.data.threads import blas_for
-from causalshift.linear.grouping import compact_moments
-from causalshift.linear.moments import Moments
-from causalshift.linear.objective import Objective, Settings, build_objective
-from causalshift.linear.reference import find_reference
-from causalshift.robustness.differences import differences
-from causalshift.robustness.display import Result
-from causalshift.robustness.protection import Directions
+from causalshift.data.errors import listing
+from causalshift.robustness.display import Result, Section
 
-_MOST_BATCH_CELLS = 2**23
+UNUSUAL = 0.95  # the share of training environments that an unusual batch lies beyond
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,95 +26,64 @@ class Diagnosis(Result):
 
     @property
     def verdict(self) -> str:
-        batches, needed = self.batches, self.batches["gamma"]
-        scope = (
-            f"The model has γ = {self.gamma:g}."
-            if self.gamma is not None
-            else "The model has no γ, so covered means within the training data's spread."
+        unseen = "" if self.with_response else " Without y, a shift in y itself cannot be seen."
+        return f"{self._how_far()} {self._guarantee()}{unseen}"
+
+    def _how_far(self) -> str:
+        unusual = self.batches[self.batches["unusual"]]
+        if unusual.empty:
+            return "No batch lies unusually far from the training data, by the standard of the training environments."
+        furthest = unusual.iloc[[int(unusual["stretch"].argmax())]]
+        return (
+            f"Batches further from the training data than {UNUSUAL:.0%} of the training environments: "
+            f"{len(unusual):,} of {len(self.batches):,}. "
+            f"The furthest is {listing(furthest.index)}, along {furthest['along'].iloc[0]}."
         )
-        parts = [f"Batches covered: {batches['covered'].sum():,} of {len(batches):,}.", scope]
+
+    def _guarantee(self) -> str:
+        batches, needed = self.batches, self.batches["gamma"]
+        setting = "γ = 1, as the model has none" if self.gamma is None else f"the model's γ = {self.gamma:g}"
+        parts = [
+            f"A bound on the error asks for more, and is judged at {setting}.",
+            f"Batches covered: {batches['covered'].sum():,} of {len(batches):,}.",
+        ]
         if (reachable := ~batches["covered"] & np.isfinite(needed)).any():
-            parts.append(f"A γ of {needed[reachable].max():.3g} would cover {listing(batches.index[reachable], 3)}.")
+            enough = float(Context(3, ROUND_CEILING).create_decimal(needed[reachable].max()))
+            fit = "DRIG" if self.gamma is None else "A fit"
+            parts.append(f"{fit} with γ = {enough:g} would cover {listing(batches.index[reachable], 3)}.")
         if np.isinf(needed).any():
-            parts.append(f"No γ covers {listing(batches.index[np.isinf(needed)], 3)}: training never shifted that way.")
-        if not self.with_response:
-            parts.append("Without y, a shift in y itself cannot be seen.")
+            parts.append(
+                f"No γ covers {listing(batches.index[np.isinf(needed)], 3)}: γ gives no room in that direction."
+            )
         return " ".join(parts)
 
-    def sections(self) -> dict[str, pd.DataFrame]:
-        return {
-            "Batches": self.batches,
-            "Directions of X": self.directions,
-            f"How the {self.compared} environments differ": self.differences,
-        }
+    def sections(self) -> list[Section]:
+        batches = self.batches.drop(columns=["gamma for the protected part", "unusual"])
+        shifted = self.directions[self.directions["shifted share"] != 0].drop(columns="protected")
+        sections = [
+            Section(
+                "Batches, the furthest first",
+                batches.sort_values("stretch", ascending=False, kind="stable"),
+                '"stretch" is the largest factor by which a batch\'s mean square exceeds that of the training data, '
+                '"along" some columns; "rank" is the share of training environments with less. "gamma" is the '
+                'smallest γ that covers the batch, and "uncovered" the part of its shift that no γ covers.',
+            ),
+            Section(
+                "Directions of X in which training shifted",
+                shifted,
+                '"shifted share" is the part of the variance that comes from shifts, and "variance tolerated" the '
+                "multiple of the training variance that γ allows for. No γ protects any other direction.",
+            ),
+            self.differing,
+        ]
+        return [section for section in sections if len(section.table)]
 
-
-def diagnose(model: Any, X: Any, y: Any = None, environment: Any = None) -> Diagnosis:
-    """Compare rows with what a fitted model was trained on. Each environment is a batch; without labels, all are one.
-
-    The class of shifts is the model's own for anchor regression and DRIG, and DRIG's for any other model.
-    """
-    moments = getattr(model, "moments_", None)
-    if moments is None:
-        raise InputError(
-            "diagnose needs a fitted causalshift model that has kept its training moments. "
-            "Very wide fits keep none: fit on fewer columns."
+    @property
+    def differing(self) -> Section:
+        differing = self.differences[self.differences["differs in"] != "none"]
+        return Section(
+            f"Columns in which the {self.compared} environments differ",
+            differing.sort_values("mean", ascending=False, kind="stable").dropna(axis=1, how="all"),
+            '"mean" is the share of a column\'s variance that lies between environments, "variance" the typical '
+            'factor between their variances, and "shape" the typical gap that remains once each is standardised.',
         )
-    columns = model.columns_
-    check_indexes(X=X, environment=environment)
-    response = np.zeros((to_matrix(X, "X", columns.features)[0].length, columns.responses.width)) if y is None else y
-    data = prepare(X, response, environment, known=columns)
-    data.check_finite()
-    features = columns.features.term_names
-    names = features + list(columns.responses.names) * (y is not None)
-    gamma = getattr(model, "gamma_", None)
-
-    with blas_for(len(names)):
-        objective, noise = _class_of(model, moments, len(names))
-        rows = float(moments.counts.sum())
-        space, of_x = (Directions.of(objective, chosen, rows, noise) for chosen in (names, features))
-        rng, most = np.random.default_rng(0), max(_MOST_BATCH_CELLS // len(names), 10_000)
-        members = rows_by_code(data.environments.codes)
-        samples = (
-            batch if len(batch) <= most else np.sort(rng.choice(batch, most, replace=False)) for batch in members
-        )
-        covers = [space.cover(data.joint.take(batch)[:, : len(names)]) for batch in samples]
-    batches = pd.DataFrame(covers, pd.Index(data.environments.labels, name="batch"))
-    batches.insert(0, "n", data.environments.counts)
-    batches.insert(1, "covered", np.isfinite(batches["gamma"]) & (batches["gamma"] <= (1 if gamma is None else gamma)))
-
-    numbers = pd.RangeIndex(1, len(of_x.strength) + 1, name="direction")
-    with np.errstate(invalid="ignore"):
-        tolerated = np.where(of_x.strength == 0, 1, 1 + ((1 if gamma is None else gamma) - 1) * of_x.strength)
-    directions = pd.DataFrame(
-        {
-            "columns": list(map(of_x.name, of_x.patterns.T)),
-            "shifted share": of_x.strength,
-            "variance tolerated": tolerated,
-            "protected": tolerated > 1,
-        },
-        numbers,
-    )
-    several = len(data.environments.labels) > 1
-    compared = (
-        differences(compact_moments(data), names, data)
-        if several
-        else differences(moments, features + list(columns.responses.names), None)
-    )
-    loadings = pd.DataFrame(of_x.patterns, features, numbers)
-    return Diagnosis(gamma, batches, directions, loadings, compared, "given" if several else "training", y is not None)
-
-
-def _class_of(model: Any, moments: Moments, side: int) -> tuple[Objective, float]:
-    """M(1) and B, and the strength that sampling noise alone would give B."""
-    fit, weights = getattr(model, "estimator_", model)._fitted, moments.masses / moments.masses.sum()
-    if hasattr(fit, "solver"):
-        settings, reference, weights = fit.solver.settings, fit.reference, fit.weights
-    else:
-        settings, reference = Settings("drig"), find_reference(moments, weights, getattr(model, "reference_", None))
-    objective = build_objective(moments, weights, reference, settings)
-    if settings.method == "anchor":
-        anchors = len(weights) - 1 + moments.columns.anchors.width
-        return objective, float((np.sqrt(anchors) + np.sqrt(side) + 2) ** 2 * np.mean(weights / moments.counts))
-    # The reference's covariance is compared with one that includes it.
-    return objective, float((2 * np.sqrt(side) + 2) * np.sqrt((1 - weights[reference]) / moments.counts[reference]))

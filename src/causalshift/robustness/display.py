@@ -2,8 +2,16 @@
 
 from abc import ABC, abstractmethod
 from html import escape
+from textwrap import fill
+from typing import NamedTuple
 
 import pandas as pd
+
+
+class Section(NamedTuple):
+    title: str
+    table: pd.DataFrame
+    caption: str  # what the columns mean
 
 
 class Result(ABC):
@@ -14,17 +22,20 @@ class Result(ABC):
     def verdict(self) -> str: ...
 
     @abstractmethod
-    def sections(self) -> dict[str, pd.DataFrame]: ...
+    def sections(self) -> list[Section]: ...
 
     def __repr__(self) -> str:
         tables = (
-            f"{title}\n{table.to_string(max_rows=30, float_format='{:.4g}'.format)}"
-            for title, table in self.sections().items()
+            f"{title}\n{table.to_string(max_rows=30, float_format='{:.4g}'.format)}\n{fill(caption, 100)}"
+            for title, table, caption in self.sections()
         )
-        return "\n\n".join([self.verdict, *tables])
+        return "\n\n".join([fill(self.verdict, 100), *tables])
 
     def _repr_html_(self) -> str:
-        tables = (f"<h4>{escape(title)}</h4>{as_html(table, 30)}" for title, table in self.sections().items())
+        tables = (
+            f"<h4>{escape(title)}</h4>{as_html(table, 30)}<p>{escape(caption)}</p>"
+            for title, table, caption in self.sections()
+        )
         # These classes stop MathJax from reading a label such as $x$ as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.verdict)}</b></p>{"".join(tables)}</div>'
 

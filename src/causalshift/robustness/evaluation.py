@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalshift.data.arrays import Floats
+from causalshift.data.arrays import Floats, means_by_code
 from causalshift.data.dataset import check_indexes, check_length, to_environments, to_responses, to_weights
 from causalshift.data.errors import InputError
 
@@ -28,11 +28,8 @@ def evaluate(
     losses = _losses(model, X, truth, level, given)
 
     environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
-    masses = pd.Series(np.bincount(environments.codes, weights))
-    table = pd.DataFrame({"n": environments.counts})
-    for name, loss in losses.items():
-        table[name] = np.bincount(environments.codes, loss if weights is None else loss * weights) / masses
-    return table.set_axis(pd.Index(environments.labels, name="environment"))
+    means = {name: means_by_code(environments.codes, loss, weights) for name, loss in losses.items()}
+    return pd.DataFrame({"n": environments.counts, **means}, pd.Index(environments.labels, name="environment"))
 
 
 def _losses(model: Any, X: Any, truth: Floats, level: float, given: dict[str, Any]) -> dict[str, Floats]:

@@ -7,11 +7,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
+from causalshift.data.arrays import Floats, totals
+from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Objective
 from causalshift.linear.whitening import varying, whiten
 
 _SIGMAS = 2.0
+_MOST_COMPARED = 200  # training environments
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """How the training environments differ. Each noise is the strength that equal ones would show."""
+
+    objective: Objective
+    noise: float  # of B
+    between: Floats  # the part of B that the means make
+    mean_noise: float
+    rows: float
 
 
 @dataclass(frozen=True)
@@ -26,17 +39,22 @@ class Directions:
     slack: float  # the sampling noise of the training second moments
 
     @classmethod
-    def of(cls, objective: Objective, names: list[str], rows: float, noise: float) -> "Directions":
-        """Over the first len(names) columns. `noise` is the strength that equal environments would show."""
-        part = slice(len(names))
+    def of(cls, shifts: Shifts, names: list[str]) -> "Directions":
+        """Over the first len(names) columns."""
+        objective, part = shifts.objective, slice(len(names))
         pooled, contrast = objective.pooled[part, part], objective.contrast[part, part]
         basis = whiten(pooled, varying(np.diag(pooled), objective.center[part]))
         strength, rotation = np.linalg.eigh(basis.T @ contrast @ basis)
-        basis, strength = (basis @ rotation)[:, ::-1], strength[::-1]
+        basis, unclear = basis @ rotation, np.abs(strength) <= shifts.noise
+        # A small reference drowns all of B in noise, although shifts in mean can still be told.
+        of_means, rotation = np.linalg.eigh(basis[:, unclear].T @ shifts.between[part, part] @ basis[:, unclear])
+        basis[:, unclear] = basis[:, unclear] @ rotation
+        strength[unclear] = np.where(of_means > shifts.mean_noise, np.minimum(of_means, shifts.noise), 0)
+        order = np.argsort(strength, kind="stable")[::-1]
+        basis, strength = basis[:, order], strength[order]
         patterns = pooled @ basis / np.sqrt(np.maximum(np.diag(pooled), 1e-300))[:, None]
         signs = np.sign(patterns[np.abs(patterns).argmax(axis=0), np.arange(len(strength))])
         basis, patterns = basis * signs, patterns * signs
-        strength = np.where(np.abs(strength) > noise, strength, 0)
         return cls(
             names,
             objective.center[part],
@@ -45,7 +63,7 @@ class Directions:
             np.sqrt(np.diag(pooled)),
             patterns,
             strength,
-            radius(len(strength), rows),
+            radius(len(strength), shifts.rows),
         )
 
     def name(self, pattern: Floats) -> str:
@@ -54,45 +72,71 @@ class Directions:
         leading = leading[np.abs(pattern[leading]) >= 0.5 * np.abs(pattern).max()]
         return ", ".join(("+" if pattern[i] * pattern[leading[0]] > 0 else "−") + self.names[i] for i in leading)
 
-    def cover(self, values: Floats) -> dict[str, object]:
-        """For a batch's rows: the smallest γ whose class holds their second moment, sampling noise aside."""
-        count, r, protected = len(values), len(self.strength), self.strength > 0
-        z = (values - self.center) @ self.basis
-        # A column that was constant in training, or a combination of others, has no direction to move in.
-        stray = np.abs(values - self.center - z @ self.back).max(axis=0) > 1e-5 * self.scale + 1e-12 * np.abs(
-            self.center
-        )
-        mean = z.mean(axis=0)
-        z -= mean
-        covariance = z.T @ z / count
-        tails = max(1.0, (float(np.median((z**4).mean(axis=0) / np.maximum(np.diag(covariance) ** 2, 1e-300))) - 1) / 2)
+    def training_stretches(self, moments: Moments) -> list[float]:
+        """`cover`'s stretch for the training environments, or for some spread evenly over many."""
+        side, count = len(self.names), len(moments.labels)
+        masses = totals(moments.groups, moments.masses)
+        stretches = []
+        for e in np.argsort(moments.means[:, side - 1], kind="stable")[:: -(-count // _MOST_COMPARED)]:
+            group = moments.groups[e]
+            covariance = self.basis.T @ moments.scatter[group, :side, :side] @ self.basis / masses[group]
+            second = self._second((moments.means[e, :side] - self.center) @ self.basis, covariance, moments.counts[e])
+            stretches.append(float(np.linalg.eigvalsh(second).max(initial=0)))
+        return stretches
+
+    def _second(self, mean: Floats, covariance: Floats, count: int, tails: float = 1.0) -> Floats:
+        """A second moment in the directions, less what sampling noise could explain."""
+        r = len(mean)
         noise = radius(r, count)
         # Shrink the mean by its own noise, in the metric of the batch (but at least that of training).
         distance = np.sqrt(mean @ np.linalg.solve(covariance + np.eye(r) * min(1, r / count), mean))
-        mean *= max(0, 1 - noise / max(distance, 1e-300))
-        second = (covariance / (1 + noise * np.sqrt(tails)) ** 2 + np.outer(mean, mean)) / (1 + self.slack) ** 2
-        excess = second - np.eye(r)
+        mean = mean * max(0, 1 - noise / max(float(distance), 1e-300))
+        return (covariance / (1 + noise * np.sqrt(tails)) ** 2 + np.outer(mean, mean)) / (1 + self.slack) ** 2
 
-        inside, across = excess[np.ix_(protected, protected)], excess[np.ix_(protected, ~protected)]
-        values, vectors = np.linalg.eigh(excess[np.ix_(~protected, ~protected)])
-        outside = float(values.clip(0).sum())
-        gamma, where = np.inf, ""
+    def cover(self, values: Floats) -> dict[str, object]:
+        """For a batch's rows: how far out their second moment lies, and the smallest γ whose class holds it."""
+        values = values - self.center
+        z = values @ self.basis
+        # A column that was constant in training, or a combination of others, has no direction to move in.
+        stray = np.abs(values - z @ self.back).max(axis=0) > 1e-5 * self.scale + 1e-12 * np.abs(self.center)
+        mean = z.mean(axis=0)
+        z -= mean
+        covariance = z.T @ z / len(z)
+        kurtosis = np.median(np.square(z * z).mean(axis=0) / np.maximum(np.diag(covariance) ** 2, 1e-300))
+        second = self._second(mean, covariance, len(z), max(1.0, (float(kurtosis) - 1) / 2))
+        excess, protected = second - np.eye(len(second)), self.strength > 0
+        inside = excess[np.ix_(protected, protected)]
         if stray.any():
-            outside, where = np.inf, self.name(stray.astype(float))
-        elif outside:
-            where = self.name(self.patterns[:, ~protected] @ vectors[:, -1])
+            along = where = self.name(stray.astype(float))
+            stretch = gamma = outside = np.inf
         else:
-            lifted = across @ vectors / np.sqrt(np.maximum(-values, 1e-300))
-            gamma = self._gamma(inside + lifted @ lifted.T)  # the Schur complement
-            # Past γ = 1, directions of negative strength allow less and less.
-            if np.linalg.eigvalsh(excess - (gamma - 1) * np.diag(self.strength)).max(initial=0) > 1e-8 * max(gamma, 1):
-                gamma = np.inf
+            stretch, along = self._largest(second)
+            gamma, outside, where = self._needed(excess)
         return {
+            "stretch": stretch,
+            "along": along if stretch > 1 else "",
             "gamma": gamma,
             "gamma for the protected part": self._gamma(inside),
             "uncovered share": outside and 1 / (1 + float(np.linalg.eigvalsh(inside).clip(0).sum()) / outside),
             "uncovered direction": where,
         }
+
+    def _largest(self, matrix: Floats) -> tuple[float, str]:
+        """The top eigenvalue, and the name of its direction."""
+        values, vectors = np.linalg.eigh(matrix)
+        return (float(values[-1]), self.name(self.patterns @ vectors[:, -1])) if len(values) else (0.0, "")
+
+    def _needed(self, excess: Floats) -> tuple[float, float, str]:
+        """The smallest γ that allows for `excess`; or infinity, with the size and name of the part that none does."""
+        protected = self.strength > 0
+        values, vectors = np.linalg.eigh(excess[np.ix_(~protected, ~protected)])
+        if outside := float(values.clip(0).sum()):
+            return np.inf, outside, self.name(self.patterns[:, ~protected] @ vectors[:, -1])
+        lifted = excess[np.ix_(protected, ~protected)] @ vectors / np.sqrt(np.maximum(-values, 1e-300))
+        gamma = self._gamma(excess[np.ix_(protected, protected)] + lifted @ lifted.T)  # the Schur complement
+        # Past γ = 1, directions of negative strength allow less and less.
+        outside, where = self._largest(excess - (gamma - 1) * np.diag(self.strength))
+        return (np.inf, outside, where) if outside > 1e-8 * max(gamma, 1) else (gamma, 0.0, "")
 
     def _gamma(self, excess: Floats) -> float:
         root = np.sqrt(self.strength[self.strength > 0])

@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from causalshift.data.arrays import Integers
+from causalshift.data.arrays import Floats, Integers
 
 FEWEST_HELD_OUT = 3
 MOST_FOLDS = 20
 
 
-def deal(candidates: Integers, most: int = MOST_FOLDS) -> list[Integers]:
-    """One fold for each candidate, or, past `most`, candidates dealt in turn into `most` folds."""
-    count = min(len(candidates), most)
-    return [np.asarray(candidates[fold::count]) for fold in range(count)]
+def deal(candidates: Integers, levels: Floats, most: int) -> list[Integers]:
+    """One fold for each candidate, or, past `most`, candidates dealt in turn into `most` folds.
+
+    They are dealt in order of `levels[candidate]`, such as the mean response, and not of their labels, so that the
+    folds are alike and do not depend on how the labels are spelt.
+    """
+    count, ordered = min(len(candidates), most), candidates[np.argsort(levels[candidates], kind="stable")]
+    return [np.sort(ordered[fold::count]) for fold in range(count)]
 
 
 def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError, check_number
+from causalshift.data.errors import InputError
+from causalshift.data.settings import check_number
 
 M = TypeVar("M")
 

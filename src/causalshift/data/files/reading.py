@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from causalshift.data.categories import sorted_levels
 from causalshift.data.files.paths import Paths
 from causalshift.data.files.selection import Selection
 from causalshift.data.files.source import Dialect
@@ -44,6 +45,6 @@ def read_table(
     table = Table(files, selection, Dialect(decimal, drop_missing, environment_from_filename, sheet, layer))
     frame = table.read().to_pandas()
     for name, column in frame.select_dtypes("category").items():
-        frame[name] = column.cat.set_categories(sorted(column.unique()))
+        frame[name] = column.cat.set_categories(sorted_levels(column.unique()))
     frame.attrs["dropped"] = dict(table.dropped)
     return frame

@@ -1,12 +1,13 @@
 """Which of a file's columns are read, and as what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from causalshift.data.errors import InputError, listing
 from causalshift.data.files.convert import Kind, infer_kind, sample_of
 from causalshift.data.files.header import Header
 from causalshift.data.files.source import Source, first_rows
+from causalshift.data.names import split
 
 KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
 
@@ -18,7 +19,8 @@ class Selection:
     features: Sequence[str] | None = None  # read as their cells suggest; None for every other column
     beside: Sequence[str] = ()  # read like features, for another role
     exclude: Sequence[str] = ()
-    environment: str | None = None
+    environment: str | None = None  # one column, or several separated by commas
+    environment_parts: list[str] | None = None  # those several, once the header has shown that they are
     categorical: Sequence[str] = ()  # features that are labels whatever they look like
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
     gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
@@ -26,14 +28,29 @@ class Selection:
     optional: Sequence[str] = ()  # of the above, those that a file may lack
 
     @property
+    def environment_columns(self) -> list[str]:
+        return self.environment_parts or ([self.environment] if self.environment else [])
+
+    @property
     def named(self) -> dict[str, Kind]:
         """The columns whose kind is given, features aside."""
         kinds: dict[str, Kind] = dict.fromkeys(self.numbers, "number")
-        return {**kinds, **dict.fromkeys([*self.labels, *filter(None, [self.environment])], "label")}
+        kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "tag"))
+        return {**kinds, **dict.fromkeys(self.labels, "label")}
 
     @property
     def wanted(self) -> list[str]:
-        return [*self.named, *self.beside, *(self.features or ())]
+        return [*self.named, *split(self.environment), *self.beside, *(self.features or ())]
+
+
+def fit_to_header(selection: Selection, source: Source) -> Selection:
+    """Settle whether the environment is one column or several, or is optional and not there."""
+    header, name = Header(source.path, source.names), selection.environment
+    if name is None or name in header:
+        return selection
+    if name in selection.optional and not all(part in header for part in split(name)):
+        return replace(selection, environment=None)
+    return replace(selection, environment_parts=split(name))
 
 
 def find_features(selection: Selection, source: Source) -> list[str]:
@@ -55,7 +72,8 @@ def find_kinds(selection: Selection, source: Source, features: Sequence[str]) ->
     """Every column to read, with its kind. Those of `features` are judged by the file's first rows."""
     header = Header(source.path, source.names)
     kinds = {name: kind for name, kind in selection.named.items() if name in header}
-    if len({header.position(name) for name in kinds}) < len(kinds) or selection.environment in selection.numbers:
+    twice = set(selection.environment_columns) & set(selection.numbers)
+    if twice or len({header.position(name) for name in kinds}) < len(kinds):
         raise InputError("One column is named for two roles, such as target and environment. Choose one.")
     categorical = {header.position(name) for name in selection.categorical}
     inferred = [*features, *selection.beside]
@@ -69,6 +87,4 @@ def find_kinds(selection: Selection, source: Source, features: Sequence[str]) ->
         for name, i, column in zip(inferred, positions, columns, strict=False):
             kinds[name] = "label" if i in categorical else infer_kind(name, column, len(columns))
     kinds.update(dict.fromkeys(selection.gaps, "gappy"))
-    if not selection.labelled and selection.environment in kinds:
-        kinds[selection.environment] = "tag"
     return kinds | {KEPT + name: "verbatim" for name in selection.verbatim}

@@ -7,36 +7,44 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from causalshift.data.dataset import ALL_ROWS
-from causalshift.data.errors import InputError, check_choice, listing
+from causalshift.data.errors import InputError, listing
 from causalshift.data.files.batches import read_batches
 from causalshift.data.files.convert import Batch
 from causalshift.data.files.formats import Part, opened, parts_of
 from causalshift.data.files.header import Header
 from causalshift.data.files.paths import Paths, expand, file_labels
-from causalshift.data.files.selection import Selection, find_features, find_kinds
+from causalshift.data.files.selection import Selection, find_features, find_kinds, fit_to_header
 from causalshift.data.files.source import Dialect, Source
+from causalshift.data.settings import check_choice
 
 FILENAME = "filename"  # the column of labels that are taken from file names
+COMPLETE = " complete"  # no column's name starts with a space
+_JOINT = " / "  # between the parts of a label that comes from several columns
 
 
 class Table:
-    """Iterate for checked Arrow tables. `dropped` then counts the rows left out, by environment."""
+    """Iterate for checked Arrow tables. `dropped` then counts the rows left out, by environment.
 
-    def __init__(self, paths: Paths, selection: Selection, dialect: Dialect) -> None:
+    With `in_place` such rows stay, and a batch that has any gets the column COMPLETE, which is false in them.
+    """
+
+    def __init__(self, paths: Paths, selection: Selection, dialect: Dialect, *, in_place: bool = False) -> None:
         if dialect.decimal is not None:
             check_choice("The decimal mark", dialect.decimal, (".", ","))
         if dialect.environment_from_filename and selection.environment is not None:
             if selection.environment not in selection.optional:
                 raise InputError("Give either --environment or --environment-from-filename, not both.")
             selection = replace(selection, environment=None)
-        self.paths, self._selection, self._dialect = expand(paths), selection, dialect
+        self.paths, self._dialect, self._in_place = expand(paths), dialect, in_place
         self.dropped: Counter[str] = Counter()
         with opened((self.paths[0], None), selection.wanted, dialect) as source:
+            self._selection = selection = fit_to_header(selection, source)
             self.features = find_features(selection, source)
             self._kinds = find_kinds(selection, source, self.features)
-        self.environment = selection.environment if selection.environment in self._kinds else None
+        self.environment = selection.environment
         if dialect.environment_from_filename:
             if FILENAME in self._kinds:
                 raise InputError(f"The files have a column {FILENAME!r} already. Leave it out with --exclude.")
@@ -79,6 +87,9 @@ class Table:
         if self._dialect.environment_from_filename:
             codes = np.zeros(len(batch.rows), np.int32)
             columns[FILENAME] = pa.DictionaryArray.from_arrays(codes, [self._labels[path.resolve()]])
+        elif self.environment and (parts := self._selection.environment_parts):
+            texts = [columns[name].cast(pa.string()) for name in parts]
+            columns[self.environment] = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
         frame = pa.table(columns)
         if batch.complete is None:
             return frame
@@ -88,7 +99,9 @@ class Table:
             dropped.update(
                 label or "(no label)" for label in frame[self.environment].filter(~batch.complete).to_pylist()
             )
-        return frame.filter(batch.complete)
+        return (
+            frame.append_column(COMPLETE, pa.array(batch.complete)) if self._in_place else frame.filter(batch.complete)
+        )
 
 
 def concatenate(frames: Iterable[pa.Table]) -> pa.Table:

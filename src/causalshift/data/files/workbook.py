@@ -22,7 +22,8 @@ def open_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Sou
         with CalamineWorkbook.from_path(path) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
-            sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+            names = [sheet] if sheet else book.sheet_names
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again, with no password.") from None
     headers = {}

@@ -1,79 +1,16 @@
-"""Three distributionally robust baselines, each giving (intercept, slopes)."""
+"""Divergence DRO: the line with the smallest worst MSE over reweightings of the rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from causalshift.data.arrays import Floats
 from causalshift.data.matrix import Matrix
 from causalshift.data.threads import blocks
-from causalshift.linear.convex import minimise_convex
-from causalshift.linear.moments import Moments
+from causalshift.linear.convex import Local, minimise_convex
 from causalshift.linear.pooled import Pooled
-
-_Local = tuple[float, Callable[[], tuple[Floats, Floats]]]
-
-
-def group_dro(moments: Moments) -> Floats:
-    """Minimise maxₑ Rₑ: the smallest bound t on all risks, by a logarithmic barrier."""
-    pooled, count = Pooled.of(moments), len(moments.labels)
-    transform = pooled.transform
-    means = np.column_stack([np.ones(count), (moments.means - pooled.objective.center) @ transform])
-    second = means[:, :, None] * means[:, None, :]  # of (1, whitened x, residual)
-    second[:, 1:, 1:] += transform.T @ moments.covariances @ transform
-
-    def barrier(sharpness: float, point: Floats) -> _Local:
-        v = np.append(-point[:-1], 1)
-        pulls = second @ v
-        slack = point[-1] - pulls @ v
-
-        def derivatives() -> tuple[Floats, Floats]:
-            slopes = np.column_stack([2 * pulls[:, :-1], np.ones(count)]) / slack[:, None]  # of log(slack)
-            gradient, hessian = -slopes.sum(axis=0), slopes.T @ slopes
-            hessian[:-1, :-1] += 2 * np.tensordot(1 / slack, second, 1)[:-1, :-1]
-            return gradient / sharpness + np.eye(len(point))[-1], hessian / sharpness
-
-        return (point[-1] - np.log(slack).sum() / sharpness if slack.min() > 0 else np.inf), derivatives
-
-    point = np.append(np.zeros(len(transform.T)), 2 * second[:, -1, -1].max() + 1)
-    for gap in point[-1] * 0.1 ** np.arange(11):  # bounds the distance to the minimum
-        point = minimise_convex(partial(barrier, count / gap), point, 0.01 * gap / count)
-    return pooled.line(point[:-1])
-
-
-def flattening_radius(pooled: Pooled) -> float:
-    """The Wasserstein radius from which all slopes are 0."""
-    second = pooled.objective.pooled
-    return float(np.linalg.norm(second[:-1, -1]) / np.sqrt(second[-1, -1] or 1))
-
-
-def wasserstein_dro(pooled: Pooled, radii: Iterable[float]) -> Iterator[Floats]:
-    """Minimise √MSE + radius·‖b‖₂. That is ridge regression with penalty radius·√MSE/‖b‖."""
-    second = pooled.objective.pooled
-    # The factor of the whitening resolves small columns that the covariance's own eigenvalues would lose.
-    vectors, roots, right = np.linalg.svd(second[:-1, :-1] @ pooled.basis, full_matrices=False)
-    values, explained = roots**2, right @ (pooled.basis.T @ second[:-1, -1])
-
-    def implied(log_ridge: float) -> float:
-        shrunk = explained / (values + np.exp(log_ridge))
-        return float(
-            np.linalg.norm(roots * shrunk)
-            * np.exp(log_ridge)
-            / np.hypot(pooled.unit, np.linalg.norm(shrunk) * np.exp(log_ridge))
-        )
-
-    low, high = np.log(values.min(initial=1)) - 40, np.log(values.max(initial=1)) + 30
-    for radius in radii:
-        slopes = pooled.slopes
-        if radius and radius >= min(implied(high), flattening_radius(pooled)):
-            slopes = 0 * slopes
-        elif radius:
-            log_ridge = brentq(lambda t, r: implied(t) - r, low, high, (radius,)) if implied(low) < radius else low
-            slopes = vectors @ (roots * explained / (values + np.exp(log_ridge)))
-        yield pooled.through_center(slopes)
 
 
 def whitened_rows(pooled: Pooled, joint: Matrix) -> Floats:
@@ -96,7 +33,7 @@ def divergence_dro(
         rows, shares = rows.compress(shares > 0, axis=1), shares[shares > 0]
     design, response = rows[:-1], rows[-1]
 
-    def dual(radius: float, softness: float, point: Floats) -> _Local:
+    def dual(radius: float, softness: float, point: Floats) -> Local:
         residual = response - point[:-1] @ design
         excess = residual**2 - point[-1]
         if softness:
