@@ -181,3 +181,12 @@ def test_command_line(cli, frame, tmp_path):
     assert_allclose(written[["lower", "upper"]], load(model).predict_interval(frame, 0.8))
     assert_allclose(written["q0.1"], written["lower"])
     assert "coverage" in cli("evaluate", model, data)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_category_that_only_a_held_out_environment_has(seed):
+    rng, e = np.random.default_rng(seed), np.arange(4000) % 5
+    X = pd.DataFrame({"x": rng.normal(size=4000) + e, "kind": np.where((e == 0) & (np.arange(4000) < 20), "b", "a")})
+    y = X.x + rng.normal(size=4000) * (1 + e)  # risks that no λ makes equal
+    held_out, plain = (IPP().fit(columns, y, environment=e).held_out_ for columns in (X, X[["x"]]))
+    assert_allclose(held_out.risks[0], plain.risks[0], rtol=0.01)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
+from causalshift.data.arrays import Floats, Integers
 from causalshift.data.errors import ConvergenceError
 from causalshift.data.labels import Label
 from causalshift.data.schema import Columns
@@ -14,7 +14,7 @@ from causalshift.data.threads import blas_for
 from causalshift.linear.moments import Moments
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
 from causalshift.probabilistic.newton import Minimum, minimise
-from causalshift.probabilistic.problem import Problem
+from causalshift.probabilistic.problem import Point, Problem
 from causalshift.probabilistic.scores import in_units
 from causalshift.probabilistic.search import climb, improve
 from causalshift.selection.folds import deal
@@ -66,11 +66,23 @@ def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
     risks = np.full((len(problem.rows), len(penalties)), np.inf)
     first = problem.at(np.zeros(problem.basis.shape[1]))
     for fold in deal(problem.active, first.sums.risks, _FOLDS):
-        rest = replace(problem, active=np.setdiff1d(problem.active, fold))
+        rest, start = _without(problem, fold, first)
         with suppress(ConvergenceError):  # the remaining λ stay out
-            for j, minimum in enumerate(climb(rest, penalties, Minimum(first))):
+            for j, minimum in enumerate(climb(rest, penalties, start)):
                 risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.frame.unit)
     return HeldOutRisks(penalties, tuple(problem.rows), risks, neutral=0.0)
+
+
+def _without(problem: Problem, fold: Integers, first: Point) -> tuple[Problem, Minimum]:
+    """The problem with a fold held out, and where to start it.
+
+    A direction that varies only in the fold, such as a rare category, is fixed. Rounding would otherwise steer it.
+    """
+    rest = replace(problem, active=np.setdiff1d(problem.active, fold))
+    values, vectors = np.linalg.eigh(rest.risk_curvature(first, 0))
+    seen = np.abs(values) > 1e-10 * np.abs(values).max(initial=0)
+    start = Point(np.zeros(seen.sum()), first.sums, first.gradients @ vectors[:, seen])
+    return replace(rest, basis=rest.basis @ vectors[:, seen]), Minimum(start, np.diag(values[seen]))
 
 
 def _p_value(problem: Problem, minimum: Minimum) -> float:
