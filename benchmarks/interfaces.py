@@ -1,10 +1,10 @@
 """Every feature through every interface, and how it grows."""
 
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,93 +13,118 @@ import pandas as pd
 import polars as pl
 
 import causalshift as cs
-from benchmarks.measure import Rows, timed
+from benchmarks.features import STEPS, features, rivals
+from benchmarks.measure import Rows, timed, timed_in_turn
 
-USUAL = (20_000, 10, 10)
+FORMS = ("arrays", "pandas", "polars")
+SIZES = {
+    "small": (1000, 10, 10),
+    "usual": (20_000, 10, 10),
+    "rows × 10": (200_000, 10, 10),
+    "columns × 10": (20_000, 100, 10),
+    "environments × 10": (20_000, 10, 100),
+}
+TINY = {"usual": (600, 3, 5)}
 
 
-def data(rows: int, columns: int, environments: int, form: str = "arrays") -> tuple[Any, Any, Any]:
-    system = cs.datasets.make_linear_system(columns, environments, response_shift=0.2, random_state=7)
-    X, y, labels = system.sample(rows // environments, 7)
+def data(rows: int, columns: int, environments: int, form: str = "arrays") -> tuple[Any, Any, Any, Any]:
+    """X, y, the labels, and X's first column."""
+    system = cs.datasets.make_linear_system(columns, environments, response_shift=0.2, random_state=11)
+    X, y, labels = system.sample(rows // environments, 11)
     if form == "arrays":
-        return X, y, labels
-    frame = pd.DataFrame(
-        {f"x{j}": column for j, column in enumerate(X.T)} | {"y": y, "e": [f"site {i}" for i in labels]}
-    )
+        return X, y, labels, X[:, :1].copy()
+    names = [f"x{j}" for j in range(columns)]
+    frame = pd.DataFrame(dict(zip(names, X.T, strict=True)) | {"y": y, "e": [f"site {i}" for i in labels]})
     table = frame if form == "pandas" else pl.from_pandas(frame)
-    return table[list(frame.columns[:-2])], table["y"], table["e"]
+    return table[names], table["y"], table["e"], table[names[:1]]
 
 
-def tasks(X: Any, y: Any, e: Any, folder: Path, *, heavy: bool, neural: bool) -> dict[str, Callable[[], Any]]:
-    def fit(model: Any) -> Callable[[], Any]:
-        return partial(model.fit, X, y, environment=e)
-
-    drig, ipp, calibrated = (fit(model)() for model in (cs.DRIG(), cs.IPP(1), cs.Calibrated(cs.DRIG())))
-    target = list(drig.environments_)[-1]
-    found = {
-        "fit anchor, auto": fit(cs.AnchorRegression()),
-        "fit DRIG, auto": fit(cs.DRIG()),
-        "fit adaptive DRIG": fit(cs.AdaptiveDRIG(target)),
-        "fit group DRO": fit(cs.GroupDRO()),
-        "fit Wasserstein DRO, auto": fit(cs.WassersteinDRO()),
-        "fit divergence DRO, auto": fit(cs.DivergenceDRO()),
-        "fit IPP, λ = 10": fit(cs.IPP(10)),
-        "fit calibrated DRIG": fit(cs.Calibrated(cs.DRIG())),
-        "path of 20 γ": partial(drig.path, np.linspace(0, 1, 20)),
-        "path of 4 λ": partial(ipp.path, [0, 1, 3, 10]),
-        "standard errors": partial(drig.standard_errors, X, y, environment=e),
-        "diagnose": partial(cs.diagnose, drig, X, y, e),
-        "predict": partial(drig.predict, X),
-        "predict intervals, IPP": partial(ipp.predict_interval, X),
-        "predict intervals, calibrated": partial(calibrated.predict_interval, X),
-        "evaluate, calibrated": partial(cs.evaluate, calibrated, X, y, environment=e),
-        "save and load": lambda: (cs.save(calibrated, folder / "m"), cs.load(folder / "m")),
-    }
-    if neural:
-        network = fit(cs.Engression(0, steps=50))()
-        found["predict intervals, engression"] = partial(network.predict_interval, X)
-        network.predict(X[:1])  # compiles
-    if heavy:
-        results = []
-        found["compare"] = lambda: results.append(cs.compare(X, y, environment=e))
-        found["report"] = lambda: cs.report.write_report(results[-1], folder / "r.html")
-    return found
-
-
-def features(tiny: bool) -> Rows:
-    rows, columns, environments = (600, 3, 5) if tiny else USUAL
-    cases = {"usual": (rows, columns, environments)}
-    if not tiny:
-        cases |= {"small": (1000, columns, environments), "pandas": (*USUAL, "pandas"), "polars": (*USUAL, "polars")}
-        cases |= {"rows × 10": (10 * rows, columns, environments), "columns × 10": (rows, 10 * columns, environments)}
-        cases |= {"environments × 10": (rows, columns, 10 * environments)}
-    seconds = {}
+def library(tiny: bool) -> Rows:
+    sizes, seconds = TINY if tiny else SIZES, {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, case in cases.items():
-            jobs = tasks(*data(*case), Path(folder), heavy=True, neural=not tiny)
-            seconds[name] = {feature: timed(job, 0 if tiny else 0.15)[0] for feature, job in jobs.items()}
-    X = data(*cases["usual"])[0]
-    square, line = timed(lambda: X.T @ X, 0.1)[0], timed(lambda: X @ X[0], 0.1)[0]
-    for feature, usual in seconds.pop("usual").items():
-        floor = line if feature.startswith(("predict", "evaluate")) else square
-        row = {"feature": feature, "usual (ms)": 1000 * usual, "÷ floor": usual / floor}
-        if "small" in seconds:
-            row["small (ms)"] = 1000 * seconds["small"][feature]
-        yield row | {name: times[feature] / usual for name, times in seconds.items() if name != "small"}
+        for size, shape in sizes.items():
+            forms = [features(*data(*shape, form), Path(folder)) for form in (FORMS[-1:] if tiny else FORMS)]
+            for name in forms[0]:
+                seconds[name, size] = timed_in_turn([each[name].prepare() for each in forms], 0 if tiny else 2)
+        others = rivals(*data(*sizes["usual"])[:3], Path(folder))
+        rival_seconds = cache(lambda name: timed(others[name], 0 if tiny else 1)[0])
+        for name, feature in forms[0].items():
+            usual, *frames = seconds[name, "usual"]
+            row = {"feature": name, "usual (ms)": 1000 * usual, "beside": feature.beside}
+            row["that ÷ ours"] = rival_seconds(feature.beside) / usual
+            row |= {form: time / usual for form, time in zip(FORMS[1:], frames, strict=False)}
+            if not tiny:
+                ratios = {size: max(seconds[name, size][1:]) / seconds[name, size][0] for size in sizes}
+                row["frames, small"] = ratios["small"]
+                row["frames, large"] = max(ratio for size, ratio in ratios.items() if "×" in size)
+            yield row | {size: seconds[name, size][0] / usual for size in sizes if size != "usual"}
+
+
+_LOAD = "import numpy as np, causalshift as cs; X, y, e = (np.load(f'{name}.npy') for name in 'Xye')\n"
+_ROLES = "t.parquet --target y --environment e"
+_METHODS = {
+    "drig": "DRIG()",
+    "anchor": "AnchorRegression()",
+    "adaptive-drig --adapt-to site_1": "AdaptiveDRIG(1)",
+    "least-squares": "LeastSquares()",
+    "group-dro": "GroupDRO()",
+    "wasserstein-dro": "WassersteinDRO()",
+    "divergence-dro": "DivergenceDRO()",
+    "ipp": "IPP()",
+    f"engression --steps {STEPS}": f"Engression(0, steps={STEPS})",
+    f"neural-ipp --penalty 10 --steps {STEPS}": f"NeuralIPP(10, random_state=0, steps={STEPS})",
+}
+# By title: a command, and a script that does the same from arrays.
+_JOBS = {
+    f"fit --method {options.split()[0]}": (
+        f"fit {_ROLES} --output {options.split()[0]} --method {options}",
+        f"cs.save(cs.Calibrated(cs.{model}).fit(X, y, environment=e), 'm')",
+    )
+    for options, model in _METHODS.items()
+} | {
+    "fit --method div": (
+        f"fit t.parquet --target y --features x0 --instruments e --method div --members 2 --steps {STEPS} --output m",
+        f"cs.save(cs.DIV(0, members=2, steps={STEPS}).fit(X[:, :1], y, instruments=e.astype(str)), 'm')",
+    ),
+    "predict --level": (
+        "predict drig t.parquet --output p.parquet --level 0.9",
+        "np.save('p', cs.load('drig').predict_interval(X))",
+    ),
+    "evaluate": ("evaluate drig t.parquet", "print(cs.evaluate(cs.load('drig'), X, y, environment=e))"),
+    "diagnose": ("diagnose drig t.parquet", "print(cs.diagnose(cs.load('drig'), X, y, e))"),
+    "compare --report": (
+        f"compare {_ROLES} --report r.html",
+        "result = cs.compare(X, y, environment=e); print(result); cs.report.write_report(result, 'r.html')",
+    ),
+}
+
+
+def _python(*arguments: str, folder: str | None = None) -> Any:
+    fresh = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}  # or the second of two runs would gain
+    return partial(subprocess.run, [sys.executable, *arguments], env=fresh, cwd=folder, check=True, capture_output=True)
 
 
 def commands(tiny: bool) -> Rows:
-    X, y, e = data(*((600, 3, 5) if tiny else USUAL), "pandas")
-    roles = "t.parquet --target y --environment e --output m"
-    lines = ["--help", f"fit {roles}", "predict m t.parquet --output p.parquet --level 0.9", "evaluate m t.parquet"]
-    lines += [] if tiny else ["diagnose m t.parquet", f"compare {roles}"]
-    programs = {f"`import {name}`": ["-c", f"import {name}"] for name in ("causalshift", "sklearn.base")}
-    programs |= {f"`{line.split()[0]}`": ["-m", "causalshift", *line.split()] for line in lines}
+    sizes, seconds = TINY if tiny else SIZES, {}
+    jobs = {title: _JOBS[title] for title in ("fit --method drig", "predict --level")} if tiny else _JOBS
     with tempfile.TemporaryDirectory() as folder:
-        X.assign(y=y, e=e).to_parquet(Path(folder, "t.parquet"))
-        for name, arguments in programs.items():
-            run = partial(subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-            yield {"command": name, "seconds": timed(run, 0 if tiny else 1)[0]}
+        for size, shape in sizes.items():
+            X, y, e, _ = data(*shape, "pandas")
+            X.assign(y=y, e=e.str.replace(" ", "_")).to_parquet(Path(folder, "t.parquet"))
+            for name, values in zip("Xye", data(*shape), strict=False):
+                np.save(Path(folder, name), values)
+            for title, (line, script) in jobs.items():
+                runs = [("-m", "causalshift", *line.split()), ("-c", _LOAD + script)]
+                seconds[title, size] = timed_in_turn([_python(*run, folder=folder) for run in runs], 0)
+    for title in jobs:
+        ratios = {size: seconds[title, size][0] / seconds[title, size][1] for size in sizes}
+        yield {"command": f"`{title}`", "usual (s)": seconds[title, "usual"][0], **ratios}
 
 
-TABLES = (features, commands)
+def start(tiny: bool) -> Rows:
+    runs = {f"import {name}": ("-c", f"import {name}") for name in ("causalshift", "sklearn.base")}
+    for title, arguments in (runs | {"causalshift --help": ("-m", "causalshift", "--help")}).items():
+        yield {"in a fresh process": f"`{title}`", "seconds": timed(_python(*arguments), 0 if tiny else 3)[0]}
+
+
+TABLES = (library, commands, start)

@@ -25,8 +25,8 @@ def shifted(rows: int, columns: int, environments: int, seed: int = 0) -> Sample
     return Sample(X, X @ rng.normal(size=columns) / np.sqrt(columns) + hidden + rng.normal(size=rows), labels)
 
 
-def ivmodels(X: np.ndarray, y: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return Peer(gamma=GAMMA).fit(X, y, pd.get_dummies(labels, drop_first=True).to_numpy(float)).coef_
+def ivmodels(X: np.ndarray, y: np.ndarray, labels: np.ndarray, gamma: float = GAMMA) -> np.ndarray:
+    return Peer(gamma=gamma).fit(X, y, pd.get_dummies(labels, drop_first=True).to_numpy(float)).coef_
 
 
 def plain_numpy(X: np.ndarray, y: np.ndarray, labels: np.ndarray) -> np.ndarray:

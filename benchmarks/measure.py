@@ -2,7 +2,7 @@
 
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,14 @@ def timed(task: Callable[[], Any], budget: float = 1.5) -> tuple[float, Any]:
         best = min(best, end - start)
         if end > deadline:
             return best, result
+
+
+def timed_in_turn(tasks: Sequence[Callable[[], Any]], budget: float) -> list[float]:
+    """The best time of each, taking turns so that a slow spell of the machine hits all alike."""
+    deadline, rounds = time.perf_counter() + budget, []
+    while not rounds or time.perf_counter() < deadline:
+        rounds.append([timed(task, budget / 100)[0] for task in tasks])
+    return list(map(min, zip(*rounds, strict=True)))
 
 
 def extra_bytes(task: Callable[[], Any]) -> int:

@@ -1,3 +1,3 @@
-from causalshift.cli import main
+from causalshift.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

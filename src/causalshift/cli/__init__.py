@@ -1,5 +1,6 @@
 """The command line. Results go to stdout and progress to stderr; a user's mistake exits 2 with one message."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,13 @@ from cyclopts.exceptions import RepeatArgumentError, UnusedCliTokensError
 
 from causalshift.cli.app import app
 from causalshift.data.errors import ConvergenceError, InputError, MissingExtra
+
+
+def program() -> int:
+    """`main`, in a process that ends with it."""
+    status = main()
+    gc.freeze()  # or exit would spend a tenth of a short command's time collecting the libraries' objects
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
