@@ -34,6 +34,7 @@ class Feature(NamedTuple):
 
 def features(X: Any, y: Any, e: Any, treatment: Any, folder: Path) -> dict[str, Feature]:
     """`treatment` is X's first column; DIV has the environment as its instrument."""
+    instrument = pd.Categorical(e) if isinstance(e, np.ndarray) else e
     models = {
         "anchor": cs.AnchorRegression,
         "DRIG": cs.DRIG,
@@ -51,7 +52,7 @@ def features(X: Any, y: Any, e: Any, treatment: Any, folder: Path) -> dict[str, 
 
     def fit(name: str) -> Any:
         if name == "DIV":
-            return models[name]().fit(treatment, y, instruments=e.astype(str) if isinstance(e, np.ndarray) else e)
+            return models[name]().fit(treatment, y, instruments=instrument)
         return models[name]().fit(X, y, environment=e)
 
     @cache
@@ -117,7 +118,7 @@ def rivals(X: np.ndarray, y: np.ndarray, e: np.ndarray, folder: Path) -> dict[st
     def network() -> None:
         rows = np.resize(np.arange(len(y)), 2 * STEPS * 256)
         with warnings.catch_warnings(action="ignore"):  # that one pass does not converge
-            MLPRegressor((64, 64), batch_size=256, max_iter=1).fit(X[rows], y[rows])
+            MLPRegressor(hidden_layer_sizes=(64, 64), batch_size=256, max_iter=1).fit(X[rows], y[rows])
 
     def plots() -> None:
         for _ in range(9):

@@ -84,7 +84,7 @@ _JOBS = {
 } | {
     "fit --method div": (
         f"fit t.parquet --target y --features x0 --instruments e --method div --members 2 --steps {STEPS} --output m",
-        f"cs.save(cs.DIV(0, members=2, steps={STEPS}).fit(X[:, :1], y, instruments=e.astype(str)), 'm')",
+        f"cs.save(cs.DIV(0, members=2, steps={STEPS}).fit(X[:, :1], y, instruments=np.eye(max(e) + 1)[e]), 'm')",
     ),
     "predict --level": (
         "predict drig t.parquet --output p.parquet --level 0.9",
