@@ -91,7 +91,7 @@ def test_an_environment_from_two_columns(cli, frame, tmp_path):
 def test_predictions_stay_beside_their_rows(gaps, options, cli, csv, frame, tmp_path):
     cli("fit", csv, *ROLES, "--output", tmp_path / "m")
     expected = pd.Series(load(tmp_path / "m").predict(frame))
-    frame.loc[gaps, "b"] = expected.loc[gaps] = None
+    frame.loc[gaps, "b"] = expected.loc[gaps] = float("nan")
     frame.to_csv(tmp_path / "new.csv", index=False)
     cli("predict", tmp_path / "m", tmp_path / "new.csv", "--output", tmp_path / "out.csv", "--drop-missing", *options)
     assert "no prediction for" in cli.stderr
@@ -104,3 +104,12 @@ def test_predict_warns_of_other_units(cli, csv, frame, tmp_path):
         frame.assign(c=factor * frame.c).to_csv(tmp_path / "new.csv", index=False)
         cli("predict", tmp_path / "m", tmp_path / "new.csv", "--output", tmp_path / "out.csv")
         assert ("'c' lies over" in cli.stderr) == (factor > 1)
+
+
+def test_a_model_keeps_its_exact_labels(cli, frame, tmp_path):
+    frame["genotype"] = ["Aa" if value > 0 else "aa" for value in frame.pop("d")]
+    frame.to_csv(path := tmp_path / "in.csv", index=False)
+    assert "'Aa' and 'aa'" in cli("fit", path, *ROLES, status=2)
+    cli("fit", path, *ROLES, "--exact-labels", "--output", tmp_path / "m")
+    cli("predict", tmp_path / "m", path, "--output", tmp_path / "out.csv")
+    assert_allclose(pd.read_csv(tmp_path / "out.csv")["prediction"], load(tmp_path / "m").predict(frame))

@@ -80,3 +80,10 @@ def test_scheduler_option(method, client, frame, cli, tmp_path):
     cli(*command, "--output", tmp_path / "here")
     cli(*command, "--output", tmp_path / "there", "--scheduler", client.scheduler.address)
     assert_allclose(*(load(tmp_path / name).predict_interval(frame) for name in ("here", "there")), atol=1e-6)
+
+
+def test_spellings_are_compared_across_workers(client, frame, cli, tmp_path):
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.assign(site=frame.site.str.upper()).to_csv(tmp_path / "b.csv", index=False)
+    options = ("--target", "y", "--environment", "site", "--scheduler", client.scheduler.address)
+    assert "--exact-labels" in cli("fit", tmp_path / "*.csv", *options, status=2)

@@ -12,6 +12,7 @@ from causalshift.data.errors import InputError, require
 from causalshift.data.files.formats import Part
 from causalshift.data.files.table import Table, concatenate
 from causalshift.data.partitions import Partitions, arguments_or_none
+from causalshift.linear.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,15 @@ def fit_on_cluster(model: Any, table: Table, arguments: Arguments, address: str)
             held = parts.map(_hold, table)
             found = held.sum(_digest, arguments)
             model._fit(held.map(_rows, arguments))
+    _check_spellings(table, found.moments)
     return found
+
+
+def _check_spellings(table: Table, moments: Moments) -> None:
+    """Each worker has seen only its own parts."""
+    labels = {name: each for s in moments.columns.schemas for name, each in zip(s.names, s.levels, strict=True)}
+    for name in table.spellings.names:
+        table.spellings.see("The files", name, labels.get(name) or map(str, moments.labels))
 
 
 def _connect(address: str) -> Any:

@@ -55,6 +55,8 @@ class Reading:
         The sheet of a workbook, where several could hold the table.
     layer
         The layer of an .h5ad file to read in place of X.
+    exact_labels
+        Keep apart labels that differ only in case or spacing, such as Aa and aa.
     """
 
     drop_missing: bool = False
@@ -62,6 +64,7 @@ class Reading:
     environment_from_filename: bool = False
     sheet: str | None = None
     layer: str | None = None
+    exact_labels: bool = False
 
 
 @Parameter(name="*")

@@ -189,3 +189,14 @@ def test_limits(limit, frame, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, limit, 3)
     options = ("--target", "y", "--environment", "site", "--output", tmp_path / "m")
     assert "past the limit" in cli("fit", tmp_path / "a.csv", *options, status=2)
+
+
+@pytest.mark.parametrize("other", ["ZÜRICH", "Zürich.", "Zu\u0308rich", "Ｚürich"])
+@pytest.mark.parametrize("environment", ["site", None])
+def test_one_label_typed_in_two_ways_is_no_new_group(other, environment, tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for file, label in zip(files, ("Zürich", other), strict=True):
+        file.write_text(f"site,dose,y\nBern,1,2\n{label},3,5\n", "utf-8")
+    with pytest.raises(InputError, match=r"b\.csv: column 'site' .* --exact-labels"):
+        read(files, environment=environment)
+    assert set(read(files, environment=environment, exact_labels=True)["site"]) == {"Bern", "Zürich", other}

@@ -24,6 +24,7 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
+    exact_labels: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Parquet, workbook or .h5ad files, or a glob of them, joined by column name.
 
@@ -42,7 +43,9 @@ def read_table(
         environment=environment,
         categorical=names(categorical),
     )
-    table = Table(files, selection, Dialect(decimal, drop_missing, environment_from_filename, sheet, layer))
+    table = Table(
+        files, selection, Dialect(decimal, drop_missing, environment_from_filename, sheet, layer, exact_labels)
+    )
     frame = table.read().to_pandas()
     for name, column in frame.select_dtypes("category").items():
         frame[name] = column.cat.set_categories(sorted_levels(column.unique()))

@@ -20,6 +20,7 @@ class Dialect:
     environment_from_filename: bool = False
     sheet: str | None = None
     layer: str | None = None
+    exact_labels: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from causalshift.data.files.header import Header
 from causalshift.data.files.paths import Paths, expand, file_labels
 from causalshift.data.files.selection import Selection, find_features, find_kinds, fit_to_header
 from causalshift.data.files.source import Dialect, Source
+from causalshift.data.files.spellings import Spellings
 from causalshift.data.settings import check_choice
 
 FILENAME = "filename"  # the column of labels that are taken from file names
@@ -45,6 +46,9 @@ class Table:
             self.features = find_features(selection, source)
             self._kinds = find_kinds(selection, source, self.features)
         self.environment = selection.environment
+        watched = [name for name in (*self.features, *selection.beside) if self._kinds[name] == "label"]
+        watched += [self.environment] if self.environment and selection.labelled else []
+        self.spellings = Spellings(() if dialect.exact_labels else watched)
         if dialect.environment_from_filename:
             if FILENAME in self._kinds:
                 raise InputError(f"The files have a column {FILENAME!r} already. Leave it out with --exclude.")
@@ -72,6 +76,8 @@ class Table:
             self._check_same_features(source)
             for batch in read_batches(source, self._kinds, self._dialect):
                 if len(frame := self._frame(source.path, batch, dropped)):
+                    for name in self.spellings.names:
+                        self.spellings.see(source.path, name, frame[name].unique().drop_null().to_pylist())
                     yield frame
 
     def _check_same_features(self, source: Source) -> None:
