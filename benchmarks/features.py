@@ -32,9 +32,9 @@ class Feature(NamedTuple):
     beside: str  # a key of `rivals`
 
 
-def features(X: Any, y: Any, e: Any, treatment: Any, folder: Path) -> dict[str, Feature]:
-    """`treatment` is X's first column; DIV has the environment as its instrument."""
-    instrument = pd.Categorical(e) if isinstance(e, np.ndarray) else e
+def features(X: Any, y: Any, e: Any, treatment: Any, outcome: Any, folder: Path) -> dict[str, Feature]:
+    """DIV has `treatment` and `outcome` in place of X and y, and the environment as its instrument."""
+    instrument = pd.Categorical(e)
     models = {
         "anchor": cs.AnchorRegression,
         "DRIG": cs.DRIG,
@@ -52,7 +52,7 @@ def features(X: Any, y: Any, e: Any, treatment: Any, folder: Path) -> dict[str, 
 
     def fit(name: str) -> Any:
         if name == "DIV":
-            return models[name]().fit(treatment, y, instruments=instrument)
+            return models[name]().fit(treatment, outcome, instruments=instrument)
         return models[name]().fit(X, y, environment=e)
 
     @cache

@@ -16,7 +16,7 @@ import causalshift as cs
 from benchmarks.features import STEPS, features, rivals
 from benchmarks.measure import Rows, timed, timed_in_turn
 
-FORMS = ("arrays", "pandas", "polars")
+FORMS = ("arrays", "pandas", "polars", "text labels")  # the last is pandas, with Python strings for integers
 SIZES = {
     "small": (1000, 10, 10),
     "usual": (20_000, 10, 10),
@@ -27,23 +27,25 @@ SIZES = {
 TINY = {"usual": (600, 3, 5)}
 
 
-def data(rows: int, columns: int, environments: int, form: str = "arrays") -> tuple[Any, Any, Any, Any]:
-    """X, y, the labels, and X's first column."""
+def data(rows: int, columns: int, environments: int, form: str = "arrays") -> tuple[Any, ...]:
+    """X, y, the labels, X's first column, and an outcome that the environments reach only through that column."""
     system = cs.datasets.make_linear_system(columns, environments, response_shift=0.2, random_state=11)
     X, y, labels = system.sample(rows // environments, 11)
+    outcome = X[:, 0] + np.random.default_rng(11).normal(size=len(y))
     if form == "arrays":
-        return X, y, labels, X[:, :1].copy()
+        return X, y, labels, X[:, :1].copy(), outcome
     names = [f"x{j}" for j in range(columns)]
-    frame = pd.DataFrame(dict(zip(names, X.T, strict=True)) | {"y": y, "e": [f"site {i}" for i in labels]})
-    table = frame if form == "pandas" else pl.from_pandas(frame)
-    return table[names], table["y"], table["e"], table[names[:1]]
+    frame = pd.DataFrame(dict(zip(names, X.T, strict=True)) | {"y": y, "outcome": outcome})
+    frame["e"] = [f"site_{i}" for i in labels] if form == "text labels" else labels
+    table = pl.from_pandas(frame) if form == "polars" else frame
+    return table[names], table["y"], table["e"], table[names[:1]], table["outcome"]
 
 
 def library(tiny: bool) -> Rows:
     sizes, seconds = TINY if tiny else SIZES, {}
     with tempfile.TemporaryDirectory() as folder:
         for size, shape in sizes.items():
-            forms = [features(*data(*shape, form), Path(folder)) for form in (FORMS[-1:] if tiny else FORMS)]
+            forms = [features(*data(*shape, form), Path(folder)) for form in (["polars"] if tiny else FORMS)]
             for name in forms[0]:
                 seconds[name, size] = timed_in_turn([each[name].prepare() for each in forms], 0 if tiny else 2)
         others = rivals(*data(*sizes["usual"])[:3], Path(folder))
@@ -54,7 +56,7 @@ def library(tiny: bool) -> Rows:
             row["that ÷ ours"] = rival_seconds(feature.beside) / usual
             row |= {form: time / usual for form, time in zip(FORMS[1:], frames, strict=False)}
             if not tiny:
-                ratios = {size: max(seconds[name, size][1:]) / seconds[name, size][0] for size in sizes}
+                ratios = {size: max(seconds[name, size][1:3]) / seconds[name, size][0] for size in sizes}
                 row["frames, small"] = ratios["small"]
                 row["frames, large"] = max(ratio for size, ratio in ratios.items() if "×" in size)
             yield row | {size: seconds[name, size][0] / usual for size in sizes if size != "usual"}
@@ -83,8 +85,9 @@ _JOBS = {
     for options, model in _METHODS.items()
 } | {
     "fit --method div": (
-        f"fit t.parquet --target y --features x0 --instruments e --method div --members 2 --steps {STEPS} --output m",
-        f"cs.save(cs.DIV(0, members=2, steps={STEPS}).fit(X[:, :1], y, instruments=np.eye(max(e) + 1)[e]), 'm')",
+        f"fit iv.parquet --target y --instruments e --method div --members 2 --steps {STEPS} --output m",
+        "import pandas as pd; t, o, z = np.load('t.npy'), np.load('o.npy'), pd.Categorical(e)\n"
+        f"cs.save(cs.DIV(0, members=2, steps={STEPS}).fit(t, o, instruments=z), 'm')",
     ),
     "predict --level": (
         "predict drig t.parquet --output p.parquet --level 0.9",
@@ -109,9 +112,10 @@ def commands(tiny: bool) -> Rows:
     jobs = {title: _JOBS[title] for title in ("fit --method drig", "predict --level")} if tiny else _JOBS
     with tempfile.TemporaryDirectory() as folder:
         for size, shape in sizes.items():
-            X, y, e, _ = data(*shape, "pandas")
-            X.assign(y=y, e=e.str.replace(" ", "_")).to_parquet(Path(folder, "t.parquet"))
-            for name, values in zip("Xye", data(*shape), strict=False):
+            X, y, e, treatment, outcome = data(*shape, "text labels")
+            treatment.assign(y=outcome, e=e).to_parquet(Path(folder, "iv.parquet"))
+            X.assign(y=y, e=e).to_parquet(Path(folder, "t.parquet"))
+            for name, values in zip("Xyeto", data(*shape), strict=True):
                 np.save(Path(folder, name), values)
             for title, (line, script) in jobs.items():
                 runs = [("-m", "causalshift", *line.split()), ("-c", _LOAD + script)]

@@ -19,10 +19,10 @@ def rpe1() -> Sample:
     return Sample(*(pd.concat(pair, ignore_index=True) for pair in zip(train, test, strict=True)))
 
 
-def bike(features: str) -> Sample:
-    """The root of hourly rentals, by month."""
+def bike(features: str, *, daily: bool = False) -> Sample:
+    """The root of hourly rentals, by month or by day."""
     table = pd.read_csv(folder() / "bike" / "hour.csv")
-    return Sample(table[features.split()], np.sqrt(table["cnt"]), table["dteday"].str[:7])
+    return Sample(table[features.split()], np.sqrt(table["cnt"]), table["dteday"].str[: 10 if daily else 7])
 
 
 def tunnel(features: str, target: str) -> Sample:

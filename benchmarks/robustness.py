@@ -15,7 +15,7 @@ from causalshift.linear.objective import group_risks
 from causalshift.selection.rule import HeldOutRisks
 
 Split = tuple[Moments, Moments, object]  # training, test, reference
-REAL = ("rpe1", "bike", "light tunnel")
+REAL = ("rpe1", "bike", "bike by day", "light tunnel")
 SIMULATED = ("confounded", "not confounded")
 
 
@@ -26,6 +26,8 @@ def real_data(name: str, variant: int = 0) -> tuple[Sample, object, int]:
         return real.rpe1(), "non-targeting", 10
     if name == "bike":
         return real.bike("temp atemp hum windspeed"), None, 12
+    if name == "bike by day":
+        return real.bike("temp atemp hum windspeed", daily=True), None, 100
     features = ("ir_2 vis_2 ir_3 vis_3 current", "red green vis_1")[variant]
     return real.tunnel(features, "ir_1"), "uniform_reference", 3 + variant
 

@@ -28,8 +28,9 @@ def as_frame(values: Any, role: str) -> Any:
         if not is_text and not isinstance(values, pd.Categorical):
             return None
         values = pd.Series(values)
-    if isinstance(values, pd.Series) and not isinstance(values.name, str):
-        return None if role in ("X", "y") else values.to_frame(role)
+    if isinstance(values, pd.Series):
+        named = isinstance(values.name, str) and values.name
+        return None if role == "X" or (role == "y" and not named) else values.to_frame(named or role)
     wrapped = nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise InputError(f"{role} is a lazy frame. Collect it first.")
@@ -50,7 +51,7 @@ def column_keys(frame: Any, role: str) -> dict[str, Any]:
 
 def single_block(frame: Any, keys: list[Any]) -> np.ndarray | None:
     """A numeric pandas frame as one array, where that is a view or a small copy, or the frame is very wide."""
-    if not isinstance(frame, pd.DataFrame):
+    if not isinstance(frame, pd.DataFrame) or len(keys) == 1:
         return None
     whole = frame.columns.tolist() == keys
     small = len(frame) * len(keys) <= _SMALL_FRAME or len(keys) > len(frame)

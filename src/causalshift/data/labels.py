@@ -70,14 +70,15 @@ def encode_labels(values: Any, role: str) -> Labelled:
 
 def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
     """Codes, with -1 where a value is missing, and the values they stand for."""
-    native = nw.from_native(values, pass_through=True, allow_series=True)
+    plain = isinstance(values, np.ndarray | pd.Series)  # wrapping takes longer than encoding a thousand labels
+    native = values if plain else nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
         native = native[:, 0]
     if isinstance(native, nw.Series):
         values = native.to_native() if native.implementation.is_pandas() else native.to_arrow()
     if isinstance(values, pa.Array):
-        if pa.types.is_floating(values.type):
-            values = values.to_numpy(zero_copy_only=False)  # so that NaN counts as missing
+        if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+            values = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, and NaN counts as missing
         else:
             encoded = pc.dictionary_encode(values)
             return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()

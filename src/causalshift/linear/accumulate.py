@@ -11,6 +11,7 @@ from causalshift.data.threads import blocks
 
 _BLOCK_CELLS = 100_000
 _LONG_RUN = 1000
+_LONG_COLUMN = 40_000  # rows; on shorter pieces of a column, threads mostly wait for the interpreter
 
 
 def accumulate(data: Dataset, groups: Integers, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
@@ -84,8 +85,9 @@ def _plan(matrix: Matrix, environments: int) -> tuple[int, int]:
     size = max(_BLOCK_CELLS // width, min(8 * width, 4096))
     if matrix.by_row:
         return max(size, environments * max(4 * _LONG_RUN, 8 * width)), size
-    span = max(size, environments * max(_LONG_RUN, 2 * width))
-    return span, max(size, min(span, 12 * _BLOCK_CELLS // width))
+    most = max(size, 12 * _BLOCK_CELLS // width)
+    span = max(size, min(_LONG_COLUMN, most), environments * max(_LONG_RUN, 2 * width))
+    return span, min(span, most)
 
 
 def add_outer(scatter: Floats, groups: Integers, vectors: Floats, factors: Floats) -> None:

@@ -63,7 +63,7 @@ def _shapes(data: Dataset, moments: Moments, width: int) -> tuple[Floats, Floats
         centred -= (totals(codes, centred) / sizes)[codes]
         spread = np.sqrt(totals(codes, centred**2) / sizes)
         z = centred / np.where(spread > 0, spread, np.inf)[codes]
-        kurtosis[j] = np.mean(z**4)
+        kurtosis[j] = np.square(z * z).mean()
         if len(np.unique(column[:2000])) > 20:  # a few values always change shape along with their mean
             below = np.column_stack([totals(codes, (z < cut).astype(float)) for cut in cuts]) / sizes[:, None]
             usual = sizes @ below / sizes.sum()
