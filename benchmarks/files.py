@@ -50,7 +50,7 @@ def from_parquet(tiny: bool) -> Rows:
         with parquet.ParquetWriter(path, part.schema, use_dictionary=["e"]) as writer:
             for _ in range(25):
                 writer.write_table(part)
-        reading = process(READ_PARQUET, path)
+        reading = min(process(READ_PARQUET, path) for _ in range(3))  # the first may wait for the disk
         for name, (seconds, peak, _) in {
             "only reading, with pyarrow": reading,
             '`fit`, γ "auto", calibrated': process(FIT.format(""), path),

@@ -67,7 +67,6 @@ _ROLES = "t.parquet --target y --environment e"
 _METHODS = {
     "drig": "DRIG()",
     "anchor": "AnchorRegression()",
-    "adaptive-drig --adapt-to site_1": "AdaptiveDRIG(1)",
     "least-squares": "LeastSquares()",
     "group-dro": "GroupDRO()",
     "wasserstein-dro": "WassersteinDRO()",
@@ -84,6 +83,10 @@ _JOBS = {
     )
     for options, model in _METHODS.items()
 } | {
+    "fit --method adaptive-drig": (
+        "fit few.parquet --target y --environment e --method adaptive-drig --adapt-to site_1 --output m",
+        "cs.save(cs.Calibrated(cs.AdaptiveDRIG(1)).fit(X, np.load('few.npy'), environment=e), 'm')",
+    ),
     "fit --method div": (
         f"fit iv.parquet --target y --instruments e --method div --members 2 --steps {STEPS} --output m",
         "import pandas as pd; t, o, z = np.load('t.npy'), np.load('o.npy'), pd.Categorical(e)\n"
@@ -115,6 +118,9 @@ def commands(tiny: bool) -> Rows:
             X, y, e, treatment, outcome = data(*shape, "text labels")
             treatment.assign(y=outcome, e=e).to_parquet(Path(folder, "iv.parquet"))
             X.assign(y=y, e=e).to_parquet(Path(folder, "t.parquet"))
+            few = y.mask((e == "site_1") & (e.groupby(e).cumcount() >= 20))
+            X.assign(y=few, e=e).to_parquet(Path(folder, "few.parquet"))
+            np.save(Path(folder, "few"), few)
             for name, values in zip("Xyeto", data(*shape), strict=True):
                 np.save(Path(folder, name), values)
             for title, (line, script) in jobs.items():

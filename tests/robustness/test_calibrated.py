@@ -79,3 +79,8 @@ def test_only_our_own_estimators_are_saved(sample, tmp_path):
     assert_array_equal(load(tmp_path / "m").predict_interval(X), model.predict_interval(X))
     with pytest.raises(InputError, match="LinearRegression is not one"):
         save(Calibrated(LinearRegression()).fit(X, y, environment=e), tmp_path / "m")
+
+
+def test_a_fully_labelled_target_can_be_calibrated():
+    X, y, e = clinics(0, 15)
+    assert len(Calibrated(AdaptiveDRIG(3)).fit(X, y, environment=e).coverage_) == 13

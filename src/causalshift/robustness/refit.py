@@ -80,10 +80,11 @@ def _within_gamma_max(template: Any, method: str, training: Any) -> Any:
 
 
 def _adaptive_trials(template: Any, data: Dataset, candidates: list[Label]) -> Iterator[Trial]:
-    """Each environment plays the target in turn, with as many labelled rows as the real one has."""
+    """Each environment plays the target in turn, with as many labelled rows as the real one has, but at most half."""
     codes, labels, y = data.environments.codes, data.environments.labels, data.y.take()[:, 0]
     real = codes == labels.index(template.adapt_to)
-    hidden = random_ranks(codes, np.random.default_rng(0)) >= np.count_nonzero(~np.isnan(y[real]))
+    shown = np.minimum(np.count_nonzero(~np.isnan(y[real])), -(-data.environments.counts // 2))
+    hidden = random_ranks(codes, np.random.default_rng(0)) >= shown[codes]
     for label in candidates[:: -(-len(candidates) // 50)]:
         if len(rows := np.flatnonzero(hidden & (codes == labels.index(label)))):
             masked = np.zeros(len(data.y.parts[0]))
