@@ -93,3 +93,11 @@ def test_many_small_environments():
     wrong_units = diagnose(model, X.assign(b=40 * X.b)).batches.iloc[0]
     assert (wrong_units["unusual"], wrong_units["along"]) == (True, "+b")
     assert wrong_units["stretch"] == pytest.approx(1600, rel=0.25)
+
+
+@pytest.mark.parametrize("fill", [1e9, 1e12, 9.97e36, 1e300])
+def test_a_fill_value_is_traced_to_its_column(fill, training):
+    model, X = DRIG(4, 0).fit(*training[:2], environment=training[2]), batch(np.random.default_rng(1), 100)[0]
+    X.loc[3, "b"] = fill
+    found = diagnose(model, X).batches.iloc[0]
+    assert (found["along"], found["unusual"], found["covered"]) == ("+b", True, False)

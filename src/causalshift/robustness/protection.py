@@ -13,6 +13,7 @@ from causalshift.linear.objective import Objective
 from causalshift.linear.whitening import varying, whiten
 
 _SIGMAS = 2.0
+_FURTHEST = 1e50  # standard deviations, so that fourth powers stay finite
 _MOST_COMPARED = 200  # training environments
 
 
@@ -89,16 +90,19 @@ class Directions:
         r = len(mean)
         noise = radius(r, count)
         # Shrink the mean by its own noise, in the metric of the batch (but at least that of training).
-        distance = np.sqrt(mean @ np.linalg.solve(covariance + np.eye(r) * min(1, r / count), mean))
+        variances, axes = np.linalg.eigh(covariance)  # beside a huge value, the small ones can round to below 0
+        distance = np.linalg.norm(mean @ axes / np.sqrt(variances.clip(0) + min(1, r / count)))
         mean = mean * max(0, 1 - noise / max(float(distance), 1e-300))
         return (covariance / (1 + noise * np.sqrt(tails)) ** 2 + np.outer(mean, mean)) / (1 + self.slack) ** 2
 
     def cover(self, values: Floats) -> dict[str, object]:
         """For a batch's rows: how far out their second moment lies, and the smallest γ whose class holds it."""
-        values = values - self.center
+        unit = np.where(self.scale > 0, self.scale, 1)
+        values = (values - self.center).clip(-_FURTHEST * unit, _FURTHEST * unit)
         z = values @ self.basis
         # A column that was constant in training, or a combination of others, has no direction to move in.
-        stray = np.abs(values - z @ self.back).max(axis=0) > 1e-5 * self.scale + 1e-12 * np.abs(self.center)
+        rounding = (1e-5 + 1e-9 * np.abs(z).max(initial=0)) * self.scale + 1e-12 * np.abs(self.center)
+        stray = np.abs(values - z @ self.back).max(axis=0) > rounding
         mean = z.mean(axis=0)
         z -= mean
         covariance = z.T @ z / len(z)
