@@ -29,7 +29,8 @@ def test_partitions_give_the_fit_in_memory(model, client, frame):
     lazy, names = dd.from_pandas(frame, npartitions=11).query("site != 's2'"), ["a", "b", "kind"]
     frame = frame.query("site != 's2'")
     expected = clone(model).fit(frame[names], frame.y, environment=frame.site)
-    assert_allclose(model.fit(lazy[names], lazy.y, environment=lazy.site).coef_, expected.coef_, atol=1e-9, rtol=0)
+    tolerance = 1e-7 if isinstance(model, GroupDRO) else 1e-9  # its barrier stops on the objective, not the slopes
+    assert_allclose(model.fit(lazy[names], lazy.y, environment=lazy.site).coef_, expected.coef_, atol=tolerance, rtol=0)
 
 
 def test_arrays_with_unlike_chunks(client, sample):

@@ -31,7 +31,8 @@ def open_delimited(path: Path, wanted: Collection[str]) -> Source:
     if len(sample) == _SAMPLE_BYTES and (end := sample.rfind(b"\n") + 1):  # do not split a character
         sample = sample[: end + (sample[end : end + 1] == b"\0")]
     # A table is mostly punctuation, which the default threshold takes for mojibake.
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # valid UTF-8 is no accident
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     lines = list(islice(io.StringIO(str(match), newline=None), LOOK_AHEAD))
