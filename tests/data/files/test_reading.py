@@ -38,6 +38,7 @@ VARIANTS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "windows": GERMAN.replace("\n", "\r\n").encode("cp1252"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
     "old mac": CLEAN.replace("\n", "\r"),
     "empty rows": "\n" + CLEAN.replace("\n1,", "\n\n,,\n  \n1,") + "\n\n",
     "title": "Trial of y, 2026,\n\n" + CLEAN,
@@ -191,7 +192,7 @@ def test_limits(limit, frame, cli, tmp_path, monkeypatch):
     assert "past the limit" in cli("fit", tmp_path / "a.csv", *options, status=2)
 
 
-@pytest.mark.parametrize("other", ["ZÜRICH", "Zürich.", "Zu\u0308rich", "Ｚürich"])
+@pytest.mark.parametrize("other", ["ZÜRICH", "Zürich.", "Ｚürich"])
 @pytest.mark.parametrize("environment", ["site", None])
 def test_one_label_typed_in_two_ways_is_no_new_group(other, environment, tmp_path):
     files = [tmp_path / "a.csv", tmp_path / "b.csv"]

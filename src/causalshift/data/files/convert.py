@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -82,13 +83,13 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
 
 
 def _to_labels(column: Any) -> pa.DictionaryArray:
-    """Text without surrounding spaces. Only an empty cell is missing: NA is a label."""
+    """Text without surrounding spaces, with accents composed. Only an empty cell is missing: NA is a label."""
     encoded = pc.dictionary_encode(column)
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     distinct = encoded.dictionary
     if pa.types.is_floating(distinct.type):
         distinct = pc.if_else(pc.is_nan(distinct), None, distinct)
-    texts = [(text or "").strip() or None for text in distinct.cast(pa.string()).to_pylist()]
+    texts = [normalize("NFC", text or "").strip() or None for text in distinct.cast(pa.string()).to_pylist()]
     recode, labels = pd.factorize(np.array([*texts, None], dtype=object))
     codes = recode.astype(np.int32)[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]
     return pa.DictionaryArray.from_arrays(codes, pa.array(labels, pa.string()), mask=codes < 0)

@@ -18,9 +18,8 @@ class Spellings:
     def see(self, where: Path | str, name: str, labels: Iterable[str]) -> None:
         for label in sorted(set(labels) - self._seen[name]):
             if (first := self._first.setdefault((name, folded(label).rstrip(".")), label)) != label:
-                shown = ascii if folded(first) == folded(label) and first.casefold() != label.casefold() else repr
                 raise InputError(
-                    f"{where}: column {name!r} has the labels {shown(first)} and {shown(label)}, which differ only in "
+                    f"{where}: column {name!r} has the labels {first!r} and {label!r}, which differ only in "
                     "how they are typed. Spell them alike or, if they are different groups, add --exact-labels."
                 )
             self._seen[name].add(label)
