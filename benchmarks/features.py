@@ -35,25 +35,26 @@ class Feature(NamedTuple):
 def features(X: Any, y: Any, e: Any, treatment: Any, outcome: Any, folder: Path) -> dict[str, Feature]:
     """DIV has `treatment` and `outcome` in place of X and y, and the environment as its instrument."""
     instrument = pd.Categorical(e)
-    models = {
-        "anchor": cs.AnchorRegression,
-        "DRIG": cs.DRIG,
-        "adaptive DRIG": lambda: cs.AdaptiveDRIG(e[0]),
-        "least squares": cs.LeastSquares,
-        "group DRO": cs.GroupDRO,
-        "Wasserstein DRO": cs.WassersteinDRO,
-        "divergence DRO": cs.DivergenceDRO,
-        "IPP": cs.IPP,
-        "calibrated DRIG": lambda: cs.Calibrated(cs.DRIG()),
-        "engression": partial(cs.Engression, 0, steps=STEPS),
-        "neural IPP": partial(cs.NeuralIPP, 10, random_state=0, steps=STEPS),
-        "DIV": partial(cs.DIV, 0, members=2, steps=STEPS),
+    models = {  # with the rival of each one's fit
+        "anchor": (cs.AnchorRegression, "ivmodels, tuned"),
+        "DRIG": (cs.DRIG, "ivmodels, tuned"),
+        "adaptive DRIG": (lambda: cs.AdaptiveDRIG(e[0]), "scikit-learn"),
+        "least squares": (cs.LeastSquares, "scikit-learn"),
+        "group DRO": (cs.GroupDRO, "CVXPY, group"),
+        "Wasserstein DRO": (cs.WassersteinDRO, "CVXPY, Wasserstein"),
+        "divergence DRO": (cs.DivergenceDRO, "CVXPY, χ²"),
+        "IPP": (cs.IPP, "BFGS"),
+        "calibrated DRIG": (lambda: cs.Calibrated(cs.DRIG()), "scikit-learn, held out"),
+        "engression": (partial(cs.Engression, 0, steps=STEPS), "plain network"),
+        "neural IPP": (partial(cs.NeuralIPP, 10, random_state=0, steps=STEPS), "plain network"),
+        "DIV": (partial(cs.DIV, 0, members=2, steps=STEPS), "plain network"),
     }
 
     def fit(name: str) -> Any:
+        model = models[name][0]()
         if name == "DIV":
-            return models[name]().fit(treatment, outcome, instruments=instrument)
-        return models[name]().fit(X, y, environment=e)
+            return model.fit(treatment, outcome, instruments=instrument)
+        return model.fit(X, y, environment=e)
 
     @cache
     def fitted(name: str) -> Any:
@@ -62,7 +63,7 @@ def features(X: Any, y: Any, e: Any, treatment: Any, outcome: Any, folder: Path)
         model.predict((treatment if name == "DIV" else X)[:1])
         return model
 
-    compared = cache(partial(cs.compare, X, y, environment=e))
+    compare = partial(cs.compare, X, y, environment=e)
 
     def fitting(name: str, beside: str) -> Feature:
         return Feature(lambda: fitted(name) and partial(fit, name), beside)
@@ -74,9 +75,7 @@ def features(X: Any, y: Any, e: Any, treatment: Any, outcome: Any, folder: Path)
         cs.save(fitted("calibrated DRIG"), folder / "saved")
         return partial(cs.load, folder / "saved")
 
-    rivals_of_fits = ["ivmodels, tuned"] * 2 + ["scikit-learn"] * 2 + ["CVXPY, group", "CVXPY, Wasserstein"]
-    rivals_of_fits += ["CVXPY, χ²", "BFGS", "scikit-learn, held out"] + ["plain network"] * 3
-    found = {f"fit {name}": fitting(name, beside) for name, beside in zip(models, rivals_of_fits, strict=True)}
+    found = {f"fit {name}": fitting(name, beside) for name, (_, beside) in models.items()}
     found["path, DRIG"] = calling("DRIG", "path", "ivmodels, path", np.linspace(0, 1, len(GAMMAS)))
     found["path, IPP"] = calling("IPP", "path", "BFGS", PENALTIES)
     found["path, neural IPP"] = calling("neural IPP", "path", "plain network", [1, 10])
@@ -91,8 +90,8 @@ def features(X: Any, y: Any, e: Any, treatment: Any, outcome: Any, folder: Path)
     return found | {
         "evaluate": Feature(lambda: partial(cs.evaluate, fitted("DRIG"), X, y, environment=e), "pandas, errors"),
         "diagnose": Feature(lambda: partial(cs.diagnose, fitted("DRIG"), X, y, e), "pandas, covariances"),
-        "compare": Feature(lambda: lambda: compared.cache_clear() or compared(), "scikit-learn, nested"),
-        "report": Feature(lambda: partial(cs.report.write_report, compared(), folder / "r.html"), "empty plots"),
+        "compare": Feature(lambda: compare, "scikit-learn, nested"),
+        "report": Feature(lambda: partial(cs.report.write_report, compare(), folder / "r.html"), "empty plots"),
         "save": Feature(lambda: partial(cs.save, fitted("calibrated DRIG"), folder / "saved"), "joblib.dump"),
         "load": Feature(loading, "joblib.load"),
     }

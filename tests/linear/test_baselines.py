@@ -53,7 +53,8 @@ def test_held_out_risks_are_those_of_refits(method, sample):
     X, y, e = (part[sample.environment < 4] for part in sample)
     held_out = method().fit(X, y, environment=e).held_out_
     refit = method(held_out.values[2]).fit(X[e != 3], y[e != 3])
-    assert_allclose(held_out.risks[3, 2], np.mean((refit.predict(X[e == 3]) - y[e == 3]) ** 2), rtol=1e-3)
+    tolerance = 1e-3 if method is DivergenceDRO else 1e-5  # its held-out fits stop early
+    assert_allclose(held_out.risks[3, 2], np.mean((refit.predict(X[e == 3]) - y[e == 3]) ** 2), rtol=tolerance)
 
 
 def test_reference_least_squares(sample):

@@ -1,6 +1,5 @@
 """`causalshift predict`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from causalshift.data.files.output import write_table
 from causalshift.data.files.selection import KEPT
 from causalshift.data.files.table import COMPLETE
 from causalshift.data.names import split
-from causalshift.robustness.outliers import FAR, far_values
+from causalshift.robustness.outliers import FAR, FarValues
 
 
 def run(
@@ -45,7 +44,7 @@ def run(
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False, in_place=True)
     check_output(output, [path, *table.paths])
-    far: Counter[str] = Counter()
+    far = FarValues(model.moments_) if hasattr(model, "moments_") else None
 
     def batch(frame: pa.Table) -> pa.Table:
         # A row with a gap gets NaN, which keeps the later rows beside their input. An empty line would be skipped.
@@ -54,15 +53,16 @@ def run(
             rows, usable = frame[COMPLETE].to_numpy(), frame.filter(frame[COMPLETE])
         if len(usable):
             results[:, rows] = _predictions(model, usable, level, levels)
-            far.update(far_values(model, usable))
+            if far:
+                far.see(usable)
         return pa.table([*(frame[KEPT + name] for name in kept), *results], [*kept, *names])
 
     write_table(output, map(batch, table))
     report_dropped(table.dropped, "There is no prediction for")
-    if far:
+    if far and (counts := far.counts):
         note(
-            f"Warning: {listing((name for name, _ in far.most_common()), 3)} lies over {FAR} standard deviations from "
-            f"its training mean in up to {max(far.values()):,} rows. Check its units, and run diagnose."
+            f"Warning: {listing((name for name, _ in counts.most_common()), 3)} lies over {FAR} standard deviations "
+            f"from its training mean in up to {max(counts.values()):,} rows. Check its units, and run diagnose."
         )
     if levels or level is not None:
         note(about_intervals(model))

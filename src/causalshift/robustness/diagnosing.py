@@ -44,7 +44,8 @@ def diagnose(model: Any, X: Any, y: Any = None, environment: Any = None) -> Diag
 
     with blas_for(len(names)):
         shifts = _class_of(model, moments, len(names))
-        space, of_x = (Directions.of(shifts, chosen) for chosen in (names, features))
+        space = Directions.of(shifts, names)
+        of_x = space if y is None else Directions.of(shifts, features)
         usual = np.sort(space.training_stretches(moments))
         rng, most = np.random.default_rng(0), max(_MOST_BATCH_CELLS // len(names), 10_000)
         members = rows_by_code(data.environments.codes)
