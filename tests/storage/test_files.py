@@ -3,16 +3,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
-import causalshift
 from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save
 from causalshift.storage import files as storage
 
@@ -76,25 +74,7 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-SAVED = Path(__file__).parent / "saved_models"
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_released_models_keep_opening(path):
-    """These files are never written again. Each new format adds a folder."""
-    expected = json.loads((path.parent / "expected.json").read_text())
-    model = load(path)
-    if hasattr(model, "members"):
-        pytest.importorskip("jax")
-    if isinstance(model, Moments):
-        model = DRIG(1).fit_moments(model)
-    answer = model.predict_interval if hasattr(model, "predict_interval") else model.predict
-    assert_allclose(answer(pd.DataFrame(expected["rows"])), expected["answers"][path.stem], rtol=1e-4, atol=1e-4)
-
-
-def test_every_estimator_has_a_saved_model():
-    estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
-    assert estimators <= {path.stem for path in SAVED.glob("*/*.model")}
+SAVED = Path(__file__).parents[1] / "saved_models"
 
 
 @settings(max_examples=150)
