@@ -1,11 +1,16 @@
 import ast
+import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import causalshift
 
-ORDER = ["data", "selection", "linear", "probabilistic", "neural", "robustness", "report", "datasets", "storage", "cli"]
+LAYERS = "base tables core outcomes selection linear probabilistic neural robustness report datasets storage cli"
+ORDER = LAYERS.split()
 ROOT = Path(causalshift.__file__).parent
 
 
@@ -35,3 +40,45 @@ def test_help_loads_nothing_heavy():
 def test_every_public_name_is_in_the_reference():
     page = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
     assert [name for name in causalshift.__all__ if not (getattr(causalshift, name) and name in page)] == []
+
+
+def test_no_package_reaches_into_another():
+    """Private attributes are read only from `self`, or within the file that defines them. Nothing asks `hasattr`."""
+    for path in ROOT.rglob("*.py"):
+        tree = ast.parse(path.read_text("utf-8"))
+        defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+        for node in ast.walk(tree):
+            assert getattr(node, "id", None) != "hasattr", f"{path}, line {node.lineno}"
+            if isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-z]\w*", node.attr):
+                own = ast.unparse(node.value) in ("self", "super()") or node.attr in defined
+                assert own or node.attr == "_replace", f"{path}, line {node.lineno}: {node.attr}"
+        assert not [name for name in imports(path) if name[0] == "causalshift" and re.match("_[a-z]", name[-1])]
+
+
+@pytest.mark.parametrize("name", causalshift.__all__)
+def test_every_public_name_is_documented(name):
+    value = getattr(causalshift, name)
+    assert value.__doc__
+    if inspect.isclass(value):
+        for member, attribute in inspect.getmembers(value):
+            source = attribute.fget if isinstance(attribute, property) else attribute
+            if not member.startswith("_") and getattr(source, "__module__", "").startswith("causalshift"):
+                assert source.__doc__, f"{name}.{member}"
+    if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception)):
+        assert [each for each in inspect.signature(value).parameters if each not in value.__doc__] == []
+
+
+def test_mypy_knows_what_each_model_has(tmp_path):
+    wrong = [
+        "cs.DRIG().predict_interval(X)",
+        "cs.DRIG().fit(X, X).quantile_effect(1, 0)",
+        "cs.Calibrated(cs.DRIG()).path([1])",
+        "cs.Engression().fit_moments(X)",
+        "cs.compare(X, X).models['DRIG'].magic()",
+        "cs.Magic",
+    ]
+    right = ["cs.IPP().fit(X, X).predict_interval(X)", *(f"cs.{name}" for name in causalshift.__all__)]
+    (script := tmp_path / "script.py").write_text("\n".join(["import causalshift as cs; X = [[1.0]]", *wrong, *right]))
+    command = [sys.executable, "-m", "mypy", str(script)]
+    printed = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True).stdout
+    assert sorted(set(map(int, re.findall(r"script\.py:(\d+): error", printed)))) == [2, 3, 4, 5, 6, 7]

@@ -8,9 +8,11 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from causalshift import DRIG, IPP, AnchorRegression, InputError
+from causalshift import DRIG, AnchorRegression, InputError
+from causalshift.core.methods import METHODS, method_of
 
 
 def labels_for(y):
@@ -21,42 +23,62 @@ def labels_for(y):
     return first > (first.min() + first.max()) / 2 if first.min() < first.max() else np.arange(len(y)) % 2
 
 
-class Labelled:
+def roles_for(method, X, y):
+    """What a method needs besides X and y, made up from them."""
+    if y is None or method.name not in ("div", "calibrated", "adaptive-drig"):
+        return {"environment": labels_for(y)}
+    if method.name == "div":
+        return {"instruments": X}
+    return {"environment": np.arange(len(np.asarray(y))) % 3}
+
+
+def self_labelling(method):
+    """A subclass whose `fit` takes X and y alone, as the checks demand. It is global, so that it can be pickled."""
+    base = method.estimator_class()
+
     def fit(self, X, y, sample_weight=None):
-        return super().fit(X, y, environment=labels_for(y), sample_weight=sample_weight)
+        return base.fit(self, X, y, sample_weight=sample_weight, **roles_for(method, X, y))
 
-
-class Chunked(Labelled):
     def partial_fit(self, X, y):
-        return super().partial_fit(X, y, environment=labels_for(y))
+        return base.partial_fit(self, X, y, **roles_for(method, X, y))
+
+    members = {"fit": fit, "__module__": __name__}
+    if hasattr(base, "partial_fit"):
+        members["partial_fit"] = partial_fit
+    name = f"Labelled{method.class_name}"
+    return globals().setdefault(name, type(name, (base,), members))
 
 
-class LabelledAnchor(Chunked, AnchorRegression):
-    pass
-
-
-class LabelledDRIG(Chunked, DRIG):
-    pass
-
-
-class LabelledIPP(Labelled, IPP):
-    pass
+QUICK = {"random_state": 0, "members": 1, "width": 4, "steps": 100}
+SETTINGS = {
+    "anchor": {"gamma": 2, "alpha": 1e-3},
+    "drig": {"gamma": 1, "alpha": 1e-3},
+    "adaptive-drig": {"adapt_to": 2},
+    "wasserstein-dro": {"radius": 0.01},
+    "divergence-dro": {"radius": 0.1},
+    "ipp": {"penalty": 0.5, "scoring_rule": "crps", "alpha": 1},
+    "engression": QUICK,
+    "neural-ipp": {"penalty": 0, **QUICK},
+    "div": QUICK,
+    "calibrated": {"estimator": AnchorRegression(1, alpha=1e-3)},
+}
+ESTIMATORS = [self_labelling(method)(**SETTINGS.get(name, {})) for name, method in METHODS.items()]
+WEIGHTS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, IPP):
-        return {}
-    exact = "with twice as many columns as rows, y can be fitted exactly and the score has no minimum"
-    return {"check_supervised_y_2d": "a column y gives column predictions"} | {
-        f"check_sample_weight_equivalence_on_{form}_data": exact for form in ("dense", "sparse")
-    }
+    method, failures = method_of(estimator), {}
+    if not get_tags(estimator).target_tags.multi_output:
+        failures["check_supervised_y_2d"] = "a column y gives column predictions"
+    if method.name not in ("anchor", "drig", "constant"):
+        failures |= dict.fromkeys(WEIGHTS, "the check has twice as many columns as rows, or the fit draws rows")
+    return failures
 
 
-@parametrize_with_checks(
-    [LabelledIPP(0.5, "crps", alpha=1), LabelledAnchor(2, alpha=1e-3), LabelledDRIG(1, alpha=1e-3)],
-    expected_failed_checks=expected_failures,
-)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
+    if method_of(estimator).neural:
+        pytest.importorskip("jax")
     check(estimator)
 
 

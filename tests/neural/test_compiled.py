@@ -27,7 +27,7 @@ def test_generator(outputs, noise_shape):
 
 @pytest.mark.parametrize("case", ["many responses", "many draws", "instruments"])
 def test_loss_gradients(case):
-    from causalshift.neural.backend import compiled
+    from causalshift.neural.backend import Program
     from causalshift.neural.losses import InstrumentLoss, ResponseLoss
 
     if case == "instruments":
@@ -42,4 +42,4 @@ def test_loss_gradients(case):
         size, batch = loss.network.size, (normal(256, 3), normal(256, outputs))
     arguments = normal(size) / 5, batch, normal(loss.draws, 256, loss.noise)
     gradient = jax.grad(lambda *arguments: loss(*arguments).mean())
-    assert_allclose(compiled(gradient)(*arguments), gradient(*arguments), atol=1e-3, rtol=1e-2)
+    assert_allclose(Program(gradient, quick=True)(*arguments), gradient(*arguments), atol=1e-3, rtol=1e-2)

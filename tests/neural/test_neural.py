@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from _thread import interrupt_main
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
 
 from causalshift import DIV, ConvergenceError, Engression, InputError, NeuralIPP, evaluate, load, save
 from causalshift.datasets import make_instrumental_system, make_preadditive_system
 from causalshift.probabilistic.distributions import Gaussian
+from causalshift.selection.path import HasPath
 
 pytest.importorskip("jax")
+
+VERSION_1 = Path(__file__).parents[1] / "saved_models" / "1"
 
 
 def heteroscedastic(rows, seed=0):
@@ -70,8 +75,10 @@ def test_same_seed_same_fit_and_no_recompiling(fitted):
 
 def test_engression_extrapolates_under_preadditive_noise():
     system, far = make_preadditive_system("square"), np.linspace(2, 4, 20)[:, None]
-    model = Engression(0).fit(*system.sample(10_000, 0))
-    assert np.mean((model.predict(far) - system.mean(far)) ** 2) < 0.2  # a straight continuation gives 0.8
+    models = [Engression(seed).fit(*system.sample(10_000, seed)) for seed in range(3)]
+    errors = [np.mean((model.predict(far) - system.mean(far)) ** 2) for model in models]
+    # The median, since a fit that keeps the full network can miss by far more. A straight continuation gives 0.8.
+    assert np.median(errors) < 0.03
 
 
 def test_two_responses_keep_their_dependence():
@@ -85,7 +92,7 @@ def test_two_responses_keep_their_dependence():
     assert_allclose(np.corrcoef(draws[0])[0, 1], 0.8, atol=0.07)
     assert model.predict_interval(X[:3]).shape == (3, 2, 2)
     expected = scoringrules.es_ensemble(Y[:1], draws.transpose(0, 2, 1), backend="numpy")
-    assert_allclose(model.predict_distribution([[0.0]]).score(Y[:1]), expected, rtol=0.1, atol=0.3)
+    assert_allclose(model.predict_distribution([[0.0]]).score(Y[:1]), expected, rtol=0.06)
 
 
 @pytest.mark.parametrize("rule", ["scrps", "crps"])
@@ -103,8 +110,20 @@ def test_the_penalty_makes_risks_equal():
     e, X = np.arange(6000) % 3, rng.normal(size=(6000, 1))
     y = X[:, 0] + np.array([1, 1, 2])[e] * rng.normal(size=6000)
     path = NeuralIPP(0, random_state=0, steps=400).fit(X, y, environment=e).path([0, 30])
-    assert path.risks.var(axis=1).iloc[1] < path.risks.var(axis=1).iloc[0] / 3
+    assert path.risks.var(axis=1).iloc[1] < path.risks.var(axis=1).iloc[0] / 4
     assert path[1].objective_ < path[0].risks_.mean() + 30 * path[0].risks_.var(ddof=0)
+
+
+def test_a_path_reports_the_least_squares_line_through_its_means(sample):
+    X, y, e = sample
+    X, weights = np.column_stack([X, np.full(len(y), 0.1)]), 1.0 + np.arange(len(y)) % 3
+    model = NeuralIPP(0, random_state=0, steps=50).fit(X, y, environment=e, sample_weight=weights)
+    path = model.path([10, 0, 10])
+    lines = [LinearRegression().fit(X[:, :4], fit.predict(X), weights) for fit in path]
+    assert_allclose(path.coefs, [[*line.coef_, 0] for line in lines], atol=1e-8)
+    assert_allclose(path.intercepts, [line.intercept_ for line in lines], atol=1e-8)
+    assert model.tuned_settings() == {"penalty": 0}
+    assert not isinstance(model, HasPath)  # a path costs as much as a fit at each λ
 
 
 def test_auto_stops_where_risks_are_equal():
@@ -131,12 +150,80 @@ def div(confounded):
 
 def test_div_recovers_the_causal_slope_where_regression_does_not(div, confounded):
     assert np.linalg.lstsq(confounded[["x", "w"]].assign(c=1), confounded.y)[0][0] < 0.3
-    assert_allclose(np.diff(div.predict([[0], [3]])) / 3, 1, atol=0.15)
-    assert_allclose(div.quantile_effect(3, 0, [0.3, 0.7]), 3, atol=0.6)
+    assert_allclose(np.diff(div.predict([[0], [3]])) / 3, 1, atol=0.08)
+    assert_allclose(div.quantile_effect(3, 0, [0.3, 0.7]), 3, atol=0.4)
     assert_allclose(div.predict_distribution([[1]]).std, np.sqrt(14), rtol=0.12)
-    assert_allclose(np.diff(div.predict([[1], [1]], covariates=[[-1], [1]])), 4, atol=0.6)
+    assert_allclose(np.diff(div.predict([[1], [1]], covariates=[[-1], [1]])), 4, atol=0.2)
     assert div.mismatch_ < div.mismatch_tolerance_
-    assert 0 < div.member_spread([[1]])[0] < 0.3
+    assert 0 < div.member_spread([[1]])[0] < 0.2
+
+
+def covariate_sample(model):
+    """The rows that a model holds, in the covariates' own units."""
+    state = model.get_state(statistics=True)
+    rows, scaling = state["covariate_sample"]["rows"], state["ensemble"]["input_scaling"]
+    return scaling["center"][-rows.shape[1] :] + scaling["scale"][-rows.shape[1] :] * rows
+
+
+def test_div_pools_over_synthetic_covariates_as_over_the_real_ones(div, confounded):
+    for x in (0.0, 3.0):
+        pooled = div.predict_distribution([[x]])
+        real = div.predict_distribution(np.full((len(confounded), 1), x), covariates=confounded[["w"]])
+        assert_allclose(pooled.mean, real.mean.mean(), atol=0.25)  # 512 draws leave an error of 0.09
+        assert_allclose(pooled.std, np.sqrt(np.mean(real.std**2) + real.mean.var()), rtol=0.06)
+
+
+def test_a_saved_div_holds_no_covariate_row(tmp_path):
+    rng = np.random.default_rng(0)
+    W, (z, hidden) = rng.normal(size=(300, 6)), rng.normal(size=(2, 300))
+    x = 2 * z + hidden + W[:, 0]
+    model = DIV(0, members=1, steps=100).fit(x[:, None], x + hidden + W[:, 1], instruments=z, covariates=W)
+    save(model, tmp_path / "m")
+    again = load(tmp_path / "m")
+    assert np.linalg.norm(covariate_sample(again)[:, None] - W, axis=-1).min() > 0.1
+    assert (again.columns_.instruments.width, again.covariates_.width, again.columns_.anchors.width) == (1, 6, 0)
+
+
+def test_a_version_1_div_gives_up_its_real_rows_when_saved_again(div, confounded, tmp_path):
+    state = load(VERSION_1 / "DIV.model").get_state(statistics=True)
+    assert not state["covariate_sample"]["synthetic"]
+    # That file's covariate is a category, which tells no row from another: give a numeric one the same state.
+    state, w = div.get_state(statistics=True), confounded[["w"]]
+    rows = ((w - w.mean()) / w.std(ddof=0)).sample(1024, replace=True, random_state=0).to_numpy(np.float32)
+    old = DIV().set_state(state | {"covariate_sample": {"rows": rows, "synthetic": False}})
+    save(old, tmp_path / "default")
+    save(old, tmp_path / "whole", statistics=True)
+    default, real = load(tmp_path / "default"), covariate_sample(old)
+    assert_array_equal(covariate_sample(load(tmp_path / "whole")), real)
+    assert np.isin(covariate_sample(default), real).mean() < 0.01
+    assert_allclose(default.predict([[1]]), old.predict([[1]]), atol=0.3)
+    assert_array_equal(default.predict([[1]], covariates=[[1]]), old.predict([[1]], covariates=[[1]]))
+
+
+@pytest.mark.parametrize(
+    "place, value",
+    [
+        ("ensemble.architecture.head", 10**9),
+        ("ensemble.architecture.trunk", 33),
+        ("ensemble.architecture.noise", 0),
+        ("ensemble.architecture.inputs", 2.0),
+        ("ensemble.architecture", None),
+        ("ensemble.weights", np.zeros(3, np.float32)),
+        ("ensemble.input_scaling.scale", np.ones(7)),
+        ("covariate_sample.rows", np.zeros((0, 1), np.float32)),
+        ("covariate_sample.rows", np.zeros((9, 2), np.float32)),
+        ("covariate_sample.rows", np.full((9, 1), np.nan, np.float32)),
+        ("mismatch", "none"),
+    ],
+)
+def test_a_damaged_state_is_refused(place, value, div):
+    state = inner = div.get_state(statistics=False)
+    *outer, name = place.split(".")
+    for key in outer:
+        inner = inner[key]
+    inner[name] = value
+    with pytest.raises((ValueError, TypeError)):
+        DIV().set_state(state)
 
 
 def test_div_with_a_binary_and_a_continuous_treatment():
@@ -145,7 +232,7 @@ def test_div_with_a_binary_and_a_continuous_treatment():
     treated, dose = 2 * Z[:, 0] + hidden > rng.normal(size=6000) / 2, Z[:, 1] + hidden
     X = pd.DataFrame({"arm": np.where(treated, "on", "off"), "dose": dose})
     model = DIV(0, members=1, steps=1500).fit(X, 3 * treated - dose + 2 * hidden + rng.normal(size=6000), instruments=Z)
-    assert_allclose([model.quantile_effect(x, ["off", 0]) for x in (["on", 0], ["off", 1])], [3, -1], atol=0.4)
+    assert_allclose([model.quantile_effect(x, ["off", 0]) for x in (["on", 0], ["off", 1])], [3, -1], atol=0.2)
 
 
 def test_a_stuck_fit_or_a_useless_instrument_is_no_answer():

@@ -41,7 +41,7 @@ def test_identification(rule):
         path = IPP(0, rule, fit_intercept=False).fit(X, y, environment=e).path([0, 30])
         errors.append([np.sum((m.coef_ - system.coef) ** 2 + (m.scale_coef_ - system.scale_coef) ** 2) for m in path])
     pooled, invariant = np.median(errors, axis=0)
-    assert invariant < pooled / 10
+    assert invariant < pooled / 20
 
 
 def test_no_penalty_is_maximum_likelihood(sample):
@@ -114,7 +114,7 @@ def test_auto_holds_out_environments_when_risks_cannot_be_equal():
     refit = IPP(2).fit(X[e != 3], y[e != 3], environment=e[e != 3])
     assert model.penalty_ < 70
     assert model.held_out_.labels == tuple(range(6))
-    assert_allclose(model.held_out_.risks[3, 2], evaluate(refit, X[e == 3], y[e == 3])["log_score"].iloc[0], rtol=0.1)
+    assert_allclose(model.held_out_.risks[3, 2], evaluate(refit, X[e == 3], y[e == 3])["log_score"].iloc[0], rtol=0.002)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -132,7 +132,7 @@ def test_hard_data_give_sound_intervals(rule, case, sample):
     lower, upper = IPP(scoring_rule=rule).fit(X, y, environment=e).predict_interval(X).T
     assert np.isfinite(upper - lower).all()
     assert (upper > lower).all()
-    assert np.mean((lower <= y) & (y <= upper)) > 0.7
+    assert np.mean((lower <= y) & (y <= upper)) > 0.85
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -169,6 +169,41 @@ def test_saved_and_pickled_models_hold_no_rows(sample, tmp_path):
         assert_allclose(again.path([1], X, y, environment=e).coefs, model.path([1]).coefs)
 
 
+def test_summary_and_tuned_settings(frame):
+    model = IPP().fit(frame[list("abcd")], frame.y, environment=frame.site)
+    summary = model.summary()
+    assert list(summary.facts) == ["penalty", "objective", "p_value"]
+    assert list(summary.details) == ["coef", "intercept", "scale_coef", "scale_intercept", "risks"]
+    assert list(summary.coefficients) == ["y", "log scale"]
+    assert_array_equal(summary.coefficients.to_numpy().T.ravel(), parameters(model))
+    assert model.tuned_settings() == {"penalty": model.penalty_}
+
+
+def test_a_path_has_the_shapes_of_its_models(sample):
+    X, y, e = sample
+    for response in (y, y[:, None]):
+        path = IPP().path([3, 0], X, response, environment=e)
+        assert_array_equal(path.coefs, [model.coef_ for model in path], strict=True)
+        assert_array_equal(path.intercepts, [model.intercept_ for model in path], strict=True)
+
+
+def test_fit_and_path_read_dask_partitions(sample):
+    array = pytest.importorskip("dask.array")
+    X, y, e = sample
+    lazy, model = array.from_array(X, chunks=(250, -1)), IPP(3).fit(X, y, environment=e)
+    assert_allclose(parameters(IPP(3).fit(lazy, y, environment=e)), parameters(model), atol=1e-8)
+    assert_allclose(IPP().path([0, 3], lazy, y, environment=e).coefs, model.path([0, 3]).coefs, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["coef", "scale_coef", "risks"])
+def test_a_state_of_the_wrong_shape_is_refused(name, sample):
+    state = IPP(1).fit(sample.X, sample.y, environment=sample.environment).get_state(statistics=False)
+    holder = state["invariance"] if name == "risks" else state
+    holder[name] = holder[name][1:]
+    with pytest.raises(ValueError, match="shape"):
+        IPP().set_state(state)
+
+
 def test_command_line(cli, frame, tmp_path):
     data, model, out = tmp_path / "in.csv", tmp_path / "m", tmp_path / "out.csv"
     frame.to_csv(data, index=False)
@@ -189,4 +224,4 @@ def test_a_category_that_only_a_held_out_environment_has(seed):
     X = pd.DataFrame({"x": rng.normal(size=4000) + e, "kind": np.where((e == 0) & (np.arange(4000) < 20), "b", "a")})
     y = X.x + rng.normal(size=4000) * (1 + e)  # risks that no λ makes equal
     held_out, plain = (IPP().fit(columns, y, environment=e).held_out_ for columns in (X, X[["x"]]))
-    assert_allclose(held_out.risks[0], plain.risks[0], rtol=0.01)
+    assert_allclose(held_out.risks[0], plain.risks[0], rtol=0.002)

@@ -1,13 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from causalshift import DIV, DRIG, IPP, AdaptiveDRIG, Calibrated, InputError, LeastSquares, evaluate, load, save
+from causalshift.datasets import make_location_scale_system
 
 
 def clinics(seed, count):
@@ -26,8 +31,8 @@ def test_both_promises_hold_in_new_environments(estimator):
         for guarantee, coverages in found.items():
             model = Calibrated(estimator, guarantee).fit(X, y, environment=e)
             coverages.extend(evaluate(model, *new[:2], environment=new[2])["coverage"])
-    assert 0.87 < np.mean(found["average"]) < 0.93
-    assert np.mean(np.array(found["each"]) >= 0.9) > 0.83
+    assert 0.88 < np.mean(found["average"]) < 0.92
+    assert np.mean(np.array(found["each"]) >= 0.9) > 0.88
 
 
 def test_refits_from_moments_equal_refits_from_rows(sample):
@@ -84,3 +89,74 @@ def test_only_our_own_estimators_are_saved(sample, tmp_path):
 def test_a_fully_labelled_target_can_be_calibrated():
     X, y, e = clinics(0, 15)
     assert len(Calibrated(AdaptiveDRIG(3)).fit(X, y, environment=e).coverage_) == 13
+
+
+def one_site_shifts_a_column(seed=0):
+    """Only environment 1 varies more in the second column, so DRIG's gamma_max_ falls without it."""
+    rng, e = np.random.default_rng(seed), np.arange(2400) % 6
+    spreads = np.array([[1, 1], [2, 4], [2, 0.8], [2, 0.8], [2, 0.8], [2, 0.8]])
+    X = rng.normal(size=(len(e), 2)) * spreads[e]
+    return X, X.sum(axis=1) + rng.normal(size=len(e)), e
+
+
+def test_gamma_stays_fixed_and_a_fold_without_a_fit_is_named(tmp_path):
+    X, y, e = one_site_shifts_a_column()
+    with pytest.warns(UserWarning, match="1 could not be held out"):
+        model = Calibrated(DRIG(6, 0)).fit(X, y, environment=e)
+    assert list(model.coverage_.index) == [2, 3, 4, 5]
+    fits = {k: DRIG(6, 0).fit(X[e != k], y[e != k], environment=e[e != k]) for k in range(2, 6)}
+    errors = np.concatenate([np.abs(y[e == k] - fit.predict(X[e == k])) for k, fit in fits.items()])
+    assert_allclose(np.diff(model.predict_interval(X[:1])) / 2, np.sort(errors)[1440])  # ⌈0.9 × 1,601⌉-th
+    save(model, tmp_path / "m")
+    assert load(tmp_path / "m").promise_ == model.promise_
+    with pytest.raises(InputError, match="Lower gamma"):
+        Calibrated(DRIG(12, 0)).fit(X[e < 4], y[e < 4], environment=e[e < 4])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        TransformedTargetRegressor,
+        lambda model: GridSearchCV(make_pipeline(StandardScaler(), model), {"drig__alpha": [0]}, cv=2),
+        lambda model: make_pipeline(StandardScaler(), GridSearchCV(model, {"alpha": [0]}, cv=2)),
+        lambda model: make_pipeline(StandardScaler(), TransformedTargetRegressor(model)),
+    ],
+)
+def test_a_wrapped_model_keeps_its_reference_and_its_gamma(wrap, sample):
+    X, y, e = sample
+    wrapped, plain = (Calibrated(model).fit(X, y, environment=e) for model in (wrap(DRIG()), DRIG()))
+    assert 0 not in wrapped.coverage_.index
+    assert_allclose(wrapped.predict_interval(X), plain.predict_interval(X))
+
+
+def test_a_pipeline_keeps_the_spread_of_ipp():
+    X, y, e = make_location_scale_system(0).sample(300, 1)
+    piped, plain = (
+        Calibrated(model).fit(X, y, environment=e) for model in (make_pipeline(StandardScaler(), IPP(0)), IPP(0))
+    )
+    assert np.diff(piped.predict_interval(X)).std() > 0.3
+    assert_allclose(piped.predict_interval(X), plain.predict_interval(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(StandardScaler(), LeastSquares()),
+        make_pipeline(StandardScaler(), LinearRegression()),
+        VotingRegressor([("one", LinearRegression()), ("two", LinearRegression()), ("three", "drop")]),
+    ],
+)
+def test_sample_weights_reach_a_wrapped_model(estimator, routing, sample):
+    X, y, e = sample
+    given = {"environment": e, "sample_weight": np.random.default_rng(0).exponential(size=len(y))}
+    with sklearn.config_context(enable_metadata_routing=routing):
+        wrapped = Calibrated(estimator).fit(X, y, **given)
+    assert_allclose(wrapped.predict_interval(X), Calibrated(LeastSquares()).fit(X, y, **given).predict_interval(X))
+
+
+def test_a_timestamp_can_name_the_target():
+    X, y, e = clinics(0, 6)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(e, "D")
+    dated = Calibrated(AdaptiveDRIG(pd.Timestamp("2020-01-04"))).fit(X, y, environment=days)
+    assert_allclose(dated.predict_interval(X), Calibrated(AdaptiveDRIG(3)).fit(X, y, environment=e).predict_interval(X))

@@ -90,3 +90,16 @@ def test_fit_calibrates_every_method(method, cli, frame, tmp_path):
     frame.to_csv(tmp_path / "in.csv", index=False)
     out = cli("fit", tmp_path / "in.csv", "--target", "y", "--environment", "site", "--method", *method.split())
     assert "on average over new environments" in out
+
+
+def test_sample_weights_reach_the_diagnosis(sample):
+    X, y, e = sample
+    far = np.flatnonzero(e == 3)[:20]
+    X[far] += 30
+    weights = np.where(np.isin(np.arange(len(y)), far), 1e-12, 1)
+    weighted = compare(X, y, environment=e, sample_weight=weights).diagnosis
+    X[far[0], 0], weights[far] = np.nan, 0
+    dropped = compare(X, y, environment=e, sample_weight=weights).diagnosis
+    assert dropped.batches["n"][3] == 130
+    assert_allclose(weighted.batches["stretch"], dropped.batches["stretch"], rtol=0.01)
+    assert_allclose(weighted.differences["mean"], dropped.differences["mean"], rtol=1e-6)

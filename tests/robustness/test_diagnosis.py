@@ -1,10 +1,12 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
-from causalshift import DRIG, IPP, AnchorRegression, Calibrated, LeastSquares, diagnose
+from causalshift import DRIG, IPP, AnchorRegression, Calibrated, InputError, LeastSquares, diagnose, load
 
 
 def batch(rng, rows, shift=0.0, scale=1.0, along="a"):
@@ -101,3 +103,14 @@ def test_a_fill_value_is_traced_to_its_column(fill, training):
     X.loc[3, "b"] = fill
     found = diagnose(model, X).batches.iloc[0]
     assert (found["along"], found["unusual"], found["covered"]) == ("+b", True, False)
+
+
+def test_models_that_cannot_be_diagnosed_get_their_own_reason(sample):
+    X, y, e = sample
+    div = load(Path(__file__).parents[1] / "saved_models" / "1" / "DIV.model")
+    wide = DRIG(1, alpha=1).fit(np.tile(X[:8], 3), y[:8], environment=np.arange(8) % 2)
+    reasons = {"Ridge is not one": Calibrated(Ridge()).fit(X, y, environment=e), "interventions": div, "columns": wide}
+    for reason, model in reasons.items():
+        with pytest.raises(InputError, match=reason) as caught:
+            diagnose(model, X)
+        assert ("fewer columns" in str(caught.value)) == (model is wide)

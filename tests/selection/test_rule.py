@@ -28,7 +28,7 @@ def test_choice_ignores_order_and_units_and_stays_below_a_value_with_no_fit(seed
 
 def test_equal_methods_seldom_give_a_winner():
     rng = np.random.default_rng(0)
-    assert np.mean([clear_winner(rng.normal(10, 1, (10, 9)), 0) != 0 for _ in range(300)]) < 0.15
+    assert np.mean([clear_winner(rng.normal(10, 1, (10, 9)), 0) != 0 for _ in range(2000)]) < 0.095  # two tests at 5%
     assert clear_winner(rng.normal([10, 10, 7], 1, (10, 3)), 0) == 2
 
 

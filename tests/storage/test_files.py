@@ -1,4 +1,6 @@
 import json
+import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -6,12 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
-from causalshift import DRIG, AnchorRegression, InputError, Moments, load, save
+from causalshift import DRIG, AnchorRegression, InputError, Moments, diagnose, load, save
 from causalshift.storage import files as storage
 
 
@@ -22,7 +25,7 @@ def model(frame):
 
 
 def test_a_model_opens_whole(model, frame, tmp_path):
-    save(model, tmp_path / "m")
+    save(model, tmp_path / "m", statistics=True)
     again = load(tmp_path / "m")
     assert again.get_params() == model.get_params()
     assert again.columns_ == model.columns_
@@ -33,7 +36,7 @@ def test_a_model_opens_whole(model, frame, tmp_path):
 def test_wide_sparse_model_and_moments(tmp_path, sample):
     X = sparse.random_array((20, 50), density=0.3, random_state=0)
     model = DRIG(1, alpha=1).fit(X, np.arange(20.0), environment=np.arange(20) % 2)
-    save(model, tmp_path / "m")
+    save(model, tmp_path / "m", statistics=True)
     assert_array_equal(load(tmp_path / "m").path([0.5]).coefs, model.path([0.5]).coefs)
     moments = Moments.from_data(sample.X, sample.y, environment=sample.environment)
     save(moments, tmp_path / "m")
@@ -41,7 +44,7 @@ def test_wide_sparse_model_and_moments(tmp_path, sample):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-2000] + b"\1" * 2000, lambda b: b"a,b\n"]
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-500] + b"\1" * 500, lambda b: b"a,b\n"]
 )
 def test_damaged_file(damage, model, tmp_path):
     save(model, path := tmp_path / "m")
@@ -88,13 +91,62 @@ def test_a_changed_byte_is_noticed_or_harmless(tmp_path_factory, data):
         assert_array_equal(load(path).coef_, load(original).coef_)
 
 
+def write_crafted(path, description, version, arrays=()):
+    arrays = dict(arrays) | {"description": np.frombuffer(json.dumps(description).encode(), np.uint8)}
+    storage.save_file(arrays, path, {"format": "causalshift", "version": version, "sha256": storage._digest(arrays)})
+
+
 @pytest.mark.parametrize(
-    "description", [["record", "Path", {}], ["record", "os.system", {}], ["array", "9"], 3, [[]] * 3]
+    ("description", "version"),
+    [
+        *((each, "1") for each in (["record", "Path", {}], ["estimator", "os.system", {}, None], 3, [[]] * 3)),
+        *((each, "2") for each in ({"$model": {"method": "os.system", "settings": {}, "state": None}}, {"$array": ""})),
+    ],
 )
-def test_a_crafted_file_can_name_only_our_classes(description, tmp_path):
-    arrays = {"description": np.frombuffer(json.dumps(description).encode(), np.uint8)}
-    storage.save_file(
-        arrays, tmp_path / "m", {"format": "causalshift", "version": "1", "sha256": storage._digest(arrays)}
-    )
+def test_a_crafted_file_can_name_only_our_classes(description, version, tmp_path):
+    write_crafted(tmp_path / "m", description, version)
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path / "m")
+
+
+def test_an_array_of_another_shape_is_refused(model, tmp_path):
+    save(model, path := tmp_path / "m")
+    arrays = load_file(path)
+    description = json.loads(arrays["description"].tobytes())
+    assert not re.search("Spectrum|LinearFit|Solver|Schema", json.dumps(description))
+    for name in arrays.keys() - {"description"}:
+        write_crafted(path, description, "2", arrays | {name: np.concatenate([arrays[name]] * 2)})
+        with pytest.raises(InputError, match="damaged"):
+            load(path)
+
+
+def test_a_default_file_answers_all_but_path_and_partial_fit(frame, tmp_path):
+    X, rest = frame[list("abcd")], {"environment": frame.site}
+    model = DRIG(2).fit(X, frame.y, **rest)
+    save(model, tmp_path / "m")
+    again = load(tmp_path / "m")
+    assert (again.gamma_max_, again.worst_case_risk(1.5)) == (model.gamma_max_, model.worst_case_risk(1.5))
+    assert_allclose(again.standard_errors(X, frame.y, **rest), model.standard_errors(X, frame.y, **rest))
+    assert repr(diagnose(again, 3 * X, frame.y)) == repr(diagnose(model, 3 * X, frame.y))
+    for call in (
+        lambda: again.path([1]),
+        lambda: again.partial_fit(X, frame.y, **rest),
+        lambda: save(again, tmp_path / "m", statistics=True),
+    ):
+        with pytest.raises(InputError, match="statistics=True"):
+            call()
+    with pytest.raises(AttributeError, match="statistics=True"):
+        _ = again.moments_
+    save(again, tmp_path / "twice")
+    assert (tmp_path / "twice").stat().st_size == (tmp_path / "m").stat().st_size
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permission bits")
+def test_overwriting_keeps_the_permissions(model, tmp_path):
+    (usual := tmp_path / "usual").touch()
+    save(model, path := tmp_path / "m")
+    assert path.stat().st_mode == usual.stat().st_mode
+    for mode in (0o600, 0o664, 0o400):
+        path.chmod(mode)
+        save(model, path)
+        assert path.stat().st_mode & 0o777 == mode

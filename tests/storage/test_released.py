@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import causalshift
-from causalshift import DRIG, Calibrated, Moments, diagnose, load
+from causalshift import DRIG, Calibrated, Moments, diagnose, load, save
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 BEHAVIOUR = json.loads((SAVED / "1" / "behaviour.json").read_text())
@@ -74,11 +74,18 @@ def test_diagnose(name):
     model = released(name)
     for y, expected in zip((None, CHUNK.y), BEHAVIOUR["diagnose"][name], strict=True):
         found = diagnose(model, X, y, CHUNK.site)
-        assert found.verdict == expected["verdict"]
+        advice = "No γ covers"  # what follows it is wording, and no figure
+        assert found.verdict.partition(advice)[:2] == expected["verdict"].partition(advice)[:2]
         assert_allclose(found.batches["stretch"], expected["stretch"])
         assert_allclose(found.batches["rank"], expected["rank"])
         assert_allclose(found.directions["shifted share"], expected["shifted share"], atol=1e-10)
         assert_allclose(diagnose(model, X, y).differences["mean"], expected["mean"])
+
+
+@pytest.mark.parametrize("name", BEHAVIOUR["path"])
+def test_an_old_file_can_be_saved_again_whole(name, tmp_path):
+    save(unwrapped(name), tmp_path / "m", statistics=True)
+    assert_allclose(load(tmp_path / "m").path([0, 0.5, 1.02]).coefs, BEHAVIOUR["path"][name], atol=1e-10)
 
 
 def test_every_estimator_has_a_saved_model():

@@ -8,20 +8,21 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 from cyclopts.exceptions import RepeatArgumentError, UnusedCliTokensError
 
+from causalshift.base.errors import ConvergenceError, InputError, MissingExtra
 from causalshift.cli.app import app
-from causalshift.data.errors import ConvergenceError, InputError, MissingExtra
 
 
 def program() -> int:
     """`main`, in a process that ends with it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
     status = main()
     gc.freeze()  # or exit would spend a tenth of a short command's time collecting the libraries' objects
     return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
+    """Run one command, by default that of `sys.argv`, and return its exit status."""
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except KeyboardInterrupt:
@@ -29,7 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except (InputError, ConvergenceError, MissingExtra, CycloptsError, OSError) as error:
-        listed = isinstance(error, UnusedCliTokensError | RepeatArgumentError)
-        print(f"error: {error}" + " Give a list once, with commas and no spaces: a,b." * listed, file=sys.stderr)
+        message = f"error: {error}"
+        if isinstance(error, UnusedCliTokensError | RepeatArgumentError):
+            message += " Give a list once, with commas and no spaces: a,b."
+        print(message, file=sys.stderr)
         return 1 if isinstance(error, ConvergenceError) else 2
     return 0

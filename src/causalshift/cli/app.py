@@ -1,12 +1,13 @@
 """The commands and their help. Each imports its work only when it runs."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 from causalshift import __version__
-from causalshift.cli.options import Method, Reading, Roles
+from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 
 app = App(
     name="causalshift",
@@ -16,8 +17,8 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-Guarantee = Literal["average", "each"]
-_METHOD, _READING = Method(), Reading()
+Threads = Annotated[int | None, Parameter(help="How many threads to use; -1 for every core (default: all allowed).")]
+_METHOD, _READING, _SAVING = MethodOptions(), Reading(), Saving()
 
 
 @app.command
@@ -42,10 +43,10 @@ def compare(
     roles: Roles,
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     report: Path | None = None,
-    output: Path | None = None,
+    saving: Saving = _SAVING,
     neural: bool = False,
-    guarantee: Guarantee = "average",
     reading: Reading = _READING,
+    n_jobs: Threads = None,
     json: bool = False,
 ) -> None:
     """Score every method on held-out environments, recommend one, and save it with calibrated intervals.
@@ -58,18 +59,15 @@ def compare(
         Tables that are scored, and never used for choosing.
     report
         An HTML file to write.
-    output
-        Where to save the recommended model.
     neural
         Also try engression and neural IPP, which takes minutes.
-    guarantee
-        Whether intervals aim at their level on average over new environments, or in each.
     json
         Print JSON.
     """
     from causalshift.cli.compare import run
 
-    run(files, roles, reading, test or [], report, output, neural, guarantee, json)
+    with _threads(n_jobs):
+        run(files, roles, reading, saving, tests=test or [], report=report, neural=neural, json=json)
 
 
 @app.command
@@ -80,6 +78,7 @@ def diagnose(
     *,
     environment: str | None = None,
     reading: Reading = _READING,
+    n_jobs: Threads = None,
     json: bool = False,
 ) -> None:
     """Tell whether a saved model covers the shift in new batches.
@@ -97,7 +96,8 @@ def diagnose(
     """
     from causalshift.cli.diagnose import run
 
-    run(model, files, environment, reading, json)
+    with _threads(n_jobs):
+        run(model, files, reading, environment=environment, json=json)
 
 
 @app.command
@@ -106,10 +106,10 @@ def fit(
     /,
     *,
     roles: Roles,
-    settings: Method = _METHOD,
+    settings: MethodOptions = _METHOD,
     reading: Reading = _READING,
-    output: Path | None = None,
-    guarantee: Guarantee = "average",
+    n_jobs: Threads = None,
+    saving: Saving = _SAVING,
     scheduler: str | None = None,
     json: bool = False,
 ) -> None:
@@ -119,18 +119,15 @@ def fit(
     ----------
     files
         Tables to train on, joined by column name.
-    output
-        Where to save the model.
     scheduler
         The address of a running Dask cluster whose workers can see the files.
-    guarantee
-        Whether intervals aim at their level on average over new environments, or in each.
     json
         Print JSON.
     """
     from causalshift.cli.fit import run
 
-    run(files, roles, settings, reading, output, guarantee, scheduler, json)
+    with _threads(n_jobs):
+        run(files, roles, settings, reading, saving, scheduler=scheduler, json=json)
 
 
 @app.command
@@ -144,6 +141,7 @@ def predict(
     quantiles: str | None = None,
     keep: str | None = None,
     reading: Reading = _READING,
+    n_jobs: Threads = None,
 ) -> None:
     """Write a saved model's predictions, in the order of the rows.
 
@@ -164,7 +162,8 @@ def predict(
     """
     from causalshift.cli.predict import run
 
-    run(model, files, output, level, quantiles, keep, reading)
+    with _threads(n_jobs):
+        run(model, files, reading, output=output, level=level, quantiles=quantiles, keep=keep)
 
 
 @app.command
@@ -177,6 +176,7 @@ def evaluate(
     environment: str | None = None,
     level: float = 0.9,
     reading: Reading = _READING,
+    n_jobs: Threads = None,
     json: bool = False,
 ) -> None:
     """Score a saved model in each environment.
@@ -198,4 +198,11 @@ def evaluate(
     """
     from causalshift.cli.evaluate import run
 
-    run(model, files, target, environment, level, reading, json)
+    with _threads(n_jobs):
+        run(model, files, reading, target=target, environment=environment, level=level, json=json)
+
+
+def _threads(n_jobs: int | None) -> AbstractContextManager[None]:
+    from causalshift.base.threads import limit_threads
+
+    return limit_threads(n_jobs)

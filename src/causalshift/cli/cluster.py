@@ -7,16 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from causalshift.cli.streaming import Arguments, Digest, digest
-from causalshift.data.errors import InputError, require
-from causalshift.data.files.formats import Part
-from causalshift.data.files.table import Table, concatenate
-from causalshift.data.partitions import Partitions, arguments_or_none
+from causalshift.base.errors import InputError, require
+from causalshift.cli.streaming import Arguments, StreamSummary, summarise_stream
+from causalshift.core.partitions import Partition, Partitions, partition_or_none
+from causalshift.core.protocols import Model, Outcome, ReadsPartitions
 from causalshift.linear.moments import Moments
+from causalshift.linear.protocols import FitsMoments
+from causalshift.tables.formats import Part
+from causalshift.tables.table import Table, concatenate
 
 
 @dataclass(frozen=True)
-class Read:
+class PartBatches:
     """One part's batches. `dropped` is complete once they have been gone through."""
 
     number: int
@@ -24,19 +26,20 @@ class Read:
     dropped: Counter[str]
 
 
-def fit_on_cluster(model: Any, table: Table, arguments: Arguments, address: str) -> Digest:
-    if not model._reads_parts:
+def fit_on_cluster(model: Model, table: Table, arguments: Arguments, address: str) -> StreamSummary:
+    """Fit `model` on the cluster at `address`, and return the moments and a sample of the rows."""
+    if not isinstance(model, ReadsPartitions):
         raise InputError("--scheduler applies to the methods that work from moments, and to ipp. Remove it.")
     with _connect(address):
         delayed = require("dask", "dask").delayed
         parts = Partitions([delayed(numbered, traverse=False) for numbered in enumerate(table.parts())])
-        if hasattr(model, "fit_moments"):
+        if isinstance(model, FitsMoments):
             found = parts.sum(_stream, table, arguments)
             model.fit_moments(found.moments)
         else:
             held = parts.map(_hold, table)
-            found = held.sum(_digest, arguments)
-            model._fit(held.map(_rows, arguments))
+            found = held.sum(_summarise, arguments)
+            model.fit_partitions(held.map(_rows, arguments, model.outcome_))
     _check_spellings(table, found.moments)
     return found
 
@@ -55,25 +58,25 @@ def _connect(address: str) -> Any:
         raise InputError(f"Could not reach a Dask scheduler at {address} ({error}). Check the address.") from None
 
 
-def _open(numbered: tuple[int, Part], table: Table) -> Read:
+def _open(numbered: tuple[int, Part], table: Table) -> PartBatches:
     dropped: Counter[str] = Counter()
-    return Read(numbered[0], table.frames(numbered[1], dropped), dropped)
+    return PartBatches(numbered[0], table.frames(numbered[1], dropped), dropped)
 
 
-def _stream(numbered: tuple[int, Part], table: Table, arguments: Arguments) -> Digest | None:
-    return _digest(_open(numbered, table), arguments)
+def _stream(numbered: tuple[int, Part], table: Table, arguments: Arguments) -> StreamSummary | None:
+    return _summarise(_open(numbered, table), arguments)
 
 
-def _hold(numbered: tuple[int, Part], table: Table) -> Read:
+def _hold(numbered: tuple[int, Part], table: Table) -> PartBatches:
     read = _open(numbered, table)
     frames = list(read.frames)
     return replace(read, frames=frames and [concatenate(frames)])
 
 
-def _digest(read: Read, arguments: Arguments) -> Digest | None:
-    found = digest(read.frames, arguments, read.number)
+def _summarise(read: PartBatches, arguments: Arguments) -> StreamSummary | None:
+    found = summarise_stream(read.frames, arguments, read.number)
     return found and replace(found, dropped=read.dropped)
 
 
-def _rows(read: Read, arguments: Arguments) -> dict[str, Any] | None:
-    return next((arguments_or_none(**arguments(frame)) for frame in read.frames), None)
+def _rows(read: PartBatches, arguments: Arguments, outcome: Outcome) -> Partition | None:
+    return next((partition_or_none(outcome, **arguments(frame)) for frame in read.frames), None)

@@ -2,31 +2,33 @@
 
 from pathlib import Path
 
-from causalshift.cli.options import Reading, Roles
+from causalshift.base.atomic import check_output
+from causalshift.base.errors import InputError
+from causalshift.base.names import split
+from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note, say, show_json, show_result
 from causalshift.cli.tables import column, read_all, response, table_for, training_arguments, training_table
-from causalshift.data.atomic import check_output
-from causalshift.data.dataset import prepare
-from causalshift.data.errors import InputError
-from causalshift.data.files.paths import expand
-from causalshift.data.names import split
-from causalshift.robustness.comparing import compare
-from causalshift.robustness.comparison import Comparison
+from causalshift.core.inputs import to_matrix
+from causalshift.robustness.comparison.compare import compare
+from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.evaluation import overall
 from causalshift.storage.files import save
+from causalshift.tables.paths import expand
 
 
 def run(
     files: list[Path],
     roles: Roles,
     reading: Reading,
+    saving: Saving,
+    *,
     tests: list[Path],
     report: Path | None,
-    output: Path | None,
     neural: bool,
-    guarantee: str,
     json: bool,
 ) -> None:
+    """Compare the methods, write the report and the model, and print the verdict."""
+    output = saving.output
     table = training_table(files, roles, reading)
     if table.environment is None:
         raise InputError(
@@ -44,12 +46,11 @@ def run(
     arguments, test = training_arguments(read_all(table), table, roles), None
     if tests:
         targets, label = split(roles.target), table.environment
-        frame = read_all(
-            table_for([prepare(**arguments).columns.features], tests, reading, targets, label, optional=[label])
-        )
+        features = to_matrix(arguments["X"], "X")[1]
+        frame = read_all(table_for([features], tests, reading, targets, label, optional=[label]))
         test = frame, response(frame, targets), column(frame, label)
     result = compare(
-        **arguments, reference=roles.reference, test=test, neural=neural, guarantee=guarantee, verbose=True
+        **arguments, reference=roles.reference, test=test, neural=neural, guarantee=saving.guarantee, verbose=True
     )
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
@@ -58,14 +59,18 @@ def run(
         write_report(result, report)
         note(f"Wrote the report to {report}.")
     if output and result.model:
-        save(result.model, output)
+        save(result.model, output, saving.statistics)
         note(f"Saved the calibrated model to {output}.")
-    (_show_json if json else show_comparison)(result)
+    if json:
+        _show_json(result)
+    else:
+        show_comparison(result)
     if output and not result.model:
         raise InputError("No model was saved, since none can be recommended. Use fit, with a --gamma of your choice.")
 
 
 def show_comparison(result: Comparison) -> None:
+    """Print the verdict, the table and the notes."""
     show_result(result)
     say()
     for line in [*result.notes, *([result.model.promise_] if result.model else [])]:

@@ -6,11 +6,12 @@ from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
 from causalshift.datasets import fetch_rpe1, make_linear_system
 from causalshift.linear.estimators import DRIG, AnchorRegression
-from causalshift.robustness.comparing import compare
+from causalshift.robustness.comparison.compare import compare
 from causalshift.robustness.evaluation import evaluate
 
 
 def run(study: str) -> None:
+    """Run the simulated or the single-cell study."""
     if study == "rpe1":
         _single_cell()
     else:

@@ -5,10 +5,11 @@ from pathlib import Path
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import show_json, show_result
 from causalshift.cli.tables import column, model_table, open_model, read_all, response
-from causalshift.robustness.diagnosing import diagnose
+from causalshift.robustness.diagnosis.diagnose import diagnose
 
 
-def run(path: Path, files: list[Path], environment: str | None, reading: Reading, json: bool) -> None:
+def run(path: Path, files: list[Path], reading: Reading, *, environment: str | None, json: bool) -> None:
+    """Diagnose the batches in `files` against the model saved at `path`."""
     model = open_model(path)
     targets = model.columns_.responses.names
     table = model_table(model, files, reading, targets, environment, optional=targets)

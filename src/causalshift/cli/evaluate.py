@@ -6,24 +6,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from causalshift.base.errors import InputError
+from causalshift.base.names import split
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
 from causalshift.cli.tables import column, given, model_table, open_model, report_dropped
-from causalshift.data.errors import InputError
-from causalshift.data.names import split
-from causalshift.neural.div import DIV
+from causalshift.core.methods import method_of
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
 
 def run(
     path: Path,
     files: list[Path],
+    reading: Reading,
+    *,
     target: str | None,
     environment: str | None,
     level: float,
-    reading: Reading,
     json: bool,
 ) -> None:
+    """Score the model saved at `path`, a batch of rows at a time."""
     model = open_model(path)
     columns = model.columns_
     if target is None and not columns.responses.named:
@@ -34,8 +36,11 @@ def run(
     if label is None:
         note("No environment column was found, so all rows count as one. Name it with --environment.")
 
-    if isinstance(model, DIV):
-        note("DIV predicts y under intervention. These scores are meaningful only for randomised treatments.")
+    if (method := method_of(model)) and method.causal:
+        note(
+            f"{method.class_name} predicts y under intervention. "
+            "These scores are meaningful only for randomised treatments."
+        )
 
     def score(frame: pa.Table) -> pd.DataFrame:
         y = np.column_stack([frame[name] for name in targets])  # by position: --target may rename them

@@ -1,71 +1,72 @@
-"""From command-line options to an estimator."""
+"""From command-line options to an estimator, by the table of methods."""
 
 from dataclasses import asdict
+from inspect import signature
 from typing import Any
 
-import causalshift
-from causalshift.cli.options import Method
-from causalshift.data.errors import InputError
-from causalshift.data.names import split
+from causalshift.base.errors import InputError
+from causalshift.base.names import split
+from causalshift.cli.options import MethodOptions
+from causalshift.core.methods import METHODS
+from causalshift.core.protocols import Model
 
-CLASSES = {
-    "drig": "DRIG",
-    "anchor": "AnchorRegression",
-    "ipp": "IPP",
-    "engression": "Engression",
-    "neural-ipp": "NeuralIPP",
-    "div": "DIV",
-    "adaptive-drig": "AdaptiveDRIG",
-    "group-dro": "GroupDRO",
-    "wasserstein-dro": "WassersteinDRO",
-    "divergence-dro": "DivergenceDRO",
-    "least-squares": "LeastSquares",
-}
-# Options that name columns for `fit`, and the method that takes them.
-_FIT_COLUMNS = {"anchors": "anchor", "instruments": "div", "covariates": "div"}
-_PARAMETERS = {"seed": "random_state"}
+_TUNABLE = {method.tuned.setting for method in METHODS.values() if method.tuned}
 
 
-def build(settings: Method, reference: str | None) -> Any:
-    """An option that the method does not have is refused, never ignored."""
-    adaptive = settings.method == "adaptive-drig"
-    if adaptive and settings.adapt_to is None:
-        raise InputError("--method adaptive-drig needs the environment to predict in. Name it with --adapt-to.")
-    model = getattr(causalshift, CLASSES[settings.method])(*[settings.adapt_to] * adaptive)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=0)  # the same command gives the same model
-    options = asdict(settings) | {"reference": reference}
-    del options["method"]
-    for option, value in options.items():
-        if value is None or value is False:
+def build_estimator(options: MethodOptions, reference: str | None) -> Model:
+    """The unfitted estimator. An option that the method does not have is refused, never ignored."""
+    method = METHODS[options.method]
+    parameters = signature(method.estimator_class()).parameters
+    given = asdict(options) | {"reference": reference}
+    del given["method"]
+
+    settings: dict[str, Any] = {}
+    if "random_state" in parameters:
+        settings["random_state"] = 0  # the same command gives the same model
+    for option, value in given.items():
+        if value is None or value is False or option in method.roles:
             continue
-        name, value = ("fit_intercept", False) if option == "no_intercept" else (_PARAMETERS.get(option, option), value)
-        if name in model.get_params():
-            model.set_params(**{name: _parse(option, value)})
-        elif _FIT_COLUMNS.get(name) != settings.method:
-            raise InputError(f"--{option.replace('_', '-')} does not apply to --method {settings.method}. Remove it.")
-    return model
+        name, setting = _as_setting(option, value)
+        if name not in parameters:
+            raise InputError(f"{_flag(option)} does not apply to --method {method.name}. Remove it.")
+        settings[name] = setting
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in settings:
+            raise InputError(f"--method {method.name} needs {_flag(name)}. Add it; --help says what it is.")
+    return method.estimator_class()(**settings)
 
 
-def side_columns(settings: Method, labelled: bool) -> dict[str, list[str]]:
-    """The columns for `fit`'s other arguments."""
-    sides = {role: names for role in _FIT_COLUMNS if (names := split(getattr(settings, role)))}
-    if settings.method == "div" and "instruments" not in sides:
-        raise InputError("--method div needs instruments. Name their columns with --instruments.")
-    if not labelled and not sides and settings.method not in ("engression", "least-squares"):
+def role_columns(options: MethodOptions, *, has_environment: bool) -> dict[str, list[str]]:
+    """The columns for each of the method's further roles, such as its anchors."""
+    method, given = METHODS[options.method], asdict(options)
+    columns = {role: names for role in method.roles if (names := split(given[role]))}
+    present = {*columns, "environment"} if has_environment else set(columns)
+    if not method.needs or present.intersection(method.needs):
+        return columns
+    if "environment" in method.needs:
         raise InputError(
-            f"--method {settings.method} learns from environments. Name their column with --environment, "
+            f"--method {method.name} learns from environments. Name their column with --environment, "
             "or use --environment-from-filename."
         )
-    return sides
+    role = method.needs[0]
+    raise InputError(f"--method {method.name} needs {role}. Name their columns with {_flag(role)}.")
 
 
-def _parse(option: str, text: Any) -> Any:
+def _as_setting(option: str, value: Any) -> tuple[str, Any]:
+    """The estimator's name for an option, and its value."""
+    if option == "no_intercept":
+        return "fit_intercept", False
+    if option == "seed":
+        return "random_state", value
     if option == "scale_features":
-        return split(text)
-    if option not in ("gamma", "penalty", "radius"):
-        return text
+        return option, split(value)
+    if option not in _TUNABLE or value == "auto":
+        return option, value
     try:
-        return text if text == "auto" else float(text)
+        return option, float(value)
     except ValueError:
-        raise InputError(f"--{option} must be auto or a number, not {text!r}.") from None
+        raise InputError(f"{_flag(option)} must be auto or a number, not {value!r}.") from None
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")

@@ -1,9 +1,18 @@
 """Groups of options that several commands share. Only light imports belong here, so that --help is quick."""
 
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
+
+from causalshift.core.methods import METHODS
+
+Guarantee = Literal["average", "each"]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(method.name for method in METHODS.values() if not method.wrapper)]
 
 
 @Parameter(name="*")
@@ -69,7 +78,7 @@ class Reading:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class MethodOptions:
     """The estimator and its settings.
 
     Parameters
@@ -117,19 +126,7 @@ class Method:
         Fit no intercept.
     """
 
-    method: Literal[
-        "drig",
-        "anchor",
-        "ipp",
-        "engression",
-        "neural-ipp",
-        "div",
-        "adaptive-drig",
-        "group-dro",
-        "wasserstein-dro",
-        "divergence-dro",
-        "least-squares",
-    ] = "drig"
+    method: MethodName = "drig"
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None
@@ -149,3 +146,24 @@ class Method:
     members: int | None = None
     learning_rate: float | None = None
     no_intercept: bool = False
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Saving:
+    """What to do with the fitted model.
+
+    Parameters
+    ----------
+    output
+        Where to save the model.
+    guarantee
+        Whether intervals aim at their level on average over new environments, or in each.
+    statistics
+        Also save each environment's means and covariances, for path and partial_fit in Python.
+        Training rows can be solved from them.
+    """
+
+    output: Path | None = None
+    guarantee: Guarantee = "average"
+    statistics: bool = False

@@ -1,40 +1,44 @@
 """`causalshift predict`."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from causalshift.cli.describe import about_intervals
+from causalshift.base.arrays import Floats
+from causalshift.base.atomic import check_output
+from causalshift.base.errors import InputError, listing
+from causalshift.base.names import split
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note
 from causalshift.cli.tables import given, model_table, open_model, report_dropped
-from causalshift.data.arrays import Floats
-from causalshift.data.atomic import check_output
-from causalshift.data.errors import InputError, listing
-from causalshift.data.files.output import write_table
-from causalshift.data.files.selection import KEPT
-from causalshift.data.files.table import COMPLETE
-from causalshift.data.names import split
-from causalshift.robustness.outliers import FAR, FarValues
+from causalshift.core.protocols import Model
+from causalshift.linear.protocols import Diagnosable
+from causalshift.probabilistic.model import Probabilistic
+from causalshift.robustness.calibration.calibrated import unwrapped
+from causalshift.robustness.diagnosis.far_values import FAR, FarValues
+from causalshift.tables.output import write_table
+from causalshift.tables.selection import KEPT
+from causalshift.tables.table import COMPLETE
 
 
 def run(
     path: Path,
     files: list[Path],
+    reading: Reading,
+    *,
     output: Path,
     level: float | None,
     quantiles: str | None,
     keep: str | None,
-    reading: Reading,
 ) -> None:
+    """Write the predictions of the model saved at `path`, a batch of rows at a time."""
     model, kept = open_model(path), list(dict.fromkeys(split(keep)))
     try:
         levels = list(dict.fromkeys(map(float, split(quantiles))))
     except ValueError:
         raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    if (levels or level is not None) and not hasattr(model, "predict_distribution"):
+    if (levels or level is not None) and not isinstance(model, Probabilistic):
         raise InputError(
             "This model predicts a mean only: it was not calibrated, which takes 3 environments besides the "
             "reference. Fit with more, or with --method ipp for a model's own intervals."
@@ -44,7 +48,7 @@ def run(
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False, in_place=True)
     check_output(output, [path, *table.paths])
-    far = FarValues(model.moments_) if hasattr(model, "moments_") else None
+    far = _far_values(model)
 
     def batch(frame: pa.Table) -> pa.Table:
         # A row with a gap gets NaN, which keeps the later rows beside their input. An empty line would be skipped.
@@ -65,21 +69,29 @@ def run(
             f"from its training mean in up to {max(counts.values()):,} rows. Check its units, and run diagnose."
         )
     if levels or level is not None:
-        note(about_intervals(model))
+        note(model.summary().intervals)
     note(f"Wrote the predictions to {output}.")
 
 
-def _names(model: Any, level: float | None, quantiles: list[float]) -> list[str]:
+def _far_values(model: Model) -> FarValues | None:
+    inner = unwrapped(model)
+    profile = inner.training_statistics().profile if isinstance(inner, Diagnosable) else None
+    return None if profile is None else FarValues(profile, model.columns_.features)
+
+
+def _names(model: Model, level: float | None, quantiles: list[float]) -> list[str]:
     responses = model.columns_.responses.names
-    kinds = ["prediction", *["lower", "upper"] * (level is not None), *(f"q{q}" for q in quantiles)]
+    kinds = ["prediction"] if level is None else ["prediction", "lower", "upper"]
+    kinds += [f"q{q}" for q in quantiles]
     return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
 
 
-def _predictions(model: Any, frame: pa.Table, level: float | None, quantiles: list[float]) -> Floats:
+def _predictions(model: Model, frame: pa.Table, level: float | None, quantiles: list[float]) -> Floats:
     """(outputs, rows), in the order of `_names`."""
     if level is None and not quantiles:
         parts = [model.predict(frame, **given(model, frame))]
     else:
+        assert isinstance(model, Probabilistic)
         distribution = model.predict_distribution(frame, **given(model, frame))
         parts = [distribution.mean]
         parts += [] if level is None else [distribution.interval(level)]

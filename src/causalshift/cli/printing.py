@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from causalshift.robustness.display import Result
+
 _MOST_ROWS = 60
 
 
@@ -21,14 +23,17 @@ def _safe(text: str) -> str:
 
 
 def say(text: str = "") -> None:
+    """Print a line of the result."""
     print(_safe(text))
 
 
 def note(text: str) -> None:
+    """Print a line about the work, apart from the result."""
     print(_safe(text), file=sys.stderr)
 
 
 def show_json(result: dict[str, Any]) -> None:
+    """Print strict JSON."""
     print(json.dumps(_strict(result), indent=2))
 
 
@@ -44,6 +49,8 @@ def _strict(value: Any) -> Any:
 
 
 def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
+    """Print the first rows of a table, to so many significant digits."""
+
     def cell(value: Any) -> Text:
         if isinstance(value, bool):
             return Text("yes" if value else "no")
@@ -62,8 +69,8 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
         say(f"... and {len(frame) - _MOST_ROWS:,} more rows; --json prints them all.")
 
 
-def show_result(result: Any) -> None:
-    """A verdict and its tables."""
+def show_result(result: Result) -> None:
+    """Print a verdict and its tables."""
     say(textwrap.fill(result.verdict, 100))
     for title, table, caption in result.sections():
         say(f"\n{title}\n")

@@ -9,15 +9,17 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
+from causalshift.base.errors import InputError, counted
+from causalshift.base.names import split
 from causalshift.cli.options import Reading, Roles
 from causalshift.cli.printing import note
-from causalshift.data.errors import InputError
-from causalshift.data.files.selection import Selection
-from causalshift.data.files.source import Dialect
-from causalshift.data.files.table import FILENAME, Table
-from causalshift.data.names import split
-from causalshift.data.schema import Schema
+from causalshift.core.protocols import Model
+from causalshift.core.schema import Schema
+from causalshift.linear.moments import Moments
 from causalshift.storage.files import load
+from causalshift.tables.selection import Selection
+from causalshift.tables.source import Dialect
+from causalshift.tables.table import FILENAME, Table
 
 
 def training_table(
@@ -56,12 +58,14 @@ def column(frame: pa.Table, name: str | None) -> nw.Series[Any] | None:
 
 
 def response(frame: pa.Table, names: Sequence[str]) -> Any:
+    """y: one column, or a table of several."""
     return column(frame, names[0]) if len(names) == 1 else frame.select(names)
 
 
-def open_model(path: Path) -> Any:
+def open_model(path: Path) -> Model:
+    """A saved model whose columns can be found in a file."""
     model = load(path)
-    if not hasattr(model, "predict"):
+    if isinstance(model, Moments):
         raise InputError(f"{path} holds moments, not a model. Fit one with fit_moments in Python.")
     if not model.columns_.features.named:
         raise InputError(
@@ -93,7 +97,7 @@ def table_for(
 
 
 def model_table(
-    model: Any,
+    model: Model,
     files: Sequence[Path],
     reading: Reading,
     targets: Sequence[str],
@@ -102,7 +106,7 @@ def model_table(
     **rest: Any,
 ) -> Table:
     """The model's own environment column and DIV's covariates are read where the file has them."""
-    covariates, own = getattr(model, "covariates_", Schema()), model.columns_.environment
+    covariates, own = model.columns_.covariates, model.columns_.environment
     if own == FILENAME and not environment:  # trained on one file for each environment
         reading = replace(reading, environment_from_filename=True)
     own = None if environment or {own, *split(own)} & set(model.columns_.features.names) else own
@@ -113,18 +117,20 @@ def model_table(
 
 
 def read_all(table: Table) -> pa.Table:
+    """The whole table, with a note on any rows that were dropped."""
     frame = table.read()
     report_dropped(table.dropped)
     return frame
 
 
-def given(model: Any, frame: pa.Table) -> dict[str, pa.Table]:
+def given(model: Model, frame: pa.Table) -> dict[str, pa.Table]:
     """DIV's covariates, where the table has any of them."""
-    names = getattr(model, "covariates_", Schema()).names
+    names = model.columns_.covariates.names
     return {"covariates": frame} if set(names) & set(frame.column_names) else {}
 
 
 def report_dropped(dropped: Counter[str], fate: str = "Dropped") -> None:
+    """Say how many rows had a missing value, by environment."""
     if dropped:
         counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(dropped.items()))
-        note(f"{fate} {dropped.total():,} row{'s' * (dropped.total() > 1)} with missing values ({counts}).")
+        note(f"{fate} {counted(dropped.total(), 'row')} with missing values ({counts}).")

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.settings import check_choice
+from causalshift.base.arrays import Floats
+from causalshift.base.settings import check_choice
 
 Draw = Callable[[np.random.Generator, int], Floats]
 Equation = Callable[[Floats, Floats, Floats], Floats]  # of its cause, the confounder and its own noise
 
 
 class InstrumentedSample(NamedTuple):
+    """A treatment X (n, 1), a response y (n,) and an instrument (n, 1)."""
+
     X: Floats  # (n, 1)
     y: Floats  # (n,)
     instruments: Floats  # (n, 1)
@@ -21,7 +23,17 @@ class InstrumentedSample(NamedTuple):
 
 @dataclass(frozen=True)
 class InstrumentalSystem:
-    """x = treatment(z, h, ε) and y = response(x, h, ε′), where h, ε and ε′ are drawn by `noise`."""
+    """The model x = treatment(z, h, ε), y = response(x, h, ε′), with an instrument z and a hidden confounder h.
+
+    Attributes
+    ----------
+    instrument : callable
+        Draws z, given a random generator and a number of rows.
+    noise : callable
+        Draws each of h, ε and ε′ in the same way.
+    treatment, response : callable
+        The two structural equations.
+    """
 
     instrument: Draw
     noise: Draw
@@ -29,18 +41,43 @@ class InstrumentalSystem:
     response: Equation
 
     def sample(self, rows: int, random_state: Any = None) -> InstrumentedSample:
+        """Draw observational rows, in which h confounds x and y.
+
+        Parameters
+        ----------
+        rows : int
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        InstrumentedSample
+            X (rows, 1), y (rows,) and the instrument (rows, 1).
+        """
         rng = np.random.default_rng(random_state)
         z, hidden = self.instrument(rng, rows), self.noise(rng, rows)
         x = self.treatment(z, hidden, self.noise(rng, rows))
         return InstrumentedSample(x[:, None], self.response(x, hidden, self.noise(rng, rows)), z[:, None])
 
     def intervene(self, X: Floats, draws: int, random_state: Any = None) -> Floats:
-        """(n, draws) values of y under do(X = x)."""
+        """Draw values of y under the intervention do(X = x).
+
+        Parameters
+        ----------
+        X : array of shape (n,) or (n, 1)
+            The values that x is set to.
+        draws : int
+            The number of draws at each value.
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        ndarray of shape (n, draws)
+        """
         rng = np.random.default_rng(random_state)
         return self.response(np.reshape(X, (-1, 1)), self.noise(rng, draws), self.noise(rng, draws))
 
     def mean(self, X: Floats) -> Floats:
-        """E[y | do(X = x)], from 200,000 draws."""
+        """Return E[y | do(X = x)] (n,) at each value in X (n, 1), from 200,000 draws."""
         return np.array([self.intervene(x, 200_000, 0).mean() for x in np.reshape(X, (-1, 1))])
 
 
@@ -54,11 +91,25 @@ _RESPONSES: dict[str, Equation] = {
 def make_instrumental_system(
     case: str = "linear", *, binary_instrument: bool = False, strength: float = 1.0
 ) -> InstrumentalSystem:
-    """One of the paper's models.
+    """Make one of the models of the paper on distributional IV.
 
-    "linear", "log" and "sine" have x = z + h + ε, with z uniform on (0, 3) or, if `binary_instrument`, a fair coin.
-    "softplus" has x = z(3h + ε + strength)/2, so that at strength 0 the instrument moves only the spread of x.
-    "binary" has a 0/1 treatment whose effect is 6 at every quantile.
+    Parameters
+    ----------
+    case : "linear", "log", "sine", "softplus" or "binary"
+        The first three name the response's equation, and have x = z + h + ε with z uniform on (0, 3).
+        "softplus" has x = z(3h + ε + strength)/2. "binary" has a 0/1 treatment whose effect is 6 at every quantile.
+    binary_instrument : bool
+        Whether z is a fair coin, in the first three cases.
+    strength : float
+        For "softplus". At 0 the instrument moves only the spread of x.
+
+    Returns
+    -------
+    InstrumentalSystem
+
+    Examples
+    --------
+    >>> X, y, Z = make_instrumental_system("sine").sample(1000, random_state=0)
     """
     check_choice("case", case, (*_RESPONSES, "softplus", "binary"))
     if case == "softplus":

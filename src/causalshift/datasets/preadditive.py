@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.settings import check_choice
+from causalshift.base.arrays import Floats
+from causalshift.base.settings import check_choice
 
 _CASES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float]]] = {
     "softplus": (lambda u: np.logaddexp(0, u), (-2, 2)),
@@ -18,7 +18,14 @@ _CASES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float]]] = {
 
 @dataclass(frozen=True)
 class PreadditiveSystem:
-    """y = link(x + ε), with standard normal ε."""
+    """The model y = link(x + ε), with standard normal ε.
+
+    Attributes
+    ----------
+    link : callable
+    training_range : (float, float)
+        The interval from which `sample` draws x by default.
+    """
 
     link: Callable[[Floats], Floats]
     training_range: tuple[float, float]
@@ -26,18 +33,45 @@ class PreadditiveSystem:
     def sample(
         self, rows: int, random_state: Any = None, within: tuple[float, float] | None = None
     ) -> tuple[Floats, Floats]:
-        """X (rows, 1), uniform on `within` or else on the training range, and y (rows,)."""
+        """Draw rows with a uniform x.
+
+        Parameters
+        ----------
+        rows : int
+        random_state : int or Generator, optional
+        within : (float, float), optional
+            The range of x; by default the training range.
+
+        Returns
+        -------
+        X : ndarray of shape (rows, 1)
+        y : ndarray of shape (rows,)
+        """
         rng = np.random.default_rng(random_state)
         x = rng.uniform(*(within or self.training_range), rows)
         return x[:, None], self.link(x + rng.normal(size=rows))
 
     def mean(self, X: Floats) -> Floats:
-        """E[y | x], by quadrature."""
+        """Return E[y | x] (n,) at each value in X (n, 1), by quadrature."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(100)
         return self.link(np.reshape(X, (-1, 1)) + nodes) @ weights / weights.sum()
 
 
 def make_preadditive_system(link: str = "square") -> PreadditiveSystem:
-    """`link` is "softplus", "square" (max(u, 0)²/2) or "cubic" (u³/3)."""
+    """Make one of the models of the paper on engression.
+
+    Parameters
+    ----------
+    link : "softplus", "square" or "cubic"
+        log(1 + eᵘ), max(u, 0)²/2 or u³/3.
+
+    Returns
+    -------
+    PreadditiveSystem
+
+    Examples
+    --------
+    >>> X, y = make_preadditive_system("square").sample(2000, random_state=0)
+    """
     check_choice("link", link, _CASES)
     return PreadditiveSystem(*_CASES[link])

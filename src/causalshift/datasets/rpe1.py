@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from causalshift.data.errors import InputError
+from causalshift.base.errors import InputError
 from causalshift.datasets.sample import Sample
 
 SOURCE = "https://raw.githubusercontent.com/AlexanderHenzi/IPP/bc7578316d876f02e62b13b3bb8dcd8996b642ae/data/"
@@ -37,16 +37,28 @@ _BLOCKS = {
 
 
 class Study(NamedTuple):
+    """A training `Sample`, a test `Sample` from other environments, and the label of the unshifted one."""
+
     train: Sample
     test: Sample
     reference: str
 
 
 def fetch_rpe1() -> Study:
-    """13,204 training cells (controls and 9 knockdowns) and 17,118 test cells (50 other knockdowns).
+    """Load the single-cell data, in which nine genes predict a tenth under gene knockdowns.
 
     The two files are taken from `$CAUSALSHIFT_DATA/rpe1` if there, and otherwise downloaded once (3 MB).
     The test knockdowns were picked as the most shifted, so they are not exchangeable with training.
+
+    Returns
+    -------
+    Study
+        13,204 training cells (controls and 9 knockdowns), 17,118 test cells (50 other knockdowns) and the
+        controls' label. X is a frame, and y and the environment are series.
+
+    Examples
+    --------
+    >>> train, test, reference = fetch_rpe1()
     """
     train, test = (pd.read_csv(_locate(name), sep=";", float_precision="round_trip") for name in _HASHES)
     test = test.rename(columns={"env": "knockdown", "Y_vl": _TARGET})
@@ -57,6 +69,7 @@ def fetch_rpe1() -> Study:
 
 
 def _locate(name: str) -> Path:
+    """The path of a published file whose hash is right, downloading it if need be."""
     import pooch
 
     folder = os.environ.get("CAUSALSHIFT_DATA")

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.dataset import Dataset
-from causalshift.data.matrix import Matrix
-from causalshift.data.threads import blocks
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.threads import blocks
+from causalshift.core.dataset import Dataset
+from causalshift.core.matrix import Matrix
 
 _BLOCK_CELLS = 100_000
 _LONG_RUN = 1000
@@ -21,7 +21,7 @@ def accumulate(data: Dataset, groups: Integers, start: int, stop: int) -> tuple[
     and a constant column gives exact zeros. Environments with no row here get mass 0.
     """
     X, codes, weights = data.X, data.environments.codes, data.weights
-    rest = data.y.beside(data.anchors) if data.anchors else data.y
+    rest = data.beyond_X
     count, p, width = len(groups), X.width, X.width + rest.width
     pivots, sums = np.zeros((count, width)), np.zeros((count, width + 1))  # the last sum is the mass
     scatter = np.zeros((int(groups.max()) + 1, width, width))

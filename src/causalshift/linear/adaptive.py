@@ -6,31 +6,44 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, check_environments
-from causalshift.data.errors import InputError
-from causalshift.data.labels import find_label
-from causalshift.linear.baselines import PlainModel
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label, find_label, plain_label
+from causalshift.core.dataset import Dataset, check_environments
+from causalshift.core.protocols import Fact
+from causalshift.linear.baselines import Baseline, BaselineFit
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import moments_of
 from causalshift.linear.objective import Settings, build_objective
-from causalshift.linear.pooled import PlainFit, check_single_response
-from causalshift.linear.reference import find_reference
+from causalshift.linear.pooled import check_single_response
+from causalshift.linear.reference import find_reference, reference_fact
 from causalshift.linear.whitening import whiten
 
 
-class AdaptiveDRIG(PlainModel):
-    """DRIG-A (Shen, Bühlmann and Taeb, arXiv:2307.10299): DRIG with a matrix in place of γ, matched to a target.
+class AdaptiveDRIG(Baseline):
+    """Fit DRIG for one target environment, with a matrix in place of γ that is matched to the target's rows.
+
+    This is DRIG-A of Shen, Bühlmann and Taeb (arXiv:2307.10299).
 
     Parameters
     ----------
     adapt_to : label
-        The environment to predict in. Its rows, and only they, may have NaN for y.
+        The environment to predict in. Its rows, and only they, may have NaN for y; at least two need a value.
     reference : label, optional
         As in `DRIG`.
     exact : bool
         True gives the paper's formula. The default also fits the intercept to the labelled rows, and shrinks
         what they say about the slopes according to its noise.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,)
+    intercept_ : float
+    reference_ : label
+
+    Examples
+    --------
+    >>> model = AdaptiveDRIG(adapt_to="new ward").fit(X, y, environment=ward)
     """
 
     def __init__(self, adapt_to: Any, reference: Any = None, exact: bool = False) -> None:
@@ -38,11 +51,11 @@ class AdaptiveDRIG(PlainModel):
         self.reference = reference
         self.exact = exact
 
-    def _fit(self, data: Dataset) -> Self:
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
         check_single_response(data.columns)
+        check_environments(data.environments.counts)
         in_target = data.environments.codes == find_label(self.adapt_to, data.environments.labels, "target adapt_to")
-        if in_target.all():
-            raise InputError("All samples are in the target environment. Pass the training environments too.")
         training, target = data.subset(np.flatnonzero(~in_target)), data.subset(np.flatnonzero(in_target))
         check_environments(training.environments.counts)
         known = np.flatnonzero(~np.isnan(target.y.take()[:, 0]))
@@ -57,7 +70,7 @@ class AdaptiveDRIG(PlainModel):
         reference = find_reference(moments, weights, self.reference)
         objective = build_objective(moments, weights, reference, Settings("drig", "reference"))
         # Only X's moments are used of the target as a whole.
-        whole = moments_of(replace(target, y=replace(target.y, parts=(np.zeros(len(target.y.parts[0])),))))
+        whole = moments_of(target.with_response(np.zeros((len(target), 1))))
 
         use = np.append(objective.free, True)
         scale = np.append(np.sqrt(np.diag(objective.pooled))[:-1], 1)[use]
@@ -77,17 +90,29 @@ class AdaptiveDRIG(PlainModel):
         slopes[objective.free] = (
             _slopes(base, shift, spread[:-1, :-1], (rows - center)[:, use] / scale, shares, self.exact) / scale[:-1]
         )
-        fit = PlainFit.of(moments, np.append(center @ np.append(-slopes, 1), slopes))
-        self._record = replace(fit, rows=data.environments.rows, reference=moments.labels[reference])
+        line = np.append(center @ np.append(-slopes, 1), slopes)
+        self._record = replace(BaselineFit.of(moments, line, moments.labels[reference]), rows=data.environments.rows)
         return self
 
     @property
-    def reference_(self) -> Any:
+    def reference_(self) -> Label | None:
+        """The reference's label."""
         return self._fitted.reference
+
+    def tuned_settings(self) -> dict[str, Any]:
+        """Return the reference in use, by name."""
+        return {"reference": self.reference_}
+
+    def kept_in_training(self) -> list[Label]:
+        """Return the labels of the reference and the target."""
+        return [*super().kept_in_training(), plain_label(self.adapt_to)]
+
+    def _facts(self) -> dict[str, Fact]:
+        return reference_fact(self.reference_)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:
-    """Of the positive semidefinite part; a negative power leaves its null space at 0."""
+    """Raise the positive semidefinite part of a matrix to a power. A negative power leaves its null space at 0."""
     values, vectors = np.linalg.eigh(matrix)
     positive = values > 1e-12 * np.abs(values).max(initial=0)
     return (vectors[:, positive] * values[positive] ** exponent) @ vectors[:, positive].T

@@ -1,171 +1,205 @@
-"""The estimators that anchor regression, DRIG and IPP have to beat."""
+"""The constant, least squares and group DRO: baselines with nothing to tune."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, check_environments
-from causalshift.data.errors import InputError
-from causalshift.data.labels import find_label
-from causalshift.data.settings import check_choice, check_tunable
-from causalshift.data.threads import blas_for
-from causalshift.linear.divergence_dro import divergence_dro, whitened_rows
+from causalshift.base.arrays import Floats
+from causalshift.base.labels import Label, find_label
+from causalshift.base.threads import blas_for
+from causalshift.core.dataset import Dataset, check_environments
+from causalshift.core.partitions import Partitions
+from causalshift.core.protocols import Fact
+from causalshift.core.schema import Columns
+from causalshift.core.state import State, read_optional_label
 from causalshift.linear.group_dro import group_dro
 from causalshift.linear.grouping import compact_moments
-from causalshift.linear.model import LinearModel
+from causalshift.linear.model import LinearModel, read_line
 from causalshift.linear.moments import Moments, moments_of
-from causalshift.linear.objective import group_risks
-from causalshift.linear.pooled import PlainFit, Pooled, check_single_response
-from causalshift.linear.tuning import hold_out
-from causalshift.linear.wasserstein_dro import flattening_radius, wasserstein_dro
-from causalshift.selection.folds import MOST_FOLDS
-from causalshift.selection.rule import HeldOutRisks, choose
-
-_WASSERSTEIN_GRID = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75])  # of the radius that flattens the fit
+from causalshift.linear.pooled import Pooled, check_single_response
+from causalshift.linear.profile import ShiftClass
+from causalshift.linear.reference import reference_fact
+from causalshift.linear.statistics import TrainingStatistics
+from causalshift.selection.rule import HeldOutRisks, read_held_out, write_held_out
 
 
-class PlainModel(LinearModel[PlainFit]):
+@dataclass(frozen=True)
+class BaselineFit:
+    """A linear predictor of one response, with no path."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    statistics: TrainingStatistics
+    coef: Floats  # (p, 1)
+    intercept: Floats  # (1,)
+    reference: Label | None = None
+    radius: float = 0.0
+    held_out: HeldOutRisks | None = None
+
+    @classmethod
+    def of(cls, moments: Moments, line: Floats, reference: Label | None = None) -> "BaselineFit":
+        """The record of `line`, which holds the intercept and then the slopes."""
+        statistics = TrainingStatistics(moments, ShiftClass(reference=reference))
+        return cls(moments.columns, moments.rows, statistics, line[1:, None], line[:1], reference)
+
+
+class Baseline(LinearModel[BaselineFit]):
+    """What the linear models without a path share."""
+
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to X (n, p) and y (n,), with one environment label for each row."""
-        return self._fit(self._prepared(X, y, environment, sample_weight))
+        """Fit the model to rows from one or more environments.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array or series of shape (n,)
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight)
+
+    def kept_in_training(self) -> list[Label]:
+        """Return the reference's label, if the fit has one."""
+        return [] if self._fitted.reference is None else [self._fitted.reference]
+
+    def _write_record(self, *, statistics: bool) -> State:
+        fit = self._fitted
+        own = {"reference": fit.reference, "radius": fit.radius, "held_out": write_held_out(fit.held_out)}
+        return super()._write_record(statistics=statistics) | own
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BaselineFit:
+        coef, intercept = read_line(state, columns)
+        reference = read_optional_label(state["reference"])
+        return BaselineFit(
+            columns=columns,
+            rows=rows,
+            statistics=TrainingStatistics.from_state(state["statistics"], columns, ShiftClass(reference=reference)),
+            coef=coef,
+            intercept=intercept,
+            reference=reference,
+            radius=float(state["radius"]),
+            held_out=read_held_out(state["held_out"]),
+        )
 
 
-class MomentModel(PlainModel):
-    _reads_parts = True
+class MomentBaseline(Baseline):
+    """A baseline that needs only each environment's means and covariances."""
 
-    def _fit(self, data: Dataset) -> Self:
-        return self.fit_moments(compact_moments(data, getattr(self, "reference", None)))
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
+        return self.fit_moments(self._moments_of(data))
+
+    def fit_partitions(self, parts: Partitions) -> Self:
+        """Fit to Dask partitions, which stay on their workers, and return the estimator."""
+        return self.fit_moments(moments_of(parts))
 
     def fit_moments(self, moments: Moments) -> Self:
-        """Fit from `Moments` in place of rows."""
+        """Fit from `Moments` of one response in place of rows, and return the estimator."""
         with blas_for(moments.columns.width):
             self._record = self._solve(moments)
         return self
 
+    def _moments_of(self, data: Dataset) -> Moments:
+        return compact_moments(data)
+
     @abstractmethod
-    def _solve(self, moments: Moments) -> PlainFit: ...
+    def _solve(self, moments: Moments) -> BaselineFit: ...
 
 
-class Constant(MomentModel):
-    """Predicts the mean of y."""
+class Constant(MomentBaseline):
+    """Predict the mean of y, whatever X is: the error that any useful model must beat.
 
-    def _solve(self, moments: Moments) -> PlainFit:
+    Attributes
+    ----------
+    intercept_ : float
+        The weighted mean of y.
+    coef_ : ndarray of shape (p,)
+        Zeros.
+
+    Examples
+    --------
+    >>> Constant().fit([[0], [1]], [2, 4]).predict([[9]])
+    array([3.])
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _solve(self, moments: Moments) -> BaselineFit:
         check_single_response(moments.columns)
         mean = np.average(moments.means[:, -1], weights=moments.masses)
-        return PlainFit.of(moments, np.append(mean, np.zeros(moments.columns.features.width)))
+        return BaselineFit.of(moments, np.append(mean, np.zeros(moments.columns.features.width)))
 
 
-class LeastSquares(MomentModel):
-    """Least squares on all rows or, if `reference` names an environment, on its rows alone."""
+class LeastSquares(MomentBaseline):
+    """Fit least squares to all rows, or to the rows of one environment.
+
+    Parameters
+    ----------
+    reference : label, optional
+        The only environment to fit to. By default all rows are pooled.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,)
+    intercept_ : float
+    reference_ : label or None
+
+    Examples
+    --------
+    >>> LeastSquares().fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([2.])
+    """
 
     def __init__(self, reference: Any = None) -> None:
         self.reference = reference
 
-    def _solve(self, moments: Moments) -> PlainFit:
+    @property
+    def reference_(self) -> Label | None:
+        """The label of the environment that was fitted to, or None for all."""
+        return self._fitted.reference
+
+    def _facts(self) -> dict[str, Fact]:
+        return reference_fact(self.reference_)
+
+    def _moments_of(self, data: Dataset) -> Moments:
+        return compact_moments(data, self.reference)
+
+    def _solve(self, moments: Moments) -> BaselineFit:
         weights, label = moments.masses, None
         if self.reference is not None:
             place = find_label(self.reference, moments.labels, "reference")
             weights, label = np.eye(1, len(weights), place)[0], moments.labels[place]
         pooled = Pooled.of(moments, weights)
-        return replace(PlainFit.of(moments, pooled.through_center(pooled.slopes)), reference=label)
-
-    @property
-    def reference_(self) -> Any:
-        return self._fitted.reference
+        return BaselineFit.of(moments, pooled.through_center(pooled.slopes), label)
 
 
-class GroupDRO(MomentModel):
-    """Minimises the largest mean squared error over the training environments."""
+class GroupDRO(MomentBaseline):
+    """Minimise the largest mean squared error over the training environments.
 
-    def _fit(self, data: Dataset) -> Self:
-        return self.fit_moments(moments_of(data))
+    It guards against any mixture of those environments, and makes no causal assumption.
 
-    def _solve(self, moments: Moments) -> PlainFit:
-        check_environments(moments.counts)
-        return PlainFit.of(moments, group_dro(moments))
-
-
-class Radius(PlainModel):
-    """A baseline with a radius, where 0 is least squares."""
-
-    radius: float | str
-
-    @property
-    def radius_(self) -> float:
-        return self._fitted.radius
-
-    @property
-    def held_out_(self) -> HeldOutRisks | None:
-        """The risks that "auto" chose by."""
-        return self._fitted.held_out
-
-    def _tuned(
-        self, moments: Moments, grid: Floats, lines: Callable[[Floats, Floats], Iterator[Floats]], folds: int
-    ) -> PlainFit:
-        """`lines(weights, radii)` fits with those environment weights."""
-        radius, held_out = check_tunable("radius", self.radius), None
-        center = moments.means[0]
-
-        def risks(weights: Floats, held: Moments) -> Floats:
-            found = np.array(list(lines(weights, grid)))
-            residuals = np.vstack([-found[:, 1:].T, np.ones(len(grid))])
-            return group_risks(held, residuals, center, found[:, 0] - center @ residuals)
-
-        if radius is None:
-            advice = InputError('radius="auto" needs at least 3 environments to hold out. Pass them, or set radius.')
-            held_out = hold_out(moments, moments.masses, None, grid, 0.0, risks, advice, folds)
-            radius = choose(held_out)
-        fit = PlainFit.of(moments, next(lines(moments.masses, np.array([radius]))))
-        return replace(fit, radius=radius, held_out=held_out)
-
-
-class WassersteinDRO(Radius, MomentModel):
-    """Minimises √MSE + radius·‖b‖₂: the worst root MSE when X moves by `radius` in Wasserstein-2 distance.
-
-    The radius has the units of X, so the columns should share a scale. "auto" chooses by held-out environments.
-    """
-
-    def __init__(self, radius: float | str = "auto") -> None:
-        self.radius = radius
-
-    def _solve(self, moments: Moments) -> PlainFit:
-        grid = (flattening_radius(Pooled.of(moments)) or 1) * _WASSERSTEIN_GRID
-        return self._tuned(
-            moments, grid, lambda weights, radii: wasserstein_dro(Pooled.of(moments, weights), radii), MOST_FOLDS
-        )
-
-
-class DivergenceDRO(Radius):
-    """Minimises the worst mean squared error over reweightings q of the rows, with E[q] = 1.
-
-    Parameters
+    Attributes
     ----------
-    radius : "auto" or a number
-        "auto" chooses by held-out environments.
-    divergence : "chi2" or "cvar"
-        "chi2" allows E[(q − 1)²] ≤ radius. "cvar" allows q ≤ 1 + radius, which gives the mean over the worst
-        1/(1 + radius) of the rows.
+    coef_ : ndarray of shape (p,)
+    intercept_ : float
+
+    Examples
+    --------
+    >>> model = GroupDRO().fit(X, y, environment=site)
     """
 
-    def __init__(self, radius: float | str = "auto", divergence: str = "chi2") -> None:
-        self.radius = radius
-        self.divergence = divergence
+    def _moments_of(self, data: Dataset) -> Moments:
+        return moments_of(data)  # each environment's own covariance is needed, however many there are
 
-    def _fit(self, data: Dataset) -> Self:
-        check_choice("divergence", self.divergence, ("chi2", "cvar"))
-        moments, codes = compact_moments(data), data.environments.codes
-        pooled = Pooled.of(moments)
-        rows = whitened_rows(pooled, data.joint)
-
-        def lines(weights: Floats, radii: Floats) -> Iterator[Floats]:
-            shares = (weights > 0)[codes] * (1 if data.weights is None else data.weights)
-            tolerance = 1e-13 if weights.all() else 1e-7  # a held-out risk needs fewer digits
-            return map(pooled.line, divergence_dro(rows, shares / shares.sum(), radii, self.divergence, tolerance))
-
-        with blas_for(len(rows)):
-            self._record = self._tuned(moments, np.array([0, 0.1, 0.3, 1, 3]), lines, folds=4)
-        return self
+    def _solve(self, moments: Moments) -> BaselineFit:
+        check_environments(moments.counts)
+        return BaselineFit.of(moments, group_dro(moments))

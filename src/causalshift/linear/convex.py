@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import ConvergenceError
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import ConvergenceError
 
 # The value at a point, and a function that gives the gradient and the Hessian there.
 Local = tuple[float, Callable[[], tuple[Floats, Floats]]]

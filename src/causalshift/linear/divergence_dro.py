@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from causalshift.data.arrays import Floats
-from causalshift.data.matrix import Matrix
-from causalshift.data.threads import blocks
+from causalshift.base.arrays import Floats
+from causalshift.base.threads import blocks
+from causalshift.core.matrix import Matrix
 from causalshift.linear.convex import Local, minimise_convex
 from causalshift.linear.pooled import Pooled
 

@@ -6,17 +6,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label
-from causalshift.data.partitions import Partitions
-from causalshift.data.settings import check_choice, check_number, check_tunable
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.settings import check_choice, check_number, check_tunable
+from causalshift.core.dataset import Dataset, prepare
+from causalshift.core.partitions import Partitions, prepare_parts
+from causalshift.core.protocols import Fact
+from causalshift.core.schema import Columns
+from causalshift.core.state import State
+from causalshift.linear.fit_state import read_fit, write_fit
 from causalshift.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.linear.model import LinearModel
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import Settings
+from causalshift.linear.reference import reference_fact
 from causalshift.linear.sandwich import standard_errors
+from causalshift.linear.tuning import GAMMAS
 from causalshift.selection.path import ModelPath, check_values
 from causalshift.selection.rule import HeldOutRisks
 
@@ -25,7 +31,6 @@ class GammaModel(LinearModel[LinearFit]):
     """The settings and methods that the two estimators share."""
 
     __metadata_request__partial_fit = {"environment": True}  # noqa: RUF012
-    _reads_parts = True
     _method: ClassVar[str]
     _pending: tuple[Moments, str]  # chunks that give no fit yet, and why
 
@@ -66,17 +71,29 @@ class GammaModel(LinearModel[LinearFit]):
         self.__dict__.pop("_pending", None)
         return self
 
-    def _fit(self, data: Dataset | Partitions) -> Self:
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
         return self._keep(fit_data(data, self._request()))
 
+    def fit_partitions(self, parts: Partitions) -> Self:
+        """Fit to Dask partitions, which stay on their workers, and return the estimator."""
+        request = self._request()
+        return self._keep(fit_moments(moments_of(parts), request))
+
     def fit_moments(self, moments: Moments) -> Self:
-        """Fit from `Moments` in place of rows."""
+        """Fit from `Moments` in place of rows, and return the estimator."""
         return self._keep(fit_moments(moments, self._request()))
 
-    def _partial_fit(self, data: Dataset | Partitions) -> Self:
-        request, moments = self._request(), moments_of(data)
-        if "_pending" in vars(self) or self.__sklearn_is_fitted__():
-            moments = self.moments_ + moments
+    def _partial_fit(self, X: Any, y: Any, **others: Any) -> Self:
+        request = self._request()
+        moments = moments_of(prepare_parts(X, y, outcome=self.outcome_, **others))
+        if "_pending" in vars(self):
+            moments = self._pending[0] + moments
+        elif self.__sklearn_is_fitted__():
+            statistics = self.training_statistics()
+            if statistics.moments is None:
+                raise InputError(statistics.why_no_moments)
+            moments = statistics.moments + moments
         try:
             return self._keep(fit_moments(moments, request))
         except InputError as error:
@@ -103,52 +120,106 @@ class GammaModel(LinearModel[LinearFit]):
     @property
     def gamma_max_(self) -> float:
         """The γ from which the objective has no minimiser; infinite for anchor regression."""
-        return self._fitted.solver.spectrum.gamma_max
+        return self._fitted.gamma_max
 
     @property
     def reference_(self) -> Label | None:
         """The reference's label, or None where none was named or needed."""
-        fit = self._fitted
-        return None if fit.reference is None else list(fit.rows)[fit.reference]
+        return self._fitted.reference
 
     @property
     def held_out_(self) -> HeldOutRisks | None:
         """The risks that "auto" chose by; `.summary()` gives a table."""
         return self._fitted.held_out
 
+    def tuned_settings(self) -> dict[str, Any]:
+        """Return γ and the reference in use, by name."""
+        return {"gamma": self.gamma_, "reference": self.reference_}
+
+    def kept_in_training(self) -> list[Label]:
+        """Return the reference's label, if the fit has one."""
+        return [] if self.reference_ is None else [self.reference_]
+
     def path(self, values: Iterable[float]) -> ModelPath[Self]:
-        """The fitted model at each γ, without another pass over the rows."""
+        """Give the fitted model at each γ, without another pass over the rows.
+
+        A loaded model has a path only if it was saved with `statistics=True`.
+
+        Parameters
+        ----------
+        values : iterable of v numbers
+
+        Returns
+        -------
+        ModelPath
+            A sequence of v fitted models, with `.values`, `.coefs` and `.intercepts`.
+        """
         gammas = check_values("gamma", values, infinite=True)
-        return ModelPath(gammas, (self._with(self._fitted.at(gamma), gamma=gamma) for gamma in gammas))
+        models = [self._with(self._fitted.at(gamma), gamma=gamma) for gamma in gammas]
+        coefs = np.array([model.coef_ for model in models])
+        return ModelPath(gammas, models, coefs, np.array([model.intercept_ for model in models]))
+
+    def path_grid(self) -> Floats:
+        """Return the values of γ that "auto" tries, as far as they lie clearly below `gamma_max_`."""
+        return GAMMAS[0.99 * self.gamma_max_ > GAMMAS]
 
     def worst_case_risk(self, gamma: float | None = None) -> float | Floats:
-        """The largest mean squared error of this fit over shifts of strength γ, by default its own.
+        """Compute the largest mean squared error of this fit over shifts of strength γ.
 
         It is a plug-in value: the sampling error of the training moments is not included.
+
+        Parameters
+        ----------
+        gamma : float, optional
+            By default the model's own.
+
+        Returns
+        -------
+        float, or ndarray of shape (k,) if y was 2-D
         """
-        fit = self._fitted
-        gamma = fit.gamma if gamma is None else check_number("gamma", gamma, infinite=True)
-        risk = fit.solver.worst_case_risk(gamma, fit.reduced)
+        gamma = self.gamma_ if gamma is None else check_number("gamma", gamma, infinite=True)
+        risk = self._fitted.guarantee.worst_case_risk(gamma)
         return float(risk[0]) if self.columns_.flat else risk
 
     def standard_errors(
         self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> pd.Series | pd.DataFrame:
-        """Heteroskedasticity-robust errors of the coefficients and, last, the intercept.
+        """Compute heteroskedasticity-robust errors of the coefficients, taking γ and the reference as fixed.
 
-        Pass the training data again. γ and the reference are taken as fixed. With several responses the
-        result has one column for each.
+        Parameters
+        ----------
+        X, y, environment, sample_weight, anchors
+            The training data again, as they were given to `fit`.
+
+        Returns
+        -------
+        Series of shape (p + 1,), or DataFrame of shape (p + 1, k) if y was 2-D
+            The intercept's error is last. A coefficient that the data do not determine has NaN.
         """
-        data = prepare(X, y, environment, sample_weight, anchors, self.columns_)
-        errors: np.ndarray = standard_errors(self._fitted, data, size_weights=self.weights == "size")
+        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        data = prepare(X, y, outcome=self.outcome_, known=self.columns_, **others)
+        errors = standard_errors(self._fitted, data, self._request())
         table = pd.DataFrame(errors, [*self.coef_names_, "intercept"], list(self.columns_.responses.names))
         return table.iloc[:, 0].rename("standard_error") if self.columns_.flat else table
 
+    def _facts(self) -> dict[str, Fact]:
+        return {
+            "gamma": Fact(self.gamma_, "how many times stronger than in training a shift may be"),
+            "gamma_max": Fact(self.gamma_max_, "from here on there is no fit"),
+            **reference_fact(self.reference_),
+        }
+
+    def _write_record(self, *, statistics: bool) -> State:
+        return super()._write_record(statistics=statistics) | write_fit(self._fitted, statistics=statistics)
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> LinearFit:
+        return read_fit(state, self._method, columns, rows)
+
 
 class AnchorRegression(GammaModel):
-    """Least squares that withstands shifts in mean (Rothenhäusler, Meinshausen, Bühlmann and Peters 2021).
+    """Fit least squares that withstands shifts in mean (Rothenhäusler, Meinshausen, Bühlmann and Peters 2021).
 
-    Minimises the mean squared residual plus (γ − 1) times the part of it that the anchors explain.
+    It minimises the mean squared residual plus (γ − 1) times the part of it that the anchors explain.
 
     Parameters
     ----------
@@ -161,28 +232,63 @@ class AnchorRegression(GammaModel):
     center : "pooled" or "reference"
         The mean that the fitted line passes through.
     weights : "size", "equal" or a mapping from label to weight
+        How much each environment counts.
     alpha, l1_ratio : float
         Elastic net: α(ρ‖b‖₁ + (1 − ρ)‖b‖²/2) is added to half the objective, as in scikit-learn.
     fit_intercept : bool
+        False takes the line through the origin.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,), or (k, p) if y was 2-D
+    intercept_ : float, or ndarray of shape (k,)
+    gamma_ : float
+        The γ in use.
+    held_out_ : HeldOutRisks or None
+        The risks that "auto" chose by.
+    reference_ : label or None
+    moments_ : Moments
+
+    Examples
+    --------
+    >>> model = AnchorRegression(gamma=5).fit(X, y, environment=site)
+    >>> model.path([1, 5, 25]).coefs
     """
 
     _method = "anchor"
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None) -> Self:
-        """Fit to X (n, p) and y (n,) or (n, k), with labels (n,), numeric anchors (n, q), or both."""
-        return self._fit(self._prepared(X, y, environment, sample_weight, anchors))
+        """Fit the model to rows with environments, anchors, or both.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, k)
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+        anchors : array or frame of shape (n, q), optional
+            Numeric or categorical variables along which shifts are expected.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight, anchors=anchors)
 
     def partial_fit(
         self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> Self:
-        """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(self._prepared(X, y, environment, sample_weight, anchors))
+        """Add a chunk of rows, given as to `fit`, and return the estimator as `fit` would leave it on all so far.
+
+        A loaded model can go on only if it was saved with `statistics=True`.
+        """
+        return self._partial_fit(X, y, environment=environment, sample_weight=sample_weight, anchors=anchors)
 
 
 class DRIG(GammaModel):
-    """Least squares that withstands shifts in mean and variance (Shen, Bühlmann and Taeb, arXiv:2307.10299).
+    """Fit least squares that withstands shifts in mean and variance (Shen, Bühlmann and Taeb, arXiv:2307.10299).
 
-    Minimises R₀ + γ Σ wₑ(Rₑ − R₀), where Rₑ is the risk in environment e and 0 is the reference.
+    It minimises R₀ + γ Σ wₑ(Rₑ − R₀), where Rₑ is the risk in environment e and 0 is the reference.
 
     Parameters
     ----------
@@ -193,14 +299,42 @@ class DRIG(GammaModel):
         The unshifted environment; by default the one in which X varies least.
     center, weights, alpha, l1_ratio, fit_intercept
         As in `AnchorRegression`.
+
+    Attributes
+    ----------
+    coef_, intercept_, gamma_, held_out_, moments_
+        As in `AnchorRegression`.
+    gamma_max_ : float
+        The γ from which the objective has no minimiser.
+    reference_ : label
+
+    Examples
+    --------
+    >>> model = DRIG(gamma=5, reference="control").fit(X, y, environment=knockdown)
+    >>> model.worst_case_risk()
     """
 
     _method = "drig"
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to X (n, p) and y (n,) or (n, k), with one environment label for each row."""
-        return self._fit(self._prepared(X, y, environment, sample_weight))
+        """Fit the model to rows from two or more environments.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, k)
+        environment : labels of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight)
 
     def partial_fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
-        """Add a chunk of rows. The result is that of `fit` on all rows so far."""
-        return self._partial_fit(self._prepared(X, y, environment, sample_weight))
+        """Add a chunk of rows, given as to `fit`, and return the estimator as `fit` would leave it on all so far.
+
+        A loaded model can go on only if it was saved with `statistics=True`.
+        """
+        return self._partial_fit(X, y, environment=environment, sample_weight=sample_weight)

@@ -1,21 +1,23 @@
 """Anchor regression and DRIG as pure functions from data or moments to a frozen record."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.dataset import Dataset, check_environments
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label
-from causalshift.data.partitions import Partitions
-from causalshift.data.schema import Columns
-from causalshift.data.threads import blas_for
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.threads import blas_for
+from causalshift.core.dataset import Dataset, check_environments
+from causalshift.core.schema import Columns
 from causalshift.linear.grouping import SHARED, shared_groups
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import Settings, environment_weights
+from causalshift.linear.profile import ShiftClass
 from causalshift.linear.reference import find_reference
 from causalshift.linear.rowspace import RowSpace, reduce_columns
-from causalshift.linear.solver import Solver, build_solver
+from causalshift.linear.solver import Guarantee, Solver, build_solver
+from causalshift.linear.statistics import SAVE_STATISTICS, TrainingStatistics
 from causalshift.linear.tuning import held_out_gammas
 from causalshift.selection.rule import HeldOutRisks, choose
 
@@ -32,26 +34,47 @@ class Request:
 
 @dataclass(frozen=True)
 class LinearFit:
+    """A fit at one γ. One from a default model file has no solver, and holds its guarantee instead."""
+
     columns: Columns
     rows: dict[Label, int]
-    moments: Moments | None  # None after a fit in the row space
-    weights: Floats  # (m,)
-    reference: int | None
-    solver: Solver
+    statistics: TrainingStatistics  # without moments after a fit in the row space
+    settings: Settings
+    weights: Floats  # (m,) of the environments
+    reference: Label | None
     held_out: HeldOutRisks | None
     gamma: float
+    gamma_max: float
     coef: Floats  # (p, k)
     intercept: Floats  # (k,)
-    reduced: Floats
+    reduced: Floats  # the coefficients on the solver's columns
+    solver: Solver | None
+    saved_guarantee: Guarantee | None = None
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        """The worst-case risks, computed on first use."""
+        return self.saved_guarantee or self.required_solver().guarantee(self.reduced)
+
+    def required_solver(self) -> Solver:
+        """The solver, or an error that says how to keep it."""
+        if self.solver is None:
+            raise InputError(SAVE_STATISTICS)
+        return self.solver
 
     def at(self, gamma: float) -> "LinearFit":
-        coef, intercept, reduced = self.solver.fit(gamma)
+        """The fit at another γ."""
+        coef, intercept, reduced = self.required_solver().fit(gamma)
         return replace(self, gamma=gamma, coef=coef, intercept=intercept, reduced=reduced)
 
 
-def fit_data(data: Dataset | Partitions, request: Request) -> LinearFit:
-    if isinstance(data, Partitions):
-        return fit_moments(moments_of(data), request)
+def shift_class_of(settings: Settings, reference: Label | None, weights: Floats) -> ShiftClass:
+    """The shifts that a fit with these settings is built to withstand."""
+    return ShiftClass(settings.method, settings.center, reference, weights)
+
+
+def fit_data(data: Dataset, request: Request) -> LinearFit:
+    """Fit to rows: in their span if they are fewer than the columns, and otherwise through their moments."""
     columns, space = data.columns, None
     _check_shape(data.environments.counts, columns, request.settings)
     if data.X.width > len(data) and request.settings.penalised:
@@ -68,10 +91,11 @@ def fit_data(data: Dataset | Partitions, request: Request) -> LinearFit:
         factors = environment_weights(request.weights, data.environments.labels, masses) / masses
         data = replace(data, weights=factors[data.environments.codes] * (1 if data.weights is None else data.weights))
     fit = fit_moments(moments_of(data, groups), request, space)
-    return fit if space is None else replace(fit, columns=columns, moments=None)
+    return fit if space is None else replace(fit, columns=columns, statistics=TrainingStatistics(None))
 
 
 def fit_moments(moments: Moments, request: Request, space: RowSpace | None = None) -> LinearFit:
+    """Fit to moments, which are of the coordinates in `space` if there is one."""
     settings, columns = request.settings, moments.columns
     _check_shape(moments.counts, columns, settings)
     weights = environment_weights(request.weights, moments.labels, moments.masses)
@@ -82,9 +106,23 @@ def fit_moments(moments: Moments, request: Request, space: RowSpace | None = Non
         if gamma is None:
             held_out = held_out_gammas(moments, weights, reference, solver)
             gamma = choose(held_out)
-        return LinearFit(
-            columns, moments.rows, moments, weights, reference, solver, held_out, gamma, *solver.fit(gamma)
-        )
+        coef, intercept, reduced = solver.fit(gamma)
+    label = None if reference is None else moments.labels[reference]
+    return LinearFit(
+        columns=columns,
+        rows=moments.rows,
+        statistics=TrainingStatistics(moments, shift_class_of(settings, label, weights)),
+        settings=settings,
+        weights=weights,
+        reference=label,
+        held_out=held_out,
+        gamma=gamma,
+        gamma_max=solver.spectrum.gamma_max,
+        coef=coef,
+        intercept=intercept,
+        reduced=reduced,
+        solver=solver,
+    )
 
 
 def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None:

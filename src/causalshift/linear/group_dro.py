@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
+from causalshift.base.arrays import Floats
 from causalshift.linear.convex import Local, minimise_convex
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled

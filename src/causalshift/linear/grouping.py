@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.data.arrays import Integers
-from causalshift.data.dataset import Dataset
-from causalshift.data.labels import find_label
-from causalshift.data.partitions import Partitions
+from causalshift.base.arrays import Integers
+from causalshift.base.labels import find_label
+from causalshift.core.dataset import Dataset
+from causalshift.core.partitions import Partitions
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.reference import reference_candidates
 
@@ -31,6 +31,7 @@ def shared_groups(data: Dataset, reference: Any, *, shared: int = SHARED, automa
 
 
 def compact_moments(data: Dataset | Partitions, reference: Any = None) -> Moments:
+    """The moments, with environments sharing a scatter where one each would take much memory."""
     return moments_of(data, shared_groups(data, reference) if isinstance(data, Dataset) else None)
 
 

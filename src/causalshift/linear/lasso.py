@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from causalshift.data.arrays import Floats, Integers, Mask
-from causalshift.data.errors import ConvergenceError
+from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.errors import ConvergenceError
 from causalshift.linear.objective import Settings
 from causalshift.linear.rowspace import RowSpace
 from causalshift.linear.whitening import whiten

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.data import limits
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.dataset import Dataset, check_environment_limit
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label, plain_label, sorted_labels
-from causalshift.data.partitions import Partitions, dataset_of, prepare_parts
-from causalshift.data.schema import Columns, Schema
-from causalshift.data.threads import map_ranges
+from causalshift.base import limits
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label, plain_label, sorted_labels
+from causalshift.base.threads import map_ranges
+from causalshift.core.dataset import Dataset, check_environment_limit
+from causalshift.core.partitions import Partition, Partitions, dataset_of, prepare_parts
+from causalshift.core.schema import Columns, Schema
+from causalshift.core.state import State, read_array, read_label
 from causalshift.linear.accumulate import accumulate, add_outer
+from causalshift.outcomes.continuous import CONTINUOUS
 
 _THREAD_BYTES = 2**28  # every thread has its own copy of the scatter
 
@@ -26,22 +28,62 @@ class Moments:
 
     Build them with `from_data` or `from_covariances`, fit with `model.fit_moments`, and pass them
     between sites with `save` and `load`.
+
+    Attributes
+    ----------
+    columns : Columns
+        The d columns, by role.
+    labels : tuple of m labels
+    counts : ndarray of shape (m,)
+        The number of rows in each environment.
+    masses : ndarray of shape (m,)
+        Their total sample weight.
+    heaviest : ndarray of shape (m,)
+        The largest sample weight of one row.
+    means : ndarray of shape (m, d)
+    scatter : ndarray of shape (g, d, d)
+        Weighted sums of products about each environment's own mean.
+    groups : ndarray of shape (m,)
+        The scatter that holds each environment. A large fit lets several share one; otherwise g = m.
+
+    Examples
+    --------
+    >>> north = Moments.from_data(X_north, y_north, environment=site_north)
+    >>> south = Moments.from_data(X_south, y_south, environment=site_south)
+    >>> model = DRIG().fit_moments(north + south)
     """
 
     columns: Columns
     labels: tuple[Label, ...]
-    counts: Integers  # (m,) rows
-    masses: Floats  # (m,) total sample weight
-    means: Floats  # (m, d)
-    scatter: Floats  # (g, d, d) weighted sums of products about each environment's own mean
-    groups: Integers  # (m,) the scatter that holds each environment; a large fit lets several share one
+    counts: Integers
+    masses: Floats
+    heaviest: Floats
+    means: Floats
+    scatter: Floats
+    groups: Integers
 
     @classmethod
     def from_data(
         cls, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
     ) -> "Moments":
-        """One threaded pass over the rows, in any order, with no copy of X. Dask partitions are reduced in place."""
-        return moments_of(prepare_parts(X, y, environment, sample_weight, anchors))
+        """Compute the moments in one threaded pass over the rows, in any order, with no copy of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+            Dask partitions are reduced where they lie.
+        y : array, series or frame of shape (n,) or (n, k)
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+        anchors : array or frame of shape (n, q), optional
+            For anchor regression.
+
+        Returns
+        -------
+        Moments
+        """
+        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        return moments_of(prepare_parts(X, y, outcome=CONTINUOUS, **others))
 
     @classmethod
     def from_covariances(
@@ -54,9 +96,24 @@ class Moments:
         names: Sequence[str] | None = None,
         responses: int = 1,
     ) -> "Moments":
-        """From means (m, d), covariances (m, d, d) with divisor n, and row counts (m,).
+        """Build the moments from summaries that each site has computed itself.
 
-        The last `responses` of the d columns are y. `names` names all d, and `labels` the environments.
+        Parameters
+        ----------
+        means : array of shape (m, d)
+        covariances : array of shape (m, d, d)
+            With divisor n, not n − 1.
+        counts : array of shape (m,)
+            The number of rows in each environment.
+        labels : sequence of m labels, optional
+            By default 0, 1, and so on.
+        names : sequence of d strings, optional
+        responses : int
+            How many of the last columns are y.
+
+        Returns
+        -------
+        Moments
         """
         means, covariances, counts = (np.array(a, dtype=float) for a in (means, covariances, counts))
         if means.ndim != 2 or covariances.shape != (*means.shape, means.shape[1]) or counts.shape != (len(means),):
@@ -88,18 +145,61 @@ class Moments:
             raise InputError(f"names must be {width} different names, the response last.")
         columns = Columns(*schemas, flat=responses == 1)
         scatter = covariances * counts[:, None, None]
-        moments = cls(columns, given, counts.astype(np.int64), counts, means, scatter, np.arange(count))
+        moments = cls(columns, given, counts.astype(np.int64), counts, np.ones(count), means, scatter, np.arange(count))
         return moments._spread(sorted_labels(given), columns)
 
     @property
     def covariances(self) -> Floats:
-        """(m, d, d), each divided by its environment's mass."""
+        """Each environment's covariance (m, d, d), with its mass as the divisor."""
         self._check_separate()
         return self.scatter / self.masses[:, None, None]
 
     @property
     def rows(self) -> dict[Label, int]:
+        """The number of rows in each environment, by label."""
         return dict(zip(self.labels, self.counts.tolist(), strict=True))
+
+    @property
+    def separate(self) -> bool:
+        """Whether every environment has a scatter of its own."""
+        return len(self.scatter) == len(self.labels)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the rows of some environment have unequal sample weights."""
+        return not np.allclose(self.masses, self.counts * self.heaviest)
+
+    def get_state(self) -> State:
+        """Return the moments as named values, for a file."""
+        return {
+            "columns": self.columns.state(),
+            "labels": list(self.labels),
+            "counts": self.counts,
+            "masses": self.masses,
+            "heaviest": self.heaviest,
+            "means": self.means,
+            "scatter": self.scatter,
+            "groups": self.groups,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Moments":
+        """Return the checked moments that `get_state` described."""
+        columns, labels = Columns.from_state(state["columns"]), tuple(map(read_label, state["labels"]))
+        m, d = len(labels), columns.width
+        scatter, groups = read_array(state, "scatter", (None, d, d)), read_array(state, "groups", (m,), "iu")
+        if not np.array_equal(np.unique(groups), np.arange(len(scatter))):
+            raise ValueError("the groups do not fit the scatters")
+        return cls(
+            columns=columns,
+            labels=labels,
+            counts=read_array(state, "counts", (m,), "iu"),
+            masses=read_array(state, "masses", (m,)),
+            heaviest=read_array(state, "heaviest", (m,)),
+            means=read_array(state, "means", (m, d)),
+            scatter=scatter,
+            groups=groups,
+        )
 
     def __repr__(self) -> str:
         rows, width = int(self.counts.sum()), self.columns.width
@@ -114,20 +214,28 @@ class Moments:
         masses, means, scatter = _merge(
             (left.masses, left.means, left.scatter), (right.masses, right.means, right.scatter), left.groups
         )
-        return replace(left, counts=left.counts + right.counts, masses=masses, means=means, scatter=scatter)
+        counts, heaviest = left.counts + right.counts, np.maximum(left.heaviest, right.heaviest)
+        return replace(left, counts=counts, masses=masses, heaviest=heaviest, means=means, scatter=scatter)
 
     def __radd__(self, other: int) -> "Moments":
         return self if other == 0 else NotImplemented  # `sum` starts from 0
 
     def select(self, groups: Integers) -> "Moments":
-        """The moments of some groups, given in rising order."""
+        """Return the moments of some groups, given by their numbers in rising order."""
         members = np.flatnonzero(np.isin(self.groups, groups))
-        labels, regrouped = tuple(self.labels[i] for i in members), np.searchsorted(groups, self.groups[members])
-        parts = self.counts[members], self.masses[members], self.means[members], self.scatter[groups]
-        return Moments(self.columns, labels, *parts, regrouped)
+        return Moments(
+            columns=self.columns,
+            labels=tuple(self.labels[i] for i in members),
+            counts=self.counts[members],
+            masses=self.masses[members],
+            heaviest=self.heaviest[members],
+            means=self.means[members],
+            scatter=self.scatter[groups],
+            groups=np.searchsorted(groups, self.groups[members]),
+        )
 
     def _check_separate(self) -> None:
-        if len(self.scatter) < len(self.labels):
+        if not self.separate:
             raise InputError(
                 "To save memory, this fit pooled the covariances of its environments, so they cannot be "
                 "merged or read one by one. Use partial_fit from the first chunk on, or Moments.from_data."
@@ -142,11 +250,11 @@ class Moments:
         check_size(count, width)
         place = {label: i for i, label in enumerate(labels)}
         at, where = np.array([place[label] for label in self.labels]), self.columns.positions_in(columns)
-        counts, masses = np.zeros(count, np.int64), np.zeros(count)
+        counts, masses, heaviest = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
         means, scatter = np.zeros((count, width)), np.zeros((count, width, width))
-        counts[at], masses[at] = self.counts, self.masses
+        counts[at], masses[at], heaviest[at] = self.counts, self.masses, self.heaviest
         means[np.ix_(at, where)], scatter[np.ix_(at, where, where)] = self.means, self.scatter
-        return Moments(columns, labels, counts, masses, means, scatter, np.arange(count))
+        return Moments(columns, labels, counts, masses, heaviest, means, scatter, np.arange(count))
 
 
 def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Moments:
@@ -161,10 +269,14 @@ def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Mo
     masses, means, scatter = reduce(lambda left, right: _merge(left, right, groups), parts)
     if not (np.isfinite(means).all() and np.isfinite(scatter.diagonal(axis1=1, axis2=2)).all()):
         raise data.refuse_numbers()
-    return Moments(data.columns, environments.labels, environments.counts, masses, means, scatter, groups)
+    heaviest = np.ones(len(masses))
+    if data.weights is not None:
+        heaviest[:] = 0
+        np.maximum.at(heaviest, environments.codes, data.weights)
+    return Moments(data.columns, environments.labels, environments.counts, masses, heaviest, means, scatter, groups)
 
 
-def _moments_of_part(part: dict[str, Any]) -> Moments:
+def _moments_of_part(part: Partition) -> Moments:
     return moments_of(dataset_of(part))
 
 

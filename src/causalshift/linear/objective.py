@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Mask
-from causalshift.data.errors import InputError, listing
-from causalshift.data.labels import Label, plain_label
-from causalshift.data.settings import check_number
+from causalshift.base.arrays import Floats, Mask
+from causalshift.base.errors import InputError, listing
+from causalshift.base.labels import Label, plain_label
+from causalshift.base.settings import check_number
 from causalshift.linear.moments import Moments
 from causalshift.linear.whitening import varying, whiten
 
@@ -25,10 +25,12 @@ class Settings:
 
     @property
     def penalised(self) -> bool:
+        """Whether there is a ridge or lasso term."""
         return self.ridge + self.lasso > 0
 
     @property
     def needs_reference(self) -> bool:
+        """Whether the objective or the centre depends on a reference."""
         return self.method == "drig" or self.center == "reference"
 
 
@@ -42,6 +44,7 @@ class Objective:
     free: Mask  # (p,) the columns that get a coefficient
 
     def at(self, gamma: float) -> Floats:
+        """M(γ)."""
         return self.pooled + (gamma - 1) * self.contrast
 
 

@@ -4,33 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label
-from causalshift.data.schema import Columns
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.core.schema import Columns
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Objective, Settings, build_objective
 from causalshift.linear.whitening import whiten
-from causalshift.selection.rule import HeldOutRisks
-
-
-@dataclass(frozen=True)
-class PlainFit:
-    """A linear predictor with no path."""
-
-    columns: Columns
-    rows: dict[Label, int]
-    moments: Moments
-    coef: Floats  # (p, 1)
-    intercept: Floats  # (1,)
-    reference: Label | None = None
-    radius: float = 0.0
-    held_out: HeldOutRisks | None = None
-
-    @classmethod
-    def of(cls, moments: Moments, line: Floats) -> "PlainFit":
-        """From (intercept, slopes)."""
-        return cls(moments.columns, moments.rows, moments, line[1:, None], line[:1])
 
 
 @dataclass(frozen=True)
@@ -44,6 +23,7 @@ class Pooled:
 
     @classmethod
     def of(cls, moments: Moments, weights: Floats | None = None) -> "Pooled":
+        """Least squares with these environment weights; by default, their sizes."""
         check_single_response(moments.columns)
         weights = moments.masses if weights is None else weights
         objective = build_objective(moments, weights / weights.sum(), None, Settings("anchor"))
@@ -75,15 +55,17 @@ class Pooled:
         )
 
     def through_center(self, slopes: Floats) -> Floats:
-        """(intercept, slopes)."""
+        """The intercept that takes these slopes through the centre, and then the slopes."""
         return np.append(self.objective.center @ np.append(-slopes, 1), slopes)
 
     def line(self, theta: Floats) -> Floats:
+        """The intercept and the slopes that θ stands for."""
         line = self.through_center(self.slopes + self.unit * self.basis @ theta[1:])
         line[0] += self.unit * theta[0]
         return line
 
 
 def check_single_response(columns: Columns) -> None:
+    """Refuse several responses, or anchors."""
     if columns.responses.width != 1 or columns.anchors.width:
         raise InputError("This method takes one response and no anchors. Fit one model for each response.")

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.labels import find_label
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.labels import Label, find_label
+from causalshift.core.protocols import Fact
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import pool, spread_of_means
 from causalshift.linear.whitening import varying, whiten
@@ -42,3 +43,8 @@ def find_reference(moments: Moments, weights: Floats, named: Any) -> int:
         if lowest == np.inf or lapack.dpotrf(lowest * np.eye(len(whitened)) - whitened)[1] == 0:
             best, lowest = e, np.linalg.eigvalsh(whitened)[-1] * (1 - 1e-12)
     return best
+
+
+def reference_fact(reference: Label | None) -> dict[str, Fact]:
+    """The reference, for a model's summary."""
+    return {"reference": Fact(reference, "the environment that counts as unshifted")}

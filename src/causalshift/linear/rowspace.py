@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from causalshift.data import limits
-from causalshift.data.arrays import EPSILON, Floats, Integers
-from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError
-from causalshift.data.matrix import Matrix
-from causalshift.data.schema import Schema
-from causalshift.data.threads import blocks
+from causalshift.base import limits
+from causalshift.base.arrays import EPSILON, Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blocks
+from causalshift.core.dataset import Dataset
+from causalshift.core.matrix import Matrix
+from causalshift.core.schema import Schema
 from causalshift.linear.objective import Settings
 from causalshift.linear.whitening import RANK_TOLERANCE
 
@@ -29,10 +29,12 @@ class RowSpace:
     mix: Floats  # (n, r)
 
     def centred(self, columns: slice | Integers) -> Floats:
+        """Some columns of the rows, dense and less their mean."""
         block = self.rows[:, columns]
         return (block.toarray() if sparse.issparse(block) else block) - self.mean[columns]
 
     def column_blocks(self) -> Iterator[Floats]:
+        """All centred columns, a block at a time."""
         n, p = self.rows.shape
         return (self.centred(columns) for columns in blocks(0, p, max(1, _BLOCK_CELLS // n)))
 

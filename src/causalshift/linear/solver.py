@@ -4,14 +4,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
 from causalshift.linear.lasso import elastic_net
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Objective, Settings, build_objective, pool, residual_weights
 from causalshift.linear.rowspace import RowSpace
 from causalshift.linear.spectrum import Spectrum, decompose
 from causalshift.linear.whitening import varying, whiten
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """vᵀM(γ)v = pooled_risk + (γ − 1)·shifted_risk, for one fit and each of its k responses."""
+
+    largest_gamma: float  # up to which M(γ), y included, is positive semidefinite
+    pooled_risk: Floats
+    shifted_risk: Floats
+    variance: Floats  # of y, the scale on which a risk counts as 0
+
+    def worst_case_risk(self, gamma: float) -> Floats:
+        """The largest risk (k,) over shifts of strength γ."""
+        if gamma > self.largest_gamma:
+            raise InputError(
+                f"There is no worst-case risk at gamma={gamma:g}: past gamma={self.largest_gamma:.6g}, some "
+                "combination of X and y would need a negative variance, so the class of shifts is empty. "
+                "Use a lower gamma."
+            )
+        if gamma == np.inf:
+            return np.where(self.shifted_risk <= 1e-12 * self.variance, self.pooled_risk, np.inf)
+        return np.maximum(self.pooled_risk + (gamma - 1) * self.shifted_risk, 0)
 
 
 @dataclass(frozen=True)
@@ -48,25 +70,24 @@ class Solver:
         fits = [elastic_net(matrix[:p, :p], y, free, self.settings, self.space) for y in matrix[p:, :p]]
         return np.column_stack([fit[0] for fit in fits]), np.column_stack([fit[1] for fit in fits])
 
-    def worst_case_risk(self, gamma: float, reduced: Floats) -> Floats:
-        """vᵀM(γ)v for each response, where M(γ) is positive semidefinite."""
+    def guarantee(self, reduced: Floats) -> Guarantee:
+        """The worst-case risks of the fit with these reduced coefficients."""
         objective, residuals = self.objective, residual_weights(reduced)
-        basis = whiten(objective.pooled, varying(np.diag(objective.pooled), objective.center))
+        variance = np.diag(objective.pooled)
+        basis = whiten(objective.pooled, varying(variance, objective.center))
         weakest = np.linalg.eigvalsh(basis.T @ objective.contrast @ basis).min(initial=0)
-        if weakest < -1e-10 and gamma > (limit := 1 - 1 / weakest):
-            raise InputError(
-                f"There is no worst-case risk at gamma={gamma:g}: past gamma={limit:.6g}, some combination of "
-                "X and y would need a negative variance, so the class of shifts is empty. Use a lower gamma."
-            )
-        pooled, shifted = (((m @ residuals) * residuals).sum(axis=0) for m in (objective.pooled, objective.contrast))
-        if gamma == np.inf:
-            return np.where(shifted <= 1e-12 * np.diag(objective.pooled)[len(reduced) :], pooled, np.inf)
-        return np.maximum(pooled + (gamma - 1) * shifted, 0)
+        return Guarantee(
+            largest_gamma=float(1 - 1 / weakest) if weakest < -1e-10 else np.inf,
+            pooled_risk=((objective.pooled @ residuals) * residuals).sum(axis=0),
+            shifted_risk=((objective.contrast @ residuals) * residuals).sum(axis=0),
+            variance=variance[len(reduced) :].copy(),
+        )
 
 
 def build_solver(
     moments: Moments, weights: Floats, reference: int | None, settings: Settings, space: RowSpace | None = None
 ) -> Solver:
+    """The solver for environment weights that sum to 1."""
     objective = build_objective(moments, weights, reference, settings)
     spectrum = decompose(objective, settings.ridge)
     rank, p = len(spectrum.strength), len(objective.free)

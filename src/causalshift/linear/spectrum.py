@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import EPSILON, Floats
-from causalshift.data.errors import InputError
+from causalshift.base.arrays import EPSILON, Floats
+from causalshift.base.errors import NoMinimiser
 from causalshift.linear.objective import Objective
 from causalshift.linear.whitening import whiten
 
@@ -21,6 +21,7 @@ class Spectrum:
 
     @property
     def gamma_max(self) -> float:
+        """The γ from which the objective has no minimiser."""
         weakest = self.strength.min(initial=0)
         return float(1 - 1 / weakest) if weakest < 0 else np.inf
 
@@ -31,14 +32,15 @@ class Spectrum:
         return self.gamma_max == np.inf and not self.contrast[self.strength == 0].any()
 
     def check(self, gamma: float) -> None:
+        """Refuse a γ at which the objective has no minimiser."""
         if self.admits(gamma):
             return
         if self.gamma_max == np.inf:
-            raise InputError(
+            raise NoMinimiser(
                 "The coefficients grow without bound as gamma does: in some direction the environments "
                 "change how X relates to y but not how X varies. Use a finite gamma."
             )
-        raise InputError(
+        raise NoMinimiser(
             f"DRIG has no minimiser at gamma={gamma:g}: some direction of X varies less in the shifted "
             f"environments than in the reference, so gamma must stay below gamma_max_={self.gamma_max:.6g}. "
             "Lower gamma, add a ridge penalty (alpha), name a less variable reference, or use anchor regression."
@@ -59,6 +61,7 @@ class Spectrum:
 
 
 def decompose(objective: Objective, ridge: float) -> Spectrum:
+    """Diagonalise M(1) + ridge and B together, over the columns that get a coefficient."""
     p = len(objective.free)
     pooled, contrast = objective.pooled, objective.contrast
     basis = whiten(pooled[:p, :p] + ridge * np.eye(p), objective.free)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers, means_by_code
-from causalshift.data.errors import InputError
+from causalshift.base.arrays import Floats, Integers, means_by_code
+from causalshift.base.errors import InputError
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import group_risks, residual_weights
 from causalshift.linear.solver import Solver, build_solver
@@ -18,11 +18,12 @@ GAMMAS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 8, 15, 30, 100])
 def hold_out(
     moments: Moments,
     weights: Floats,
-    reference: int | None,
     grid: Floats,
-    neutral: float,
     risks_of: Callable[[Floats, Moments], Floats],
+    *,
+    neutral: float,
     too_few: InputError,
+    reference: int | None = None,
     folds: int = MOST_FOLDS,
 ) -> HeldOutRisks:
     """Hold out each environment but the reference. Environments that share a scatter count as one.
@@ -43,11 +44,13 @@ def hold_out(
 
 
 def group_folds(moments: Moments, groups: Integers, most: int) -> list[Integers]:
+    """Deal `groups` into at most `most` folds, in order of their mean response."""
     response = moments.means[:, moments.columns.features.width]
     return deal(groups, means_by_code(moments.groups, response, moments.masses), most)
 
 
 def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, full: Solver) -> HeldOutRisks:
+    """The held-out risks along `GAMMAS`, with the settings of the `full` fit."""
     # Several responses count alike, whatever their units.
     variance = np.diag(full.objective.pooled)[len(full.objective.free) :]
     shares = variance.mean() / len(variance) / np.where(variance > 0, variance, np.inf)
@@ -67,4 +70,4 @@ def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, fu
         "yourself: how many times stronger, in variance, than the training shifts should the model withstand? "
         "1 is least squares."
     )
-    return hold_out(moments, weights, reference, GAMMAS, 1.0, risks_of, too_few)
+    return hold_out(moments, weights, GAMMAS, risks_of, neutral=1.0, too_few=too_few, reference=reference)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.optimize import brentq
 
-from causalshift.data.arrays import Floats
+from causalshift.base.arrays import Floats
 from causalshift.linear.pooled import Pooled
 
 

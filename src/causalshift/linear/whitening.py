@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalshift.data.arrays import EPSILON, Floats, Mask
+from causalshift.base.arrays import EPSILON, Floats, Mask
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding, not variation.
 RANK_TOLERANCE = 1e-13

@@ -6,28 +6,60 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset, check_indexes, check_length, prepare
-from causalshift.data.errors import InputError
-from causalshift.data.inputs import to_matrix
-from causalshift.data.matrix import Indicators, Matrix
-from causalshift.data.schema import Schema
-from causalshift.neural.div_record import InstrumentFit
-from causalshift.neural.ensemble import Ensemble
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.core.dataset import Dataset, check_indexes, check_length
+from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Indicators, Matrix
+from causalshift.core.protocols import Fact
+from causalshift.core.schema import Columns, Schema
+from causalshift.core.state import State
+from causalshift.neural.ensemble import Ensemble, read_singles
 from causalshift.neural.model import NeuralModel
+from causalshift.neural.records import InstrumentFit
 from causalshift.probabilistic.distributions import Distribution
 
 
 class DIV(NeuralModel[InstrumentFit]):
     """Distributional IV (Holovchak, Saengkyongam, Meinshausen and Shen, arXiv:2502.07641).
 
-    Trains X̂ = g(Z, W, ε_X, ε_H) and Ŷ = f(X̂, W, ε_Y, ε_H) on the energy score of (X, y). Every prediction
-    describes y under the intervention do(X = x), and not y among the rows where X happens to be x.
+    Trains X̂ = g(Z, W, ε_X, ε_H) and Ŷ = f(X̂, W, ε_Y, ε_H) on the energy score of (X, y), for instruments Z and
+    covariates W. Every prediction describes y under the intervention do(X = x), and not y among the rows where X
+    happens to be x.
 
     Parameters
     ----------
-    random_state, members, width, steps, learning_rate, verbose
-        As in `Engression`. Members that reproduce the data clearly worse than the best are dropped.
+    random_state : int, optional
+        The same seed gives the same fit on the same machine.
+    members : int
+        Pairs of generators to train. Those that reproduce the data clearly worse than the best are dropped.
+    width : int
+        Units in each of the trunk's two layers.
+    steps : int, optional
+        The most mini-batch steps; by default they grow with the root of the number of rows.
+    learning_rate : float
+        Adam's largest step size.
+    verbose : bool, optional
+        Whether to show a progress bar; by default, in terminals and notebooks.
+
+    Attributes
+    ----------
+    mismatch_ : float
+        How far the generated (X, y) are from the observed, from 0 to 2.
+    mismatch_tolerance_ : float
+        The mismatch past which `fit` raises.
+    covariates_ : Schema
+        The names and categories of the covariates.
+
+    Examples
+    --------
+    >>> from causalshift import DIV
+    >>> from causalshift.datasets import make_instrumental_system
+    >>> X, y, Z = make_instrumental_system("linear").sample(2000, random_state=0)
+    >>> model = DIV(random_state=0).fit(X, y, instruments=Z)
+    >>> model.quantile_effect(1, 0, [0.25, 0.75]).shape
+    (2,)
     """
 
     __metadata_request__fit = {"environment": False, "instruments": True, "covariates": True}  # noqa: RUF012
@@ -58,81 +90,103 @@ class DIV(NeuralModel[InstrumentFit]):
         environment: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Fit to treatments X (n, p) and y (n,) or (n, k).
+        """Fit the joint distribution of the treatments and the response, given the instruments and covariates.
 
-        Instruments and covariates may be numeric or categorical. `environment` is recorded, and has no effect.
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+            The treatments. Each is numeric or has two categories.
+        y : array or frame of shape (n,) or (n, k)
+        instruments : array or frame of shape (n,) or (n, q)
+            Numeric or categorical variables that move X, and reach y only through X.
+        covariates : array or frame of shape (n,) or (n, r), optional
+            Numeric or categorical variables to adjust for.
+        environment : array or series of shape (n,), optional
+            It is recorded, and has no effect on the fit.
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the instruments have no detectable effect on a treatment.
+        ConvergenceError
+            If no member reproduces the observed data.
         """
-        if instruments is None:
-            raise InputError("DIV needs instruments=: variables that move X and reach y only through X.")
-        check_indexes(X=X, y=y, instruments=instruments, covariates=covariates)
-        data = prepare(X, y, environment, sample_weight)
-        rows = len(data) if sample_weight is None else len(sample_weight)
-        outside, schema = _checked(instruments, "instruments", rows)[0], Schema()
-        if covariates is not None:
-            given, schema = _checked(covariates, "covariates", rows)
-            outside = outside.beside(given)
-        outside = replace(outside, length=len(data), index=data.X.index)
-        return self._fit(replace(data, anchors=outside, columns=replace(data.columns, anchors=schema)))
+        return self._fit_inputs(
+            X, y, instruments=instruments, covariates=covariates, environment=environment, sample_weight=sample_weight
+        )
 
-    def _fit(self, data: Dataset) -> Self:
-        """`data.anchors` holds the instruments and then the covariates, and its schema names the covariates."""
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked and that have instruments, and return the estimator."""
+        if data.instruments is None:
+            raise InputError("DIV needs instruments=: variables that move X and reach y only through X.")
         from causalshift.neural.div_fit import fit_div
 
-        effort, covariates = self._effort(data), data.columns.anchors
-        data = replace(
-            data, X=_treatments(data.X, data.columns.features), columns=replace(data.columns, anchors=Schema())
-        )
-        self._record = fit_div(data, covariates, effort)
+        settings = self._training_settings(data)
+        self._record = fit_div(replace(data, X=_treatments(data.X, data.columns.features)), settings)
         return self
 
-    def _law(self, ensemble: Ensemble, X: Any, covariates: Any) -> Distribution:
-        from causalshift.neural.sampling import Generated
-
-        fit = self._fitted
-        design = _treatments(self._checked_design(X), fit.columns.features)
-        if covariates is None:
-            return Generated(ensemble, design, fit.columns.flat, fit.pool)
-        if not fit.covariates.width:
-            raise InputError("This model was fitted without covariates. Leave them out, or fit again with them.")
-        check_indexes(X=X, covariates=covariates)
-        return Generated(
-            ensemble,
-            design.beside(_checked(covariates, "covariates", design.length, fit.covariates)[0]),
-            fit.columns.flat,
-        )
-
     def predict_distribution(self, X: Any, covariates: Any = None) -> Distribution:
-        """The law of y under do(X = x): given `covariates`, or else over those of the training rows."""
-        return self._law(self._fitted.ensemble, X, covariates)
+        """Predict the distribution of y under do(X = x) for each row.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+            The values that the treatments are set to.
+        covariates : array or frame of shape (n,) or (n, r), optional
+            The covariates of each row. By default, draws are pooled over their distribution in training.
+
+        Returns
+        -------
+        Distribution
+            One for each of the n rows.
+        """
+        return self._interventional(self._fitted.ensemble, X, covariates)
 
     def quantile_effect(self, x1: Any, x0: Any, q: Any = 0.5, covariates: Any = None) -> Floats:
-        """The q-quantile of y under do(X = x1), less that under do(X = x0).
+        """Estimate the q-quantile of y under do(X = x1), less that under do(X = x0).
 
-        x1 and x0 are rows as for `predict`. If each is one value or one row, the rows' axis is left out.
+        Parameters
+        ----------
+        x1, x0 : array or frame of shape (n, p), or one row of shape (p,), or one value
+            The two treatments to compare.
+        q : float or sequence of float
+            Levels strictly between 0 and 1.
+        covariates : array or frame of shape (n,) or (n, r), optional
+            As for `predict_distribution`. A single row of treatments is used for each of their rows.
+
+        Returns
+        -------
+        ndarray of shape (n, len(q))
+            The last axis is left out for a single q, and the first for single rows without covariates.
         """
-        single = np.ndim(x1) < 2 and np.ndim(x0) < 2
-
-        def quantiles(x: Any) -> Floats:
-            if np.ndim(x) < 2:
-                rows = 1 if covariates is None else len(covariates)
-                x = pd.DataFrame([np.atleast_1d(np.asarray(x, dtype=object)).tolist()] * rows)
-                self.columns_.features.check_count("x", x.shape[1])
-                x.columns = pd.Index(self.columns_.features.names)
-                x.index = covariates.index if isinstance(covariates, pd.Series | pd.DataFrame) else x.index
-            return self.predict_quantiles(x, q, covariates=covariates)
-
-        effect = quantiles(x1) - quantiles(x0)
-        return effect[0] if single and covariates is None else effect
+        first = self.predict_quantiles(self._as_rows(x1, covariates), q, covariates=covariates)
+        second = self.predict_quantiles(self._as_rows(x0, covariates), q, covariates=covariates)
+        single = np.ndim(x1) < 2 and np.ndim(x0) < 2 and covariates is None
+        return (first - second)[0] if single else first - second
 
     def member_spread(self, X: Any, covariates: Any = None) -> Floats:
-        """The standard deviation of the interventional mean over the members; NaN if only one was kept.
+        """Measure how much the members disagree on the interventional mean.
 
         It shows where the data leave the answer open. It is no standard error: all members saw the same data.
+
+        Parameters
+        ----------
+        X, covariates
+            As for `predict_distribution`.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, k) if y was 2-D
+            The standard deviation over the members, or NaN if only one was kept.
         """
         ensemble = self._fitted.ensemble
-        means = np.array(
-            [self._law(replace(ensemble, members=one[None]), X, covariates).mean for one in ensemble.members]
-        )
+        alone = [replace(ensemble, members=weights[None]) for weights in ensemble.members]
+        means = np.array([self._interventional(member, X, covariates).mean for member in alone])
         return means.std(axis=0, ddof=1) if len(means) > 1 else np.full_like(means[0], np.nan)
 
     @property
@@ -143,22 +197,75 @@ class DIV(NeuralModel[InstrumentFit]):
     @property
     def mismatch_tolerance_(self) -> float:
         """The mismatch past which `fit` raises."""
-        return self._fitted.tolerance
+        return self._fitted.mismatch_tolerance
 
     @property
     def covariates_(self) -> Schema:
-        return self._fitted.covariates
+        """The names and categories of the training covariates, which are none if `fit` had none."""
+        return self.columns_.covariates
 
+    def _interventional(self, ensemble: Ensemble, X: Any, covariates: Any) -> Distribution:
+        """`predict_distribution`, by these members."""
+        from causalshift.neural.sampling import Generated
 
-def _checked(values: Any, role: str, rows: int, known: Schema | None = None) -> tuple[Matrix, Schema]:
-    matrix, schema = to_matrix(values, role, known)
-    check_length(role, matrix.length, rows)
-    matrix.check_finite(schema.term_names)
-    return matrix, schema
+        columns = self.columns_
+        treatments = _treatments(self._checked_design(X), columns.features)
+        if covariates is None:
+            return Generated(ensemble, treatments, flat=columns.flat, pooled_over=self._fitted.covariate_sample)
+        if not columns.covariates.width:
+            raise InputError("This model was fitted without covariates. Leave them out, or fit again with them.")
+        check_indexes(X=X, covariates=covariates)
+        given, schema = to_matrix(covariates, "covariates", columns.covariates)
+        check_length("covariates", given.length, treatments.length)
+        given.check_finite(schema.term_names)
+        return Generated(ensemble, treatments.beside(given), flat=columns.flat)
+
+    def _as_rows(self, x: Any, covariates: Any) -> Any:
+        """A table of treatments as it is; one value or one row as a frame, repeated for each row of covariates."""
+        if np.ndim(x) >= 2:
+            return x
+        row = np.atleast_1d(np.asarray(x, dtype=object)).tolist()
+        self.columns_.features.check_count("x", len(row))
+        count = 1 if covariates is None else len(covariates)
+        index = covariates.index if isinstance(covariates, pd.Series | pd.DataFrame) else None
+        return pd.DataFrame([row] * count, index, list(self.columns_.features.names))
+
+    def _facts(self) -> dict[str, Fact]:
+        return {
+            "mismatch": Fact(self.mismatch_, "between generated and observed data"),
+            "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted"),
+        }
+
+    def _write_record(self, *, statistics: bool) -> State:
+        fit = self._fitted
+        sample, synthetic = fit.covariate_sample, fit.sample_is_synthetic
+        if not synthetic and not statistics:
+            from causalshift.neural.synthetic import synthetic_from_resample
+
+            sample = synthetic_from_resample(sample, sum(fit.rows.values()), fit.columns.covariates)
+            synthetic = True
+        return {
+            "ensemble": fit.ensemble.state(),
+            "covariate_sample": {"rows": sample, "synthetic": synthetic},
+            "mismatch": fit.mismatch,
+            "mismatch_tolerance": fit.mismatch_tolerance,
+        }
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> InstrumentFit:
+        inputs = len(columns.features.names) + columns.covariates.width  # a treatment with two categories is one input
+        return InstrumentFit(
+            columns=columns,
+            rows=rows,
+            ensemble=Ensemble.from_state(state["ensemble"], inputs=inputs, outputs=columns.responses.width),
+            covariate_sample=read_singles(state["covariate_sample"], "rows", columns.covariates.width),
+            sample_is_synthetic=bool(state["covariate_sample"]["synthetic"]),
+            mismatch=float(state["mismatch"]),
+            mismatch_tolerance=float(state["mismatch_tolerance"]),
+        )
 
 
 def _treatments(matrix: Matrix, schema: Schema) -> Matrix:
-    """A treatment with two categories becomes one 0/1 column."""
+    """X with one column for each treatment: one with two categories becomes 0/1, and one with more is refused."""
     for name, levels in zip(schema.names, schema.levels, strict=True):
         if levels and len(levels) > 2:
             raise InputError(

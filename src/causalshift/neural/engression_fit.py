@@ -5,74 +5,102 @@ from functools import partial
 
 import numpy as np
 
-from causalshift.data.dataset import Dataset
+from causalshift.core.dataset import Dataset
 from causalshift.linear.grouping import moments_to_keep
+from causalshift.linear.statistics import TrainingStatistics
 from causalshift.neural.batches import Batches
-from causalshift.neural.ensemble import Ensemble, GeneratorFit
+from causalshift.neural.ensemble import Ensemble
 from causalshift.neural.jobs import Monitor, side_by_side
 from causalshift.neural.losses import ResponseLoss
-from causalshift.neural.model import Effort
 from causalshift.neural.network import Network, Singles
+from causalshift.neural.records import EngressionFit
 from causalshift.neural.scaling import Scaling
-from causalshift.neural.training import Recipe, steps_for, train
+from causalshift.neural.settings import TrainingSettings
+from causalshift.neural.training import Recipe, train
 from causalshift.neural.validation import Validation
 
 
-def fit_engression(data: Dataset, power: float, effort: Effort) -> GeneratorFit:
-    """Train the full network and its single-index part. The simpler is kept unless it validates clearly worse."""
+def fit_engression(data: Dataset, power: float, settings: TrainingSettings) -> EngressionFit:
+    """Train the full network and, for one response, its single-index part.
+
+    The simpler is kept unless it validates clearly worse. `power` is the energy score's β.
+    """
     inputs, outputs = Scaling.of(data.X), Scaling.of(data.y, robust=True)
     x, y, responses = inputs.apply(data.X), outputs.apply(data.y), data.y.width
-    network = Network(data.X.width, responses, min(responses + 2, 16), effort.width, max(32, min(2 * responses, 128)))
-    steps = effort.steps or steps_for(len(data), 1600)
-    full = Recipe(ResponseLoss(network, 4, power=power), (x, y), steps, effort.rate, network.decays(0.07, 0.07))
+    network = Network(
+        inputs=data.X.width,
+        outputs=responses,
+        noise=min(responses + 2, 16),
+        trunk=settings.width,
+        head=max(32, min(2 * responses, 128)),
+    )
+    full = Recipe(
+        loss=ResponseLoss(network, draws=4, power=power),
+        arrays=(x, y),
+        steps=settings.step_count(len(data), usual=1600),
+        learning_rate=settings.learning_rate,
+        decay=network.decays(additive=0.07, interacting=0.07),
+    )
     simple = replace(
         full,
-        steps=max(steps // 3, 1),
-        rate=2 * effort.rate,
-        decay=network.decays(0, 0.01),
+        steps=max(full.steps // 3, 1),
+        learning_rate=2 * settings.learning_rate,
+        decay=network.decays(additive=0, interacting=0.01),
         free=_index_weights(network),
     )
-    rows, validation = Validation.split(len(data), data.weights, effort.rng)
-    batches, everything = Batches(rows, data.weights), Batches(np.arange(len(data)), data.weights)
+    rows, validation = Validation.split(len(data), data.weights, settings.rng)
+    batches = Batches(rows, data.weights)
 
-    def member(rng: np.random.Generator, monitor: Monitor) -> Singles:
-        return train(full, network.initial(rng, sharpness=1), batches, validation, rng, monitor)
+    def train_full(rng: np.random.Generator, monitor: Monitor) -> Singles:
+        return train(full, network.initial(rng), batches, rng, monitor, validation=validation)
 
-    def index(batches: Batches, rng: np.random.Generator, monitor: Monitor) -> Singles:
-        return train(simple, _index_start(network, x, y, rng), batches, None, rng, monitor)
+    def train_index(batches: Batches, rng: np.random.Generator, monitor: Monitor) -> Singles:
+        return train(simple, _index_start(network, x, y, rng), batches, rng, monitor)
 
-    jobs = [partial(member, rng) for rng in effort.rng.spawn(effort.members)]
-    trial = [partial(index, batches, effort.rng.spawn(1)[0])] * (responses == 1)
-    trained = side_by_side("Engression", trial + jobs, len(jobs) * steps + len(trial) * simple.steps, effort.verbose)
-    members, single_index = trained[len(trial) :], False
-    if trial:
-        usual = np.mean([full.losses(validation, weights) for weights in members], axis=0)
-        excess, error = validation.excess(full.losses(validation, trained[0]), usual)
-        single_index = excess <= min(2 * error, 0.01 * float(validation.weights @ usual))
+    jobs = [partial(train_full, rng) for rng in settings.rng.spawn(settings.members)]
+    steps = len(jobs) * full.steps
+    trial_job = partial(train_index, batches, settings.rng.spawn(1)[0])
+    if responses == 1:
+        steps += simple.steps
+        trial, *members = side_by_side("Engression", [trial_job, *jobs], steps=steps, verbose=settings.verbose)
+        single_index = _validates_as_well(trial, members, full, validation)
+    else:
+        members = side_by_side("Engression", jobs, steps=steps, verbose=settings.verbose)
+        single_index = False
+
     if single_index:  # it is too small to overfit, so it gets the validation rows too
-        jobs = [partial(index, everything, rng) for rng in effort.rng.spawn(effort.members)]
-        members = side_by_side("Single index", jobs, len(jobs) * simple.steps, effort.verbose)
-    return GeneratorFit(
-        data.columns,
-        data.environments.rows,
-        moments_to_keep(data),
-        Ensemble(network, np.array(members), inputs, outputs),
-        single_index,
+        everything = Batches(np.arange(len(data)), data.weights)
+        jobs = [partial(train_index, everything, rng) for rng in settings.rng.spawn(settings.members)]
+        members = side_by_side("Single index", jobs, steps=len(jobs) * simple.steps, verbose=settings.verbose)
+    return EngressionFit(
+        columns=data.columns,
+        rows=data.environments.rows,
+        statistics=TrainingStatistics(moments_to_keep(data)),
+        ensemble=Ensemble(network, np.array(members), inputs, outputs),
+        single_index=single_index,
     )
+
+
+def _validates_as_well(trial: Singles, members: list[Singles], recipe: Recipe, validation: Validation) -> bool:
+    """Whether the trial's validation loss is within two standard errors, and 1%, of the members' mean loss."""
+    usual = np.mean([recipe.losses(validation, weights) for weights in members], axis=0)
+    excess, error = validation.excess(recipe.losses(validation, trial), usual)
+    return excess <= min(2 * error, 0.01 * float(validation.weights @ usual))
 
 
 def _index_weights(network: Network) -> Singles:
-    """Marks the weights of y = head(aᵀx + σε): the pre-additive model, under which engression extrapolates."""
+    """Mark with 1 the weights of y = head(aᵀx + σε): the pre-additive model, under which engression extrapolates."""
     flat = np.zeros(network.size, np.float32)
     weights = network.unpack(flat)
     for name in ("head_1_bias", "from_head"):
         weights[name][:] = 1
     weights["head_1"][0] = weights["from_input"][:, 0] = weights["from_noise"][0, 0] = 1
-    network.parts(weights["context_bias"])[1][:] = 1
+    network.parts(weights["context_bias"]).direct[:] = 1
     return flat
 
 
 def _index_start(network: Network, x: Singles, y: Singles, rng: np.random.Generator) -> Singles:
+    """Weights of the single-index model whose index is a ridge fit to a sample of the rows."""
     flat = network.initial(rng) * _index_weights(network)
     weights = network.unpack(flat)
     some = rng.permutation(len(x))[:5000]

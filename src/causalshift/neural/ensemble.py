@@ -1,30 +1,49 @@
-"""Fitted generators, and the record that holds them."""
+"""Fitted generators, in memory and in a file."""
 
 from dataclasses import dataclass
 
-from causalshift.data.labels import Label
-from causalshift.data.schema import Columns
-from causalshift.linear.moments import Moments
+import numpy as np
+
+from causalshift.core.state import State, read_array
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.scaling import Scaling
-from causalshift.probabilistic.invariance import Invariance
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """An equal mixture of generators."""
+    """An equal mixture of generators with one architecture, and the scalings of their inputs and outputs."""
 
     network: Network
     members: Singles  # (members, network.size)
     inputs: Scaling
     outputs: Scaling
 
+    def state(self) -> State:
+        """What a model file holds of the generators."""
+        return {
+            "architecture": self.network.state(),
+            "weights": self.members,
+            "input_scaling": self.inputs.state(),
+            "output_scaling": self.outputs.state(),
+        }
 
-@dataclass(frozen=True)
-class GeneratorFit:
-    columns: Columns
-    rows: dict[Label, int]
-    moments: Moments | None
-    ensemble: Ensemble
-    single_index: bool = False
-    invariance: Invariance | None = None
+    @classmethod
+    def from_state(cls, state: State, *, inputs: int, outputs: int) -> "Ensemble":
+        """Read and check what `state` wrote, for a model with this many numeric inputs and responses."""
+        network = Network.from_state(state["architecture"])
+        if (network.inputs, network.outputs) != (inputs, outputs):
+            raise ValueError("the network is for other columns than the model")
+        return cls(
+            network=network,
+            members=read_singles(state, "weights", network.size),
+            inputs=Scaling.from_state(state["input_scaling"], inputs),
+            outputs=Scaling.from_state(state["output_scaling"], outputs),
+        )
+
+
+def read_singles(state: State, name: str, width: int) -> Singles:
+    """The array `name`, checked to hold at least one row of `width` finite numbers in single precision."""
+    array = read_array(state, name, (None, width))
+    if array.dtype != np.float32 or not len(array) or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold rows of finite numbers in single precision")
+    return array

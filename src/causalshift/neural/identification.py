@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
 from causalshift.neural.network import Singles
 
 _WAVES = 300
@@ -34,6 +34,8 @@ def check_relevance(instruments: Singles, covariates: Singles, treatments: Singl
 
 
 class Regression(NamedTuple):
+    """A least-squares fit, with the rank of its design."""
+
     coef: Floats  # the intercept last
     residual: Floats
     rank: int
@@ -47,6 +49,7 @@ def regress(columns: np.ndarray, target: np.ndarray) -> Regression:
 
 
 def _f_test(base: Singles, design: Singles, target: Floats) -> float:
+    """The p-value of the F test that `design` explains no more of the target than `base`, which it contains."""
     (_, before, small), (_, after, large) = regress(base, target), regress(design, target)
     left, gained, freedom = float(after @ after), float(before @ before - after @ after), len(target) - large
     if large == small or freedom < 1 or gained <= 1e-10 * len(target):
@@ -54,8 +57,15 @@ def _f_test(base: Singles, design: Singles, target: Floats) -> float:
     return float(fdtrc(large - small, freedom, gained / (large - small) / max(left / freedom, 1e-300)))
 
 
-def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Floats) -> tuple[float, float]:
-    """The largest gap between observed and generated rows in the mean of a wave, and the gap that noise explains.
+class Mismatch(NamedTuple):
+    """The gap between observed and generated rows, and the gap that sampling noise alone explains."""
+
+    gap: float
+    by_chance: float
+
+
+def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Floats) -> Mismatch:
+    """Measure the largest gap between observed and generated rows in the mean of a wave.
 
     `observed` (n, d) and `generated` (draws, n, d) are whitened. The waves exp(i·wᵀ(causes, values)) have
     random directions and periods of 2 to 12 standard deviations, too long to see that values are whole numbers.
@@ -71,4 +81,4 @@ def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Fl
         return weights @ np.cos(angle) + 1j * (weights @ np.sin(angle))
 
     gaps = means(observed) - np.mean([means(draw) for draw in generated], axis=0)
-    return float(np.abs(gaps).max()), float(3 * np.linalg.norm(weights))
+    return Mismatch(gap=float(np.abs(gaps).max()), by_chance=float(3 * np.linalg.norm(weights)))

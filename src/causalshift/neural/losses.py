@@ -37,9 +37,11 @@ class ResponseLoss:
 
     @property
     def noise(self) -> int:
+        """The standard normal values that each draw takes."""
         return self.network.noise
 
     def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
+        """Each row's score, for a batch of (x, y)."""
         x, y = batch
         generated = generate(self.network, self.network.unpack(flat, jnp), x, noise, jnp)
         miss, spread = (each.mean(axis=0) for each in distances(generated, y, self.power))
@@ -57,8 +59,12 @@ class InstrumentLoss:
 
     @property
     def noise(self) -> int:
-        """One of the treatment's own, the shared ones, one of the response's own, and one to flip each coin."""
-        return self.treatment.noise + 1 + len(self.binary) * any(self.binary)
+        """The standard normal values that each draw takes.
+
+        They are one of the treatment's own, the shared ones, one of the response's own, and one to flip each coin.
+        """
+        coins = len(self.binary) if any(self.binary) else 0
+        return self.treatment.noise + 1 + coins
 
     def pairs(self, flat: Any, causes: Any, covariates: Any, noise: Any) -> tuple[Any, Any, Any]:
         """Generated treatments and responses, and the log probability of the binary treatments' values."""
@@ -73,13 +79,11 @@ class InstrumentLoss:
             chance = (binary * jax.nn.log_sigmoid(2 * side * x)).sum(axis=-1)
             x = jnp.where(binary, side, x)
         inputs = jnp.concatenate([x, jnp.broadcast_to(covariates, (len(x), *covariates.shape))], axis=-1)
-        return (
-            x,
-            generate(self.response, self.response.unpack(second, jnp), inputs, noise[..., 1 : own + 1], jnp),
-            chance,
-        )
+        y = generate(self.response, self.response.unpack(second, jnp), inputs, noise[..., 1 : own + 1], jnp)
+        return x, y, chance
 
     def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
+        """Each row's score, for a batch of causes, covariates and observed (X, y), and the matrix that scales gaps."""
         causes, covariates, observed, metric = batch
         x, y, chance = self.pairs(flat, causes, covariates, noise)
         generated = jnp.concatenate([x, y], axis=-1) @ metric

@@ -1,56 +1,42 @@
 """What the three neural estimators share."""
 
-import copy
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from causalshift.data import limits
-from causalshift.data.arrays import Floats
-from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError
-from causalshift.data.estimator import Estimator, Record
-from causalshift.data.matrix import Matrix
-from causalshift.data.settings import check_count, check_number
+from causalshift.base import limits
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.settings import check_count, check_number
+from causalshift.core.dataset import Dataset
+from causalshift.core.estimator import Record
+from causalshift.core.matrix import Matrix
+from causalshift.core.protocols import Summary
 from causalshift.neural.ensemble import Ensemble
+from causalshift.neural.settings import TrainingSettings
+from causalshift.outcomes.regressor import Regressor
 from causalshift.probabilistic.distributions import Distribution
-from causalshift.probabilistic.model import Probabilistic
-
-
-@dataclass(frozen=True)
-class Effort:
-    """Checked training settings."""
-
-    members: int
-    width: int
-    steps: int | None  # None to follow the number of rows
-    rate: float
-    rng: np.random.Generator
-    verbose: bool | None
-
-    def streams(self, count: int) -> list[np.random.Generator]:
-        """The same streams on every call, so that a path repeats itself."""
-        return copy.deepcopy(self.rng).spawn(count)
-
-
-def check_neural_size(data: Dataset) -> None:
-    if data.joint.width > limits.NEURAL_COLUMNS or data.y.width > limits.NEURAL_RESPONSES:
-        raise InputError(
-            f"The neural methods take up to {limits.NEURAL_COLUMNS:,} columns, {limits.NEURAL_RESPONSES:,} of them "
-            "responses. Select fewer."
-        )
+from causalshift.probabilistic.model import OWN_INTERVALS, Probabilistic
 
 
 class GeneratorRecord(Record, Protocol):
+    """The result of a fit that predicts by drawing from networks."""
+
     @property
-    def ensemble(self) -> Ensemble: ...
+    def ensemble(self) -> Ensemble:
+        """The networks that generate y."""
 
 
 R = TypeVar("R", bound=GeneratorRecord)
 
 
-class NeuralModel(Probabilistic, Estimator[R]):
+class NeuralModel(Probabilistic, Regressor[R]):
+    """A model that predicts with an ensemble of generator networks.
+
+    JAX is imported only to fit or to predict, so that such a model can be made, loaded and described without it.
+    """
+
     random_state: Any
     members: int
     width: int
@@ -58,29 +44,70 @@ class NeuralModel(Probabilistic, Estimator[R]):
     learning_rate: float
     verbose: bool | None
 
-    def _effort(self, data: Dataset) -> Effort:
+    def predict_distribution(self, X: Any) -> Distribution:
+        """Predict the distribution of y for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and any others are ignored.
+
+        Returns
+        -------
+        Distribution
+            One for each of the n rows. Its summaries come from about 512 fixed draws a row.
+        """
+        from causalshift.neural.sampling import Generated
+
+        return Generated(self._fitted.ensemble, self._checked_design(X), flat=self.columns_.flat)
+
+    def predict(self, X: Any, **given: Any) -> Floats:
+        """Predict the mean response of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and any others are ignored.
+        **given
+            Passed to `predict_distribution`, such as DIV's `covariates`.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, k) if y was 2-D
+        """
+        return self.predict_distribution(X, **given).mean
+
+    def summary(self) -> Summary:
+        """Return the fit in words and numbers, as `causalshift fit` prints it."""
+        return replace(super().summary(), intervals=OWN_INTERVALS)
+
+    def _training_settings(self, data: Dataset) -> TrainingSettings:
+        """Check the data's size and numbers, and then the settings."""
         check_neural_size(data)
         data.check_finite()
         seed = self.random_state
-        return Effort(
-            check_count("members", self.members),
-            check_count("width", self.width),
-            None if self.steps is None else check_count("steps", self.steps),
-            check_number("learning_rate", self.learning_rate),
-            np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed),
-            self.verbose,
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        return TrainingSettings(
+            members=check_count("members", self.members),
+            width=check_count("width", self.width),
+            steps=None if self.steps is None else check_count("steps", self.steps),
+            learning_rate=check_number("learning_rate", self.learning_rate),
+            rng=np.random.default_rng(seed),
+            verbose=self.verbose,
         )
 
     def _checked_design(self, X: Any) -> Matrix:
+        """X with its columns matched to the training ones, refusing NaN and infinity."""
         design = self._design(X)
         design.check_finite(self.coef_names_)
         return design
 
-    def predict_distribution(self, X: Any) -> Distribution:
-        from causalshift.neural.sampling import Generated
 
-        return Generated(self._fitted.ensemble, self._checked_design(X), self.columns_.flat)
-
-    def predict(self, X: Any, **given: Any) -> Floats:
-        """The mean of `predict_distribution`."""
-        return self.predict_distribution(X, **given).mean
+def check_neural_size(data: Dataset) -> None:
+    """Refuse more columns or responses than the stated limits."""
+    if data.joint.width > limits.NEURAL_COLUMNS or data.y.width > limits.NEURAL_RESPONSES:
+        raise InputError(
+            f"The neural methods take up to {limits.NEURAL_COLUMNS:,} columns, {limits.NEURAL_RESPONSES:,} of them "
+            "responses. Select fewer."
+        )

@@ -9,18 +9,39 @@ draw. Beside the head run a direct term and a direct noise term whose scale depe
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from causalshift.base import limits
+from causalshift.core.state import State
+
 Singles = NDArray[np.float32]
 
 _BEND = 6.0  # the smooth activation is quadratic up to here and linear beyond
+# The largest sizes that a file may state. They bound the memory of a prediction, which the number of weights does not.
+_LARGEST = {
+    "inputs": limits.NEURAL_COLUMNS,
+    "outputs": limits.NEURAL_RESPONSES,
+    "noise": limits.NEURAL_COLUMNS,
+    "trunk": 2**16,
+    "head": 2**10,
+}
+
+
+class ContextParts(NamedTuple):
+    """The three things that x gives to each draw, or the weights that lead to them."""
+
+    latent: Any
+    direct: Any
+    noise_scales: Any
 
 
 @dataclass(frozen=True)
 class Network:
+    """A generator's architecture: its numbers of inputs, outputs and noise values, and the widths of its two parts."""
+
     inputs: int
     outputs: int
     noise: int
@@ -32,10 +53,12 @@ class Network:
 
     @property
     def latent(self) -> int:
+        """The number of coordinates of z, which the head reads."""
         return max(4, min(self.outputs + self.noise, self.head))
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:
+        """The shape of each array of weights, in the order of the flat vector. Model files depend on both."""
         # The latent coordinates, the direct term and the noise scales come from one product.
         context = self.latent + self.outputs + self.outputs * self.noise
         shapes = {
@@ -55,6 +78,7 @@ class Network:
 
     @property
     def size(self) -> int:
+        """The length of the flat vector of weights."""
         return sum(map(math.prod, self.shapes.values()))
 
     def unpack(self, flat: Any, xp: Any = np) -> dict[str, Any]:
@@ -63,10 +87,10 @@ class Network:
         parts = zip(self.shapes.items(), xp.split(flat, ends), strict=True)
         return {name: part.reshape(shape) for (name, shape), part in parts}
 
-    def parts(self, context: Any) -> tuple[Any, Any, Any]:
+    def parts(self, context: Any) -> ContextParts:
         """The latent, direct and noise-scale columns of a context, or of weights that lead to one."""
         direct = self.latent + self.outputs
-        return context[..., : self.latent], context[..., self.latent : direct], context[..., direct:]
+        return ContextParts(context[..., : self.latent], context[..., self.latent : direct], context[..., direct:])
 
     def initial(self, rng: np.random.Generator, sharpness: float = 1.0) -> Singles:
         """Random weights. A larger `sharpness` lets the trunk resolve finer features from the start."""
@@ -75,24 +99,48 @@ class Network:
         spreads = {"trunk_1": sharpness, "trunk_1_bias": sharpness / 2, "trunk_2": 1, "from_noise": 0.7}
         spreads |= {"head_1": 1, "head_1_bias": 0.7, "head_2": 1, "from_head": 0.1}
         targets = [(weights[name], spread) for name, spread in spreads.items() if name in weights]
-        for array, spread in [*targets, (self.parts(weights["from_input"])[0], 0.7)]:
+        for array, spread in [*targets, (self.parts(weights["from_input"]).latent, 0.7)]:
             array[:] = rng.normal(size=array.shape) * spread / np.sqrt(len(array))
         return flat
 
-    def decays(self, additive: float, interacting: float, linear: float = 0) -> Singles:
-        """Weight decay: `linear` on x's direct terms, `additive` on the trunk's mean, else `interacting`."""
+    def decays(self, *, additive: float, interacting: float, linear: float = 0) -> Singles:
+        """Each weight's decay: `linear` on x's direct terms, `additive` on the trunk's mean, else `interacting`."""
         flat = np.full(self.size, interacting, np.float32)
         weights = self.unpack(flat)
         for name, array in weights.items():
-            if name.startswith("trunk") or name.endswith("bias"):
-                array[:] = 0 if name.endswith("bias") else additive
-        self.parts(weights["from_trunk"])[1][:] = additive
+            if name.endswith("bias"):
+                array[:] = 0
+            elif name.startswith("trunk"):
+                array[:] = additive
+        self.parts(weights["from_trunk"]).direct[:] = additive
         weights["from_input"][:, self.latent :] = linear
         return flat
 
+    def state(self) -> State:
+        """What a model file holds of the architecture."""
+        return {
+            "inputs": self.inputs,
+            "outputs": self.outputs,
+            "noise": self.noise,
+            "trunk": self.trunk,
+            "head": self.head,
+            "smooth": self.smooth,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Network":
+        """Read and check what `state` wrote."""
+        for name, largest in _LARGEST.items():
+            if type(state[name]) is not int or not 1 <= state[name] <= largest:
+                raise ValueError(f"the network's {name} must be a whole number from 1 to {largest:,}")
+        return cls(**{name: state[name] for name in _LARGEST}, smooth=bool(state["smooth"]))
+
 
 def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, xp: Any) -> Any:
-    """(draws, rows, outputs), from x ([draws,] rows, inputs) and noise (draws, rows or 1, network.noise)."""
+    """Run the generator with the array library `xp`, which is NumPy or JAX's version of it.
+
+    From x ([draws,] rows, inputs) and noise (draws, rows or 1, network.noise), it gives (draws, rows, outputs).
+    """
     trunk = xp.maximum(x @ weights["trunk_1"] + weights["trunk_1_bias"], 0)
     trunk = xp.maximum(trunk @ weights["trunk_2"] + weights["trunk_2_bias"], 0)
     latent, direct, scales = network.parts(

@@ -1,6 +1,6 @@
 """Draws from an ensemble, in chunks of one shape: memory is bounded, and no row's result depends on another."""
 
-from collections.abc import Callable
+import math
 from functools import cache
 from typing import Any
 
@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
-from causalshift.data.estimator import OVERFLOW
-from causalshift.data.matrix import Matrix
-from causalshift.data.threads import blocks, map_ahead
-from causalshift.neural.backend import jax, jnp
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blocks, map_ahead
+from causalshift.core.estimator import OVERFLOW
+from causalshift.core.matrix import Matrix
+from causalshift.neural.backend import Program, jnp
 from causalshift.neural.ensemble import Ensemble
 from causalshift.neural.network import Network, Singles, generate
 from causalshift.neural.scaling import Scaling
@@ -24,14 +24,16 @@ _CHUNK_DRAWS = 2**14
 
 
 @cache
-def _program(network: Network) -> Callable[..., Any]:
+def _program(network: Network) -> Program:
+    """The program that gives one member's draws (rows, outputs, draws). `extra` holds inputs that vary by draw."""
+
     def run(flat: Any, x: Any, extra: Any, noise: Any) -> Any:
         if extra.shape[-1]:
             shape = (len(noise), len(x))
             x = jnp.concatenate([jnp.broadcast_to(a, (*shape, a.shape[-1])) for a in (x, extra)], axis=-1)
         return generate(network, network.unpack(flat, jnp), x, noise, jnp).transpose(1, 2, 0)
 
-    return jax.jit(run)
+    return Program(run)
 
 
 @cache
@@ -41,21 +43,28 @@ def _even_noise(count: int, width: int) -> Singles:
     return ndtri(points + 0.5 / len(points)).astype(np.float32)[:, None]
 
 
+def _draws_per_call(wanted: int) -> int:
+    """One of three sizes near the draws wanted of each member, so that few shapes are ever compiled."""
+    if wanted <= 2:
+        return 1
+    return 8 if wanted <= 32 else 64
+
+
 class Generated(Sampled):
     """The ensemble's distribution at each row of `design`.
 
-    Where that lacks the network's last inputs, each draw takes them from one of the standardised rows in `pool`.
+    Where that lacks the network's last inputs, each draw takes them from one of the standardised rows `pooled_over`.
     """
 
-    def __init__(self, ensemble: Ensemble, design: Matrix, flat: bool, pool: Singles | None = None) -> None:
+    def __init__(self, ensemble: Ensemble, design: Matrix, *, flat: bool, pooled_over: Singles | None = None) -> None:
         # The draws are made later, so the rows are copied now: the caller may go on to change X.
         inputs = Scaling(ensemble.inputs.center[: design.width], ensemble.inputs.scale[: design.width])
         with np.errstate(over="ignore"):
             self._ensemble, self._x = ensemble, inputs.apply(design)
-        self._pool = np.empty((1, 0), np.float32) if pool is None else pool
+        self._pool = np.empty((1, 0), np.float32) if pooled_over is None else pooled_over
         members = len(ensemble.members)
         self._noise = _even_noise(max(DRAWS // members, 128), ensemble.network.noise)
-        super().__init__(design.length, ensemble.network.outputs, members * len(self._noise), flat)
+        super().__init__(design.length, responses=ensemble.network.outputs, count=members * len(self._noise), flat=flat)
 
     def _draws(self, rows: slice) -> Floats:
         count = len(self._noise)
@@ -70,9 +79,9 @@ class Generated(Sampled):
 
     def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
         network, members = self._ensemble.network, len(self._ensemble.members)
-        each = -(-count // members)
-        draws = 1 if each <= 2 else 8 if each <= 32 else 64
-        size, rounds = min(_CHUNK_DRAWS // draws, 1024), -(-each // draws)
+        each = math.ceil(count / members)
+        draws = _draws_per_call(each)
+        size, rounds = min(_CHUNK_DRAWS // draws, 1024), math.ceil(each / draws)
         result = np.empty((len(self), network.outputs, count))
 
         def chunk(job: tuple[slice, np.random.Generator]) -> None:
@@ -92,7 +101,7 @@ class Generated(Sampled):
         return result
 
     def _inputs(self, rows: slice, size: int) -> Singles:
-        """Padded to `size` rows."""
+        """Some standardised rows, padded with zeros to `size` rows."""
         values = np.zeros((size, self._x.shape[1]), np.float32)
         values[: rows.stop - rows.start] = self._x[rows]
         return values
@@ -101,6 +110,7 @@ class Generated(Sampled):
         return np.asarray(_program(self._ensemble.network)(self._ensemble.members[member], x, extra, noise))
 
     def _in_units(self, draws: Singles) -> Floats:
+        """Standardised draws in the units of y, refusing any that overflowed."""
         if not np.isfinite(draws).all():
             raise InputError(OVERFLOW)
         return self._ensemble.outputs.center[:, None] + self._ensemble.outputs.scale[:, None] * draws

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
-from causalshift.data.matrix import Matrix
-from causalshift.data.threads import blocks
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blocks
+from causalshift.core.matrix import Matrix
+from causalshift.core.state import State, read_array
 from causalshift.linear.whitening import varying
 from causalshift.neural.network import Singles
 
@@ -16,12 +17,14 @@ _FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Scaling:
+    """The centre and the scale of each column."""
+
     center: Floats
     scale: Floats  # 0 for a constant column, which the network then never sees
 
     @classmethod
     def of(cls, matrix: Matrix, *, robust: bool = False) -> "Scaling":
-        """Mean and standard deviation, or, if `robust`, median and mean distance from it."""
+        """Measure each column's mean and standard deviation or, if `robust`, its median and mean distance from it."""
         if matrix.length < _FEWEST_ROWS:
             raise InputError(f"A network cannot be fitted to {matrix.length} sample(s). Use a linear method.")
         first, total = matrix.take(slice(1))[0], np.zeros(matrix.width)
@@ -37,7 +40,17 @@ class Scaling:
         return cls(center, np.where(varying(scale**2, center), scale, 0))
 
     def apply(self, matrix: Matrix) -> Singles:
+        """The standardised rows, in single precision."""
         result = np.empty((matrix.length, matrix.width), np.float32)
         for rows in blocks(0, matrix.length, matrix.block_rows):
             result[rows] = (matrix.take(rows) - self.center) / np.where(self.scale > 0, self.scale, np.inf)
         return result
+
+    def state(self) -> State:
+        """What a model file holds of the scaling."""
+        return {"center": self.center, "scale": self.scale}
+
+    @classmethod
+    def from_state(cls, state: State, width: int) -> "Scaling":
+        """Read and check what `state` wrote, for this many columns."""
+        return cls(read_array(state, "center", (width,)), read_array(state, "scale", (width,)))

@@ -7,17 +7,30 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
-from causalshift.data.settings import check_choice, check_count
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.settings import check_choice, check_count
 from causalshift.probabilistic import scores
 
 
 class Distribution(ABC):
-    """One distribution for each of n rows.
+    """One predictive distribution for each of n rows.
 
     Shapes are given for one response. With k responses, an axis of length k follows the rows' axis,
     and everything but `sample` and `score` describes each response's own margin.
+
+    Attributes
+    ----------
+    shape : tuple
+        (n,), or (n, k).
+    mean, std : ndarray of shape (n,)
+    rules : tuple of str
+        The scoring rules that `score` accepts.
+
+    Examples
+    --------
+    >>> distribution = model.predict_distribution(X)
+    >>> distribution.interval(0.8), distribution.score(y, "crps")
     """
 
     rules: tuple[str, ...] = ()  # those that `score` accepts
@@ -26,17 +39,17 @@ class Distribution(ABC):
     @property
     @abstractmethod
     def shape(self) -> tuple[int, ...]:
-        """(n,) or (n, k)."""
+        """The shape of y for these rows: (n,) or (n, k)."""
 
     @property
     @abstractmethod
     def mean(self) -> Floats:
-        """(n,)."""
+        """The mean of each row (n,)."""
 
     @property
     @abstractmethod
     def std(self) -> Floats:
-        """(n,) standard deviations."""
+        """The standard deviation of each row (n,)."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -45,7 +58,17 @@ class Distribution(ABC):
         return f"{type(self).__name__}(shape={self.shape})"
 
     def quantiles(self, q: Any) -> Floats:
-        """(n, len(q)), or (n,) for a single q."""
+        """Return quantiles of each row's distribution.
+
+        Parameters
+        ----------
+        q : float or sequence of float
+            Levels strictly between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n, len(q)), or (n,) for a single q
+        """
         levels = np.asarray(q, dtype=float)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise InputError(f"Quantile levels must lie strictly between 0 and 1, such as 0.05, not {q!r}.")
@@ -53,19 +76,61 @@ class Distribution(ABC):
         return values if levels.ndim else values[..., 0]
 
     def interval(self, level: float = 0.9) -> Floats:
-        """(n, 2): the central interval that holds a share `level`."""
+        """Return the central interval of each row's distribution.
+
+        Parameters
+        ----------
+        level : float
+            The probability that the interval holds, strictly between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and upper ends.
+        """
         return self.quantiles([(1 - check_level(level)) / 2, (1 + level) / 2])
 
     def cdf(self, y: Any) -> Floats:
-        """(n,): the probability of at most y."""
+        """Return each row's probability of a value of at most y.
+
+        Parameters
+        ----------
+        y : float or array of shape (n,)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         return self._cdf(self._observed(y))
 
     def sample(self, n: int = 1, random_state: Any = None) -> Floats:
-        """(rows, n) fresh draws."""
+        """Draw fresh values from each row's distribution.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws for each row.
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+        """
         return self._sample(check_count("The number of draws", n), np.random.default_rng(random_state))
 
     def score(self, y: Any, rule: str = "crps") -> Floats:
-        """(n,) scores of the observed y; lower is better."""
+        """Score each row's distribution against the observed response. Lower is better.
+
+        Parameters
+        ----------
+        y : float or array of shape (n,)
+        rule : str
+            One of `rules`: "crps", "scrps" or, where there is a density, "log".
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         check_choice("The scoring rule", rule, self.rules)
         return self._score(self._observed(y), rule)
 
@@ -74,6 +139,7 @@ class Distribution(ABC):
         return values[:, 0] if self._flat else values
 
     def _observed(self, y: Any) -> Floats:
+        """The user's y, checked and in the shape of the distribution."""
         values = np.asarray(y, dtype=float)
         if values.ndim and values.shape not in (self.shape, (*self.shape, 1)) and (*values.shape, 1) != self.shape:
             raise InputError(f"y must have shape {self.shape}, not {values.shape}.")
@@ -92,12 +158,15 @@ class Distribution(ABC):
 
 
 def check_level(level: Any) -> float:
+    """Return the level of an interval as a float, refusing one that is not strictly between 0 and 1."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"level must lie strictly between 0 and 1, such as 0.9, not {level!r}.")
     return float(level)
 
 
 class Gaussian(Distribution):
+    """Normal distributions with these means and standard deviations, both (n,) or both (n, k)."""
+
     rules = scores.RULES
 
     def __init__(self, mean: Floats, std: Floats) -> None:
@@ -105,14 +174,17 @@ class Gaussian(Distribution):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of y for these rows: (n,) or (n, k)."""
         return self._mean.shape
 
     @property
     def mean(self) -> Floats:
+        """The mean of each row."""
         return self._mean
 
     @property
     def std(self) -> Floats:
+        """The standard deviation of each row."""
         return self._std
 
     def _quantiles(self, levels: Floats) -> Floats:

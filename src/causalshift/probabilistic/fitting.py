@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.errors import ConvergenceError
-from causalshift.data.labels import Label
-from causalshift.data.schema import Columns
-from causalshift.data.threads import blas_for
-from causalshift.linear.moments import Moments
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import ConvergenceError
+from causalshift.base.labels import Label
+from causalshift.base.threads import blas_for
+from causalshift.core.schema import Columns
+from causalshift.linear.statistics import TrainingStatistics
 from causalshift.probabilistic.invariance import Invariance, choose_penalty, objective, welch_p_value
 from causalshift.probabilistic.newton import Minimum, minimise
 from causalshift.probabilistic.problem import Point, Problem
@@ -27,9 +27,11 @@ _FOLDS = 5
 
 @dataclass(frozen=True)
 class LocationScaleFit:
+    """A normal distribution whose mean and log standard deviation are both linear in X."""
+
     columns: Columns
     rows: dict[Label, int]
-    moments: Moments
+    statistics: TrainingStatistics
     coef: Floats  # (p, 1)
     intercept: Floats  # (1,)
     scale_coef: Floats  # (p,)
@@ -38,21 +40,24 @@ class LocationScaleFit:
 
 
 def fit_path(problem: Problem, rising: Sequence[float], restarts: int | None) -> list[LocationScaleFit]:
-    with blas_for(len(problem.frame.mean)):
+    """The fit at each of some rising values of λ. `restarts` is None to let the curvature decide on random starts."""
+    with blas_for(problem.width):
         minima = improve(problem, rising, list(climb(problem, rising)), restarts)
     return [_record(problem, penalty, minimum) for penalty, minimum in zip(rising, minima, strict=True)]
 
 
 def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
+    """The fit at the λ that `choose_penalty` takes from `PENALTIES`. Only that last fit is solved to full precision."""
     unit = problem.spread if problem.rule == "crps" else 1  # so that the choice does not depend on y's units
-    grid, minima = (PENALTIES / unit).tolist(), dict[float, Minimum]()
+    grid = (PENALTIES / unit).tolist()
+    minima: dict[float, Minimum] = {}
 
     def p_values() -> Iterator[tuple[float, float]]:
         for penalty, minimum in zip(grid, climb(problem.rough(), grid), strict=True):
             minima[penalty] = minimum
             yield penalty, _p_value(problem, minimum)
 
-    with blas_for(len(problem.frame.mean)):
+    with blas_for(problem.width):
         penalty, held_out = choose_penalty(
             p_values(), len(problem.rows), lambda: _held_out(problem.rough(), _HELD_OUT_PENALTIES / unit)
         )
@@ -63,13 +68,14 @@ def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
 
 
 def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
+    """Each environment's risk at each λ, under a fit that left its fold out."""
     risks = np.full((len(problem.rows), len(penalties)), np.inf)
-    first = problem.at(np.zeros(problem.basis.shape[1]))
+    first = problem.start()
     for fold in deal(problem.active, first.sums.risks, _FOLDS):
         rest, start = _without(problem, fold, first)
         with suppress(ConvergenceError):  # the remaining λ stay out
             for j, minimum in enumerate(climb(rest, penalties, start)):
-                risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.frame.unit)
+                risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.coordinates.unit)
     return HeldOutRisks(penalties, tuple(problem.rows), risks, neutral=0.0)
 
 
@@ -86,21 +92,23 @@ def _without(problem: Problem, fold: Integers, first: Point) -> tuple[Problem, M
 
 
 def _p_value(problem: Problem, minimum: Minimum) -> float:
+    """Welch's test of equal risks at a minimum."""
     sums = minimum.point.sums
     return welch_p_value(sums.risks, sums.squares - sums.risks**2, problem.sizes)
 
 
 def _record(problem: Problem, penalty: float, minimum: Minimum) -> LocationScaleFit:
+    """The minimum in the data's units."""
     slopes, intercepts = problem.coefficients(minimum.point)
-    risks = in_units(problem.rule, minimum.point.sums.risks, problem.frame.unit)
+    risks = in_units(problem.rule, minimum.point.sums.risks, problem.coordinates.unit)
     invariance = Invariance(penalty, risks, objective(risks, penalty), _p_value(problem, minimum))
     return LocationScaleFit(
-        problem.columns,
-        problem.rows,
-        problem.moments,
-        slopes[:, :1],
-        intercepts[:1],
-        slopes[:, 1],
-        float(intercepts[1]),
-        invariance,
+        columns=problem.columns,
+        rows=problem.rows,
+        statistics=problem.statistics,
+        coef=slopes[:, :1],
+        intercept=intercepts[:1],
+        scale_coef=slopes[:, 1],
+        scale_intercept=float(intercepts[1]),
+        invariance=invariance,
     )

@@ -2,39 +2,44 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc
 
-from causalshift.data.arrays import Floats, Integers
-from causalshift.data.dataset import check_environments
-from causalshift.data.errors import InputError
-from causalshift.data.schema import Columns
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.core.dataset import check_environments
+from causalshift.core.schema import Columns
+from causalshift.core.state import State, read_array
 from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.selection.rule import HeldOutRisks, choose
+from causalshift.selection.rule import HeldOutRisks, choose, read_held_out, write_held_out
 
 SIGNIFICANCE = 0.05
 
 
 def check_invariance_data(columns: Columns, counts: Integers) -> None:
+    """Refuse data with several responses, or whose rows per environment, `counts`, allow no comparison of risks."""
     check_environments(counts)
     if columns.responses.width != 1:
         raise InputError(f"IPP models one response, and y has {columns.responses.width}. Fit one model for each.")
 
 
 def objective(risks: Floats, penalty: float) -> float:
-    """meanₑ Rₑ + λ·varₑ Rₑ, the variance having divisor m."""
+    """Return meanₑ Rₑ + λ·varₑ Rₑ for m risks, the variance having divisor m."""
     return float(risks.mean() + penalty * risks.var())
 
 
-def risk_weights(risks: Any, penalty: Any) -> Any:
+def risk_weights(risks: Floats, penalty: float) -> Floats:
     """The derivative of `objective` by each risk."""
     return (1 + 2 * penalty * (risks - risks.mean())) / len(risks)
 
 
 def welch_p_value(means: Floats, variances: Floats, sizes: Floats) -> float:
-    """Welch's one-way test, from variances with divisor n. Environments with no spread cannot take part."""
+    """The p-value of Welch's one-way test that m groups have equal means.
+
+    `means`, `variances` (with divisor n) and `sizes` are each (m,). A group with no spread cannot take part, and
+    with fewer than two groups left the result is NaN.
+    """
     usable = (sizes > 1 + 1e-9) & (variances > 0)
     means, sizes, count = means[usable], sizes[usable], int(usable.sum())
     if count < 2:
@@ -74,4 +79,25 @@ class Invariance:
     risks: Floats  # (m,)
     objective: float
     p_value: float
-    held_out: HeldOutRisks | None = None
+    held_out: HeldOutRisks | None = None  # the risks that "auto" chose by, if it held environments out
+
+    def state(self) -> State:
+        """What a model file holds of it."""
+        return {
+            "penalty": self.penalty,
+            "risks": self.risks,
+            "objective": self.objective,
+            "p_value": self.p_value,
+            "held_out": write_held_out(self.held_out),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, environments: int) -> "Invariance":
+        """Read and check what `state` wrote, for a model with this many training environments."""
+        return cls(
+            penalty=float(state["penalty"]),
+            risks=read_array(state, "risks", (environments,)),
+            objective=float(state["objective"]),
+            p_value=float(state["p_value"]),
+            held_out=read_held_out(state["held_out"]),
+        )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import ConvergenceError
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import ConvergenceError
 from causalshift.probabilistic.problem import Point, Problem
 
 MOST_STEPS = 300
@@ -20,13 +20,18 @@ _LONGEST_STEP = 3.0
 
 @dataclass(frozen=True)
 class Minimum:
+    """A point, with the estimate of `Problem.risk_curvature` there, if any, for the next solve to start from."""
+
     point: Point
     curvature: Floats | None = None
 
 
 def minimise(problem: Problem, penalty: float, start: Minimum) -> Minimum:
+    """Descend from `start` to a local minimum at this λ, or raise a ConvergenceError."""
     point, curvature = start.point, start.curvature
-    value, previous, fresh = problem.value(point, penalty), np.inf, False
+    value = problem.value(point, penalty)
+    previous = np.inf  # the decrease that the last step predicted
+    fresh = False  # whether the curvature was computed at this very point
     for _ in range(MOST_STEPS):
         if curvature is None:
             curvature, fresh = problem.risk_curvature(point, penalty), True
@@ -48,7 +53,7 @@ def minimise(problem: Problem, penalty: float, start: Minimum) -> Minimum:
             if decrease <= tolerance and not saddle:
                 return Minimum(point)
 
-        moved = _line_search(problem, penalty, point, value, step, decrease)
+        moved = _line_search(problem, penalty, point, step, value=value, decrease=decrease)
         if moved is None:
             if not fresh:
                 curvature = None
@@ -56,7 +61,7 @@ def minimise(problem: Problem, penalty: float, start: Minimum) -> Minimum:
             if decrease <= 1e-9 * max(1, abs(value)):  # rounding in the objective hides what is left
                 return Minimum(point)
             break
-        if moved.sums.lowest < _COLLAPSED + np.log(problem.residual / problem.frame.unit):
+        if moved.sums.lowest < _COLLAPSED + np.log(problem.residual / problem.coordinates.unit):
             raise ConvergenceError(
                 f"IPP has no minimum at penalty={penalty:g}: it can fit some rows exactly and shrink their spread "
                 "to 0. A rare category, a tiny environment or many equal responses cause this. Set alpha above 0, "
@@ -81,8 +86,9 @@ def _downhill(hessian: Floats, gradient: Floats) -> tuple[Floats, bool]:
 
 
 def _line_search(
-    problem: Problem, penalty: float, point: Point, value: float, step: Floats, decrease: float
+    problem: Problem, penalty: float, point: Point, step: Floats, *, value: float, decrease: float
 ) -> Point | None:
+    """The first of ever shorter steps that lowers `value` by a share of the predicted `decrease`, or None."""
     length = min(1, _LONGEST_STEP / float(np.linalg.norm(step)))
     for _ in range(30):
         trial = problem.at(point.position + length * step)

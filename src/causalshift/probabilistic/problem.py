@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from causalshift.data import limits
-from causalshift.data.arrays import EPSILON, Floats, Integers, Mask
-from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label
-from causalshift.data.partitions import Partitions, Whole
-from causalshift.data.schema import Columns
+from causalshift.base import limits
+from causalshift.base.arrays import EPSILON, Floats, Integers, Mask
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.core.dataset import Dataset
+from causalshift.core.partitions import Partitions, Whole
+from causalshift.core.schema import Columns
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective
 from causalshift.linear.solver import build_solver
+from causalshift.linear.statistics import TrainingStatistics
 from causalshift.linear.whitening import whiten
 from causalshift.probabilistic import invariance
-from causalshift.probabilistic.risks import Frame, Sums, curvature, inverse_sizes, risk_sums, to_blocks
+from causalshift.probabilistic.risks import Coordinates, Sums, curvature, inverse_sizes, risk_sums, to_blocks
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,13 @@ class Point:
 
 @dataclass(frozen=True)
 class Problem:
+    """The training rows and the objective over them, for any λ."""
+
     columns: Columns
     rows: dict[Label, int]
-    moments: Moments
+    statistics: TrainingStatistics
     rule: str
-    frame: Frame
+    coordinates: Coordinates
     blocks: Whole | Partitions  # each part is a list of `Block`s
     sizes: Floats  # (m,) effective rows
     basis: Floats  # from parameters to the flattened (2, p + 1) coefficients on z
@@ -49,28 +51,41 @@ class Problem:
     active: Integers  # the environments that are not held out
     tolerance: float = 1e-13  # on the decrease that a full Newton step predicts
 
+    @property
+    def width(self) -> int:
+        """The number of coefficients of the mean, and again of the log scale: p + 1."""
+        return len(self.coordinates.mean)
+
+    def start(self) -> Point:
+        """The pooled least-squares fit with a constant scale, from which every path starts."""
+        return self.at(np.zeros(self.basis.shape[1]))
+
     def rough(self) -> "Problem":
-        """For fits that are only compared or scored, which takes half as many steps."""
+        """The problem with a looser tolerance, which halves the steps of fits that are only compared or scored."""
         return replace(self, tolerance=1e-7)
 
     def at(self, position: Floats) -> Point:
+        """Evaluate the risks and their gradients at some parameters, in one pass over the rows."""
         sums = self.blocks.sum(risk_sums, self.rule, (self.basis @ position).reshape(2, -1), len(self.rows))
         with np.errstate(all="ignore"):
             return Point(position, sums, sums.gradients.reshape(len(self.rows), -1) @ self.basis)
 
     def inner_penalty(self, penalty: float) -> float:
-        """The CRPS has the units of y, and so λ has their inverse."""
-        return penalty * self.frame.unit if self.rule == "crps" else penalty
+        """λ in the solver's coordinates. The CRPS has the units of y, and so its λ has their inverse."""
+        return penalty * self.coordinates.unit if self.rule == "crps" else penalty
 
     def value(self, point: Point, penalty: float) -> float:
+        """The objective, with the ridge term."""
         with np.errstate(all="ignore"):
             shrinkage = float(self.ridge @ (self.basis @ point.position + self.offset) ** 2) / 2
             return invariance.objective(point.sums.risks[self.active], self.inner_penalty(penalty)) + shrinkage
 
     def weights(self, point: Point, penalty: float) -> Floats:
+        """The objective's derivative by the risk of each active environment."""
         return invariance.risk_weights(point.sums.risks[self.active], self.inner_penalty(penalty))
 
     def gradient(self, point: Point, penalty: float) -> Floats:
+        """The gradient of `value` by the parameters."""
         shrinkage = self.ridge * (self.basis @ point.position + self.offset)
         return self.weights(point, penalty) @ point.gradients[self.active] + shrinkage @ self.basis
 
@@ -82,24 +97,27 @@ class Problem:
         return self.basis.T @ (self.blocks.sum(curvature, self.rule, coef, weights) + np.diag(self.ridge)) @ self.basis
 
     def variance_curvature(self, point: Point, penalty: float) -> Floats:
-        """The rest of the Hessian."""
+        """The rest of the Hessian, which comes from the risks' gradients alone."""
         gradients = point.gradients[self.active]
         centred = gradients - gradients.mean(axis=0)
         return 2 * self.inner_penalty(penalty) / len(centred) * centred.T @ centred
 
     def coefficients(self, point: Point) -> tuple[Floats, Floats]:
         """Slopes (p, 2) and intercepts (2,) of the mean and the log scale, in the data's units."""
-        frame = self.frame
-        coef = (self.basis @ point.position).reshape(2, -1).T * [frame.unit, 1]
-        coef[:, 0] += frame.start
-        slopes = coef[1:] / frame.scale[:, None]
-        return slopes, coef[0] + [frame.mean[-1], np.log(frame.unit)] - frame.mean[:-1] @ slopes
+        coordinates = self.coordinates
+        coef = (self.basis @ point.position).reshape(2, -1).T * [coordinates.unit, 1]
+        coef[:, 0] += coordinates.start
+        slopes = coef[1:] / coordinates.scale[:, None]
+        return slopes, coef[0] + [coordinates.mean[-1], np.log(coordinates.unit)] - coordinates.mean[:-1] @ slopes
 
 
 def build_problem(
-    data: Dataset | Partitions, rule: str, ridge: float, in_scale: Callable[[Moments], Mask], *, intercept: bool
+    data: Dataset | Partitions, *, rule: str, ridge: float, in_scale: Callable[[Moments], Mask], intercept: bool
 ) -> Problem:
-    """`in_scale` marks the columns that drive the scale."""
+    """Check the data, and put them into coordinates around their pooled least-squares fit.
+
+    `in_scale` marks the columns that drive the scale.
+    """
     moments = compact_moments(data) if isinstance(data, Partitions) or data.X.width <= limits.IPP_COLUMNS else None
     if moments is None or moments.columns.features.width > limits.IPP_COLUMNS:
         raise InputError(f"X has more columns than IPP's limit of {limits.IPP_COLUMNS:,}. Select fewer.")
@@ -109,8 +127,9 @@ def build_problem(
     deviation = np.sqrt(np.diag(second))
     scale, spread = np.where(free, deviation[:p], 1), float(deviation[p])
     correlation = second[:p, :p] / scale / scale[:, None] + ridge * np.eye(p)
-    bases = [whiten(correlation, use) for use in (free, free & in_scale(moments))]
-    slopes = bases[0] @ (bases[0].T @ (second[:p, p] / scale))
+    mean_basis = whiten(correlation, free)
+    scale_basis = whiten(correlation, free & in_scale(moments))
+    slopes = mean_basis @ (mean_basis.T @ (second[:p, p] / scale))
     residual = np.sqrt(max(spread**2 - float(slopes @ correlation @ slopes), 0))
     if residual <= 1e-6 * spread + 4 * EPSILON * (abs(mean[p]) + np.abs(slopes / scale) @ np.abs(mean[:p])):
         raise InputError(
@@ -118,25 +137,29 @@ def build_problem(
             "that leaks y; IPP needs more samples than columns."
         )
     # Without an intercept the scale is 1 at x = 0, so y has to keep its units.
-    frame = Frame(mean, scale, np.append(0, slopes), float(residual) if intercept else 1.0)
+    coordinates = Coordinates(mean, scale, start=np.append(0, slopes), unit=float(residual) if intercept else 1.0)
     masses = dict(zip(moments.labels, moments.masses.tolist(), strict=True))
-    parts = (data if isinstance(data, Partitions) else Whole(data)).map(to_blocks, columns, frame, masses)
-    strength = np.append(0, np.full(p, ridge * (spread / frame.unit if rule == "crps" else 1)))
-    with_intercept = partial(block_diag, np.ones((1, int(intercept))))
+    parts = (data if isinstance(data, Partitions) else Whole(data)).map(to_blocks, columns, coordinates, masses)
+    strength = np.append(0, np.full(p, ridge * (spread / coordinates.unit if rule == "crps" else 1)))
+    # The constant term always has a row in the basis, and has a column only if it is a parameter.
+    constant = np.ones((1, 1 if intercept else 0))
+    basis = block_diag(
+        block_diag(constant, mean_basis) * (residual / coordinates.unit), block_diag(constant, scale_basis)
+    )
     return Problem(
-        columns,
-        moments.rows,
-        moments,
-        rule,
-        frame,
-        parts,
-        1 / parts.sum(inverse_sizes, count),
-        block_diag(with_intercept(bases[0]) * (residual / frame.unit), with_intercept(bases[1])),
-        np.concatenate([strength * (frame.unit / spread) ** 2, strength]),
-        np.concatenate([frame.start / frame.unit, np.zeros(p + 1)]),
-        spread,
-        float(residual),
-        np.arange(count),
+        columns=columns,
+        rows=moments.rows,
+        statistics=TrainingStatistics(moments),
+        rule=rule,
+        coordinates=coordinates,
+        blocks=parts,
+        sizes=1 / parts.sum(inverse_sizes, count),
+        basis=basis,
+        ridge=np.concatenate([strength * (coordinates.unit / spread) ** 2, strength]),
+        offset=np.concatenate([coordinates.start / coordinates.unit, np.zeros(p + 1)]),
+        spread=spread,
+        residual=float(residual),
+        active=np.arange(count),
     )
 
 
@@ -145,9 +168,8 @@ def _pooled(moments: Moments, ridge: float, intercept: bool) -> tuple[Floats, Fl
     settings = Settings("anchor", "pooled" if intercept else "origin", ridge)
     weights = moments.masses / moments.masses.sum()
     # Only an uncentred fit can lose columns to rounding, which the linear solver checks for.
-    objective = (
-        build_objective(moments, weights, None, settings)
-        if intercept
-        else build_solver(moments, weights, None, settings).objective
-    )
+    if intercept:
+        objective = build_objective(moments, weights, None, settings)
+    else:
+        objective = build_solver(moments, weights, None, settings).objective
     return objective.center, objective.pooled, objective.free

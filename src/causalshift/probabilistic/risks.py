@@ -4,23 +4,22 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import add
-from typing import Any
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers, totals
-from causalshift.data.dataset import Dataset
-from causalshift.data.labels import Label
-from causalshift.data.partitions import dataset_of
-from causalshift.data.schema import Columns
-from causalshift.data.threads import blocks, map_ranges
+from causalshift.base.arrays import Floats, Integers, totals
+from causalshift.base.labels import Label
+from causalshift.base.threads import blocks, map_ranges
+from causalshift.core.dataset import Dataset
+from causalshift.core.partitions import Partition, dataset_of
+from causalshift.core.schema import Columns
 from causalshift.probabilistic.scores import Scored, gaussian
 
 _BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
-class Frame:
+class Coordinates:
     """The change of coordinates in which the solver works: z = (1, (x − mean) / scale)."""
 
     mean: Floats  # (p + 1,), y last
@@ -37,13 +36,16 @@ class Block:
     response: Floats
     share: Floats  # of the row in its environment's total weight
     environments: Integers  # one for each run of rows
-    edges: Integers
+    edges: Integers  # where each run starts, and where the last one ends
 
 
 def to_blocks(
-    part: Dataset | dict[str, Any], columns: Columns, frame: Frame, masses: dict[Label, float]
+    part: Dataset | Partition, columns: Columns, coordinates: Coordinates, masses: dict[Label, float]
 ) -> list[Block]:
-    """`columns` and `masses` are those of the whole data, of which this part may lack some levels and labels."""
+    """Copy some rows into blocks that fit in cache, in the solver's coordinates.
+
+    `columns` and `masses` are those of the whole data, of which this part may lack some levels and labels.
+    """
     data, place = dataset_of(part, columns), {label: i for i, label in enumerate(masses)}
     everywhere = np.array([place[label] for label in data.environments.labels])
     mass = np.array([masses[label] for label in data.environments.labels])
@@ -56,11 +58,11 @@ def to_blocks(
     def build(rows: Integers) -> Block:
         design, present = np.ones((X.width + 1, len(rows))), codes[rows]
         X.take(rows, design[1:].T)
-        design[1:] -= frame.mean[:-1, None]
-        design[1:] /= frame.scale[:, None]
+        design[1:] -= coordinates.mean[:-1, None]
+        design[1:] /= coordinates.scale[:, None]
         edges = np.flatnonzero(np.concatenate([[True], present[1:] != present[:-1], [True]]))
         share = (1 if data.weights is None else data.weights[rows]) / mass[present]
-        response = (y[rows] - frame.mean[-1] - frame.start @ design) / frame.unit
+        response = (y[rows] - coordinates.mean[-1] - coordinates.start @ design) / coordinates.unit
         return Block(design, response, share, everywhere[present[edges[:-1]]], edges)
 
     parts = map_ranges(
@@ -71,7 +73,7 @@ def to_blocks(
 
 @dataclass(frozen=True)
 class Sums:
-    """By environment. Those of different rows add."""
+    """Sums of the scores and their gradients in each of m environments. Those of different rows add."""
 
     risks: Floats  # (m,)
     squares: Floats  # (m,) mean squared score
@@ -79,16 +81,21 @@ class Sums:
     lowest: float  # the smallest log scale of any row
 
     def __add__(self, other: "Sums") -> "Sums":
-        added = self.risks + other.risks, self.squares + other.squares, self.gradients + other.gradients
-        return Sums(*added, min(self.lowest, other.lowest))
+        return Sums(
+            risks=self.risks + other.risks,
+            squares=self.squares + other.squares,
+            gradients=self.gradients + other.gradients,
+            lowest=min(self.lowest, other.lowest),
+        )
 
 
 def _score(block: Block, rule: str, coef: Floats) -> tuple[Scored, Floats]:
+    """Each row's score and log scale at coefficients (2, p + 1)."""
     mean, log_scale = coef @ block.design
     return gaussian(rule, block.response - mean, log_scale), log_scale
 
 
-def _split(parts: list[Block]) -> tuple[int, int]:
+def _rows_and_width(parts: list[Block]) -> tuple[int, int]:
     """The arguments that let `map_ranges` share blocks among threads."""
     return len(parts), sum(block.design.size for block in parts) // len(parts)
 
@@ -101,9 +108,9 @@ def _run_products(terms: Floats, block: Block) -> Floats:
 
 
 def risk_sums(parts: list[Block], rule: str, coef: Floats, count: int) -> Sums:
-    """At coefficients (2, p + 1), for `count` environments."""
+    """Sum the scores and their gradients at coefficients (2, p + 1), for each of `count` environments."""
 
-    def some(start: int, stop: int) -> Sums:
+    def over_blocks(start: int, stop: int) -> Sums:
         sums, gradients, lowest = np.zeros((2, count)), np.zeros((count, *coef.shape)), np.inf
         with np.errstate(all="ignore"):  # a trial step may overflow; the solver then takes a shorter one
             for block in parts[start:stop]:
@@ -117,13 +124,13 @@ def risk_sums(parts: list[Block], rule: str, coef: Floats, count: int) -> Sums:
                 lowest = min(lowest, log_scale.min())
         return Sums(sums[0], sums[1], gradients, lowest)
 
-    return reduce(add, map_ranges(some, *_split(parts)))
+    return reduce(add, map_ranges(over_blocks, *_rows_and_width(parts)))
 
 
 def curvature(parts: list[Block], rule: str, coef: Floats, weights: Floats) -> Floats:
     """Σ weightsₑ·(the Hessian of Rₑ), over the flattened coefficients."""
 
-    def some(start: int, stop: int) -> Floats:
+    def over_blocks(start: int, stop: int) -> Floats:
         total = np.zeros((3, coef.shape[1], coef.shape[1]))
         with np.errstate(all="ignore"):
             for block in parts[start:stop]:
@@ -133,7 +140,7 @@ def curvature(parts: list[Block], rule: str, coef: Floats, weights: Floats) -> F
                     matrix += np.multiply(block.design, second * weight, out=scaled) @ block.design.T
         return total
 
-    means, mixed, scales = reduce(add, map_ranges(some, *_split(parts)))
+    means, mixed, scales = reduce(add, map_ranges(over_blocks, *_rows_and_width(parts)))
     return np.block([[means, mixed], [mixed, scales]])
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
-from causalshift.data.threads import blocks
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.settings import check_choice
+from causalshift.base.threads import blocks
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.scores import crps, scrps, sorted_spread
 
@@ -17,7 +18,7 @@ _KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are ma
 
 
 class Sampled(Distribution):
-    """Summaries come from a fixed set of draws for each row, so they are the same on every call."""
+    """A distribution whose summaries come from `count` fixed draws for each row, and so are the same on every call."""
 
     rules = ("crps", "scrps")  # with several responses, the CRPS is the energy score
 
@@ -27,13 +28,14 @@ class Sampled(Distribution):
 
     @abstractmethod
     def _draws(self, rows: slice) -> Floats:
-        """(rows, responses, count) fixed draws."""
+        """The fixed draws (rows, responses, count) of some rows."""
 
     @abstractmethod
     def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
-        """(all rows, responses, count) random draws."""
+        """New random draws (rows, responses, count) for all rows."""
 
     def _each(self, summary: Callable[[Floats, slice], Floats]) -> Floats:
+        """Apply `summary(draws, rows)` block by block. The draws of a single response reach it sorted."""
         results, cells = [], self._responses * self._count
         for rows in blocks(0, self._rows, max(_BLOCK_CELLS // cells, 1)):
             draws = self._kept.get(rows.start)
@@ -48,14 +50,17 @@ class Sampled(Distribution):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of y for these rows: (n,) or (n, k)."""
         return (self._rows,) if self._flat else (self._rows, self._responses)
 
     @cached_property
     def mean(self) -> Floats:
+        """The mean of each row's draws."""
         return self._margins(self._each(lambda draws, _: draws.mean(axis=-1)))
 
     @cached_property
     def std(self) -> Floats:
+        """The standard deviation of each row's draws."""
         return self._margins(self._each(lambda draws, _: draws.std(axis=-1)))
 
     def _quantiles(self, levels: Floats) -> Floats:
@@ -81,6 +86,17 @@ class Sampled(Distribution):
         return self._margins(self._fresh(n, rng))
 
     def _score(self, y: Floats, rule: str) -> Floats:
+        return self._each(self._scorer(y, rule))
+
+    def score_and_mean(self, y: Floats, rule: str) -> tuple[Floats, Floats]:
+        """Return `score(y, rule)` and `mean` together, from a single pass over the draws."""
+        check_choice("The scoring rule", rule, self.rules)
+        score = self._scorer(self._observed(y), rule)
+        both = self._each(lambda draws, rows: np.column_stack([score(draws, rows), draws.mean(axis=-1)]))
+        return np.ascontiguousarray(both[:, 0]), self._margins(both[:, 1:])
+
+    def _scorer(self, y: Floats, rule: str) -> Callable[[Floats, slice], Floats]:
+        """The function from the draws of some rows to those rows' scores."""
         y, count = y.reshape(self._rows, -1, 1), self._count
         partners = [np.random.default_rng(seed).permutation(count) for seed in range(4)]
 
@@ -93,4 +109,4 @@ class Sampled(Distribution):
                 spread = np.mean([np.linalg.norm(gaps - gaps[..., other], axis=1) for other in partners], axis=(0, 2))
             return crps(miss, spread) if rule == "crps" else scrps(miss, np.maximum(spread, np.finfo(float).tiny))
 
-        return self._each(score)
+        return score

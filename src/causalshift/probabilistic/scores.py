@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import erf
 
-from causalshift.data.arrays import Floats
+from causalshift.base.arrays import Floats
 
 RULES = ("log", "crps", "scrps")
 _SPREAD = 2 / math.sqrt(math.pi)  # E|Z − Z′| for standard normal Z
 
 
 def crps(miss: Any, spread: Any) -> Any:
-    """With norms in place of absolute values, the energy score."""
+    """The continuous ranked probability score. With norms in place of absolute values, it is the energy score."""
     return miss - spread / 2
 
 

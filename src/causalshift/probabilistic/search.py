@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from causalshift.data.errors import ConvergenceError
+from causalshift.base.errors import ConvergenceError
 from causalshift.probabilistic.newton import Minimum, minimise
 from causalshift.probabilistic.problem import Problem
 
@@ -24,7 +24,8 @@ _RESTART_CELLS = 2e7  # restarts × rows × columns
 
 def climb(problem: Problem, penalties: Iterable[float], start: Minimum | None = None) -> Iterator[Minimum]:
     """The minimum that continues the pooled fit, at each of the rising `penalties`."""
-    current, reached = start or Minimum(problem.at(np.zeros(problem.basis.shape[1]))), None
+    current = start or Minimum(problem.start())
+    reached = None
     for penalty in penalties:
         for rung in _rungs(problem, reached, penalty):
             with suppress(ConvergenceError):  # only a warm start: the penalty asked for may have a minimum still
@@ -34,28 +35,32 @@ def climb(problem: Problem, penalties: Iterable[float], start: Minimum | None = 
 
 
 def _rungs(problem: Problem, reached: float | None, penalty: float) -> list[float]:
-    """Values on the way, each at most four times the last."""
+    """Values of λ on the way from the one `reached` up to `penalty`, each at most four times the last."""
     rungs, lowest = [], max(reached or 0, 0.5 / problem.inner_penalty(1))
     rung = penalty / 4
     while rung > lowest:
         rungs.append(rung)
         rung /= 4
-    return ([0.0] if reached is None and penalty > 0 else []) + rungs[::-1]
+    if reached is None and penalty > 0:
+        rungs.append(0.0)
+    return rungs[::-1]
 
 
 def improve(
     problem: Problem, penalties: Sequence[float], minima: Sequence[Minimum], restarts: int | None
 ) -> list[Minimum]:
     """Replace each of `climb`'s minima by any lower one. `restarts` is None to decide by the Hessian."""
-    best, rivals, searched = list(minima), list[Minimum](), np.inf
+    best = list(minima)
+    rivals: list[Minimum] = []
+    searched = np.inf  # the lowest λ at which restarts were tried
     for i in reversed(range(len(best))):
         penalty = penalties[i]
         found = [*_descend(problem, [penalty], rivals)]
-        if penalty <= searched / 2 and (
-            count := _restarts(problem, penalty, best[i]) if restarts is None else restarts
-        ):
-            found += _restart(problem, penalty, best[i], count, patient=restarts is not None)
-            searched = penalty
+        if penalty <= searched / 2:
+            count = _restart_count(problem, penalty, best[i]) if restarts is None else restarts
+            if count:
+                found += _restart(problem, penalty, best[i], count, patient=restarts is not None)
+                searched = penalty
         distinct = {_gap(problem, penalty, minimum, best[i]): minimum for minimum in found}
         gaps = sorted(gap for gap in distinct if gap)[:_RIVALS]
         rivals = [distinct[gap] for gap in gaps]
@@ -75,9 +80,10 @@ def _gap(problem: Problem, penalty: float, other: Minimum, minimum: Minimum) -> 
     return round(problem.value(other.point, penalty) - problem.value(minimum.point, penalty), 8)
 
 
-def _restarts(problem: Problem, penalty: float, minimum: Minimum) -> int:
+def _restart_count(problem: Problem, penalty: float, minimum: Minimum) -> int:
+    """How many random starts to try: none unless the curvature leaves room for a lower minimum."""
     rows, point = sum(problem.rows.values()), minimum.point
-    count = min(_RESTARTS, int(_RESTART_CELLS / rows / len(problem.frame.mean)))
+    count = min(_RESTARTS, int(_RESTART_CELLS / rows / problem.width))
     if not (count and point.position.size) or problem.weights(point, penalty).min() >= 0:
         return 0
     curvature = problem.risk_curvature(point, penalty)
@@ -87,16 +93,19 @@ def _restarts(problem: Problem, penalty: float, minimum: Minimum) -> int:
 
 
 def _restart(problem: Problem, penalty: float, minimum: Minimum, count: int, *, patient: bool) -> list[Minimum]:
-    """From seeded random points, at distances of a half to four residual standard deviations."""
+    """The minima reached from seeded random points, at distances of a half to four residual standard deviations.
+
+    Unless `patient`, the search ends early if every start so far has returned to the known minimum.
+    """
     rng, size = np.random.default_rng(0), len(minimum.point.position)
     found: list[Minimum] = []
     for i in range(count):
         if not patient and len(found) == _AGREEING and not any(_gap(problem, penalty, f, minimum) for f in found):
             break
         position = rng.normal(size=size) / np.sqrt(size) * (0.5, 1, 2, 4)[i % 4]
-        position[problem.basis[len(problem.frame.mean) :].any(axis=0)] /= 2
-        gentler = [penalty / 8] if i % 8 >= 4 else []
-        found += _descend(problem, [*gentler, penalty], [Minimum(problem.at(position))])
+        position[problem.basis[problem.width :].any(axis=0)] /= 2
+        route = [penalty / 8, penalty] if i % 8 >= 4 else [penalty]  # half go by way of a gentler λ
+        found += _descend(problem, route, [Minimum(problem.at(position))])
     return found
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from causalshift.data.arrays import Floats
-from causalshift.data.errors import InputError
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.scores import crps, scrps, sorted_spread
 
@@ -11,7 +11,16 @@ LEVELS = np.arange(1, 1000) / 1000
 
 
 class Symmetric(Distribution):
-    """mean ± scale·radii[j] holds a share LEVELS[j]. `mean` and `scale` are (n, k), and `radii` is (levels, k)."""
+    """Symmetric distributions in which mean ± scale·radii[j] holds a share LEVELS[j].
+
+    Parameters
+    ----------
+    mean, scale : ndarray of shape (n, k)
+    radii : ndarray of shape (len(LEVELS), k)
+        The half-widths at scale 1, rising.
+    flat : bool
+        Whether y was 1-D, so that results have no axis for the responses.
+    """
 
     def __init__(self, mean: Floats, scale: Floats, radii: Floats, flat: bool) -> None:
         self._mean, self._scale, self._flat = mean, scale, flat
@@ -20,14 +29,17 @@ class Symmetric(Distribution):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of y for these rows: (n,) or (n, k)."""
         return self.mean.shape
 
     @property
     def mean(self) -> Floats:
+        """The centre of each row."""
         return self._margins(self._mean)
 
     @property
     def std(self) -> Floats:
+        """The standard deviation of each row."""
         return self._margins(self._scale * self._atoms.std(axis=0))
 
     def _quantiles(self, levels: Floats) -> Floats:
@@ -55,4 +67,6 @@ class Symmetric(Distribution):
         count, below = len(atoms), np.searchsorted(atoms, z)
         miss = (z * (2 * below - count) - 2 * np.append(0, np.cumsum(atoms))[below]) / count  # the atoms sum to 0
         spread = max(float(sorted_spread(atoms)), np.finfo(float).tiny)
-        return (crps if rule == "crps" else scrps)(scale * miss, scale * spread)
+        if rule == "crps":
+            return crps(scale * miss, scale * spread)
+        return scrps(scale * miss, scale * spread)

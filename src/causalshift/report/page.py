@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,18 +16,26 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
 from causalshift import __version__
-from causalshift.data.atomic import replacing
+from causalshift.base.atomic import replacing
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
-from causalshift.robustness.comparison import Comparison
-from causalshift.robustness.contest import POOLED
+from causalshift.robustness.comparison.candidates import POOLED
+from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.display import as_html
 
 _MOST_TABLE_ROWS = 2000
 
 
 def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
-    """Write the verdict, tables and plots of a `Comparison`."""
-    tests = [False] + [True] * (comparison.test_errors is not None)
+    """Write a comparison's verdict, tables and plots to one HTML file, with no scripts or outside links.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        The result of `compare`.
+    path : path
+        A failure leaves an existing file as it was.
+    """
+    tests = [False] if comparison.test_errors is None else [False, True]
     figures = {
         "errors": [_image(partial(plot_errors, comparison, test=test), (8.5, 3.6)) for test in tests],
         "paths": [_image(partial(plot_path, comparison, name), (3.6, 3.7)) for name in comparison.paths],
@@ -51,9 +59,9 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
         scratch.write_text(page, "utf-8")
 
 
-def _image(plot: Callable[..., Any], size: Sequence[float]) -> str:
+def _image(plot: Callable[..., Any], size: tuple[float, float]) -> str:
     """An SVG as a data address. Its text stays text, so the browser's fonts draw any script."""
-    figure, buffer = Figure(tuple(size)), io.BytesIO()  # type: ignore[arg-type]
+    figure, buffer = Figure(size), io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "causalshift"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         plot(ax=figure.subplots())

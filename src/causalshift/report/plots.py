@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from causalshift.data.errors import InputError
-from causalshift.data.settings import check_choice
-from causalshift.robustness.comparison import Comparison
-from causalshift.robustness.contest import POOLED
-from causalshift.robustness.diagnosis import Diagnosis
+from causalshift.base.errors import InputError
+from causalshift.base.settings import check_choice
+from causalshift.robustness.comparison.candidates import POOLED
+from causalshift.robustness.comparison.result import Comparison, tuned_value
+from causalshift.robustness.diagnosis.result import Diagnosis
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
 _NAMED = 25  # up to this many environments or columns are labelled one by one
@@ -34,7 +34,20 @@ def _text(labels: Iterable[Any]) -> list[str]:
 
 
 def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
-    """Each method's error in each held-out environment or, with `test`, in each test environment."""
+    """Plot each method's error in each environment, one dot for each.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    test : bool
+        Whether to show the test environments in place of the held-out ones.
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     errors = comparison.test_errors if test else comparison.errors
     if errors is None:
         raise InputError("This comparison has no test data. Pass test= to compare.")
@@ -52,7 +65,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     ax.axvline(errors[POOLED].max(), color=GREY, linestyle=":", label="worst for least squares")
     ax.set_yticks(range(errors.shape[1]), list(errors.columns))
     kind = "test" if test else "held-out" if comparison.held_out else "training"
-    ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"mean squared error in each {kind} environment")
+    ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"{comparison.loss_name} in each {kind} environment")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
     return ax
 
@@ -75,13 +88,27 @@ def _tuning_axis(ax: Axes, comparison: Comparison, method: str, values: Any) -> 
     ax.set_xticks(ticks, list(map(str, ticks)))
     ax.set_xlim(0, max(max(values), 1))
     ax.minorticks_off()
-    model = comparison.models[method]
-    ax.axvline(model.penalty_ if method == "IPP" else model.gamma_, color=ORANGE, linestyle="--", linewidth=1)
-    ax.set(xlabel="λ" if method == "IPP" else "γ", title=method)
+    if tuned := tuned_value(comparison.models[method]):
+        symbol, value = tuned
+        ax.axvline(value, color=ORANGE, linestyle="--", linewidth=1)
+        ax.set(xlabel=symbol, title=method)
 
 
 def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None = None) -> Axes:
-    """Error against γ or λ, with quantile bands over environments. The dashed line marks the value in use."""
+    """Plot the error against γ or λ, with quantile bands over environments and the value in use dashed.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    method : str
+        One that has a path, such as "anchor", "DRIG" or "IPP".
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     check_choice("method", method, comparison.paths)
     ax, table = _axes(ax), comparison.paths[method]
     values = table.columns.to_numpy(float)
@@ -94,13 +121,26 @@ def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None =
     if table.max(axis=None) > ceiling > 0:  # a path that explodes would flatten the part that matters
         ax.set_ylim(0, ceiling)
     _tuning_axis(ax, comparison, method, values)
-    ax.set_ylabel("mean squared error")
+    ax.set_ylabel(comparison.loss_name)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize="small")
     return ax
 
 
 def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None = None) -> Axes:
-    """Coefficients against γ or λ, for one standard deviation of each column. The six largest are named."""
+    """Plot the effect of one standard deviation of each column against γ or λ, naming the six largest.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    method : str
+        One that has a path, such as "anchor", "DRIG" or "IPP".
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     check_choice("method", method, comparison.coefficients)
     ax, table = _axes(ax), comparison.coefficients[method]
     first = next(iter(comparison.coefficients.values()))  # so that a column has one colour in every method's plot
@@ -124,7 +164,20 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
 
 
 def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
-    """How the recommended model's 90% intervals cover in each held-out, or test, environment."""
+    """Plot how the recommended model's 90% intervals cover in each environment.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    test : bool
+        Whether to show the test environments in place of the held-out ones.
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     if comparison.model is None or (test and comparison.test_intervals is None):
         raise InputError("This comparison has no calibrated model, or no test data.")
     tested = comparison.test_intervals
@@ -145,7 +198,18 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
 
 
 def plot_directions(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
-    """How each column moves along the most shifted directions, and the variance that the model tolerates there."""
+    """Plot how each column moves along the most shifted directions, and the variance tolerated there.
+
+    Parameters
+    ----------
+    diagnosis : Diagnosis
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     shifted = diagnosis.directions["shifted share"] != 0
     ax, directions = _axes(ax), diagnosis.directions[shifted | ~shifted.any()].head(12)
     loadings = diagnosis.loadings[directions.index]

@@ -9,6 +9,8 @@ import pandas as pd
 
 
 class Section(NamedTuple):
+    """A table with its title and caption."""
+
     title: str
     table: pd.DataFrame
     caption: str  # what the columns mean
@@ -19,10 +21,12 @@ class Result(ABC):
 
     @property
     @abstractmethod
-    def verdict(self) -> str: ...
+    def verdict(self) -> str:
+        """The finding, in a few sentences."""
 
     @abstractmethod
-    def sections(self) -> list[Section]: ...
+    def sections(self) -> list[Section]:
+        """The tables behind the verdict."""
 
     def __repr__(self) -> str:
         tables = (
@@ -41,5 +45,6 @@ class Result(ABC):
 
 
 def as_html(table: pd.DataFrame, rows: int | None = None) -> str:
+    """An HTML table of at most `rows` rows, with every cell escaped."""
     flat = table.rename_axis(index=None, columns=table.index.name)
     return flat.to_html(max_rows=rows, float_format="{:.4g}".format, na_rep="", border=0, escape=True)

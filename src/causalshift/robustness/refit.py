@@ -1,95 +1,127 @@
-"""Fitted copies of a model that never saw some environments, each with the rows to try it on."""
+"""The ways of fitting one of our models again without a fold of environments."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import clone
 
-from causalshift.data.arrays import Integers, means_by_code
-from causalshift.data.dataset import Dataset
-from causalshift.data.errors import InputError
-from causalshift.data.labels import Label, Labelled
-from causalshift.data.matrix import Matrix
+from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.labels import Label, plain_label
+from causalshift.core.dataset import Dataset
+from causalshift.core.matrix import Matrix
+from causalshift.core.methods import method_of
+from causalshift.core.protocols import Model, Predictor
+from causalshift.core.scikit import clone
+from causalshift.linear.adaptive import AdaptiveDRIG
 from causalshift.linear.moments import Moments
+from causalshift.linear.protocols import FitsMoments
 from causalshift.linear.tuning import group_folds
-from causalshift.neural.model import NeuralModel
-from causalshift.selection.folds import MOST_FOLDS, deal, random_ranks
+from causalshift.selection.cross_fit import FOLDS, Fold, environment_folds
+from causalshift.selection.folds import MOST_FOLDS, random_ranks
 
-Trial = tuple[Any, Any, Integers]  # a fitted model, the X to try it on, and those rows' positions
-FOLDS = 10
 _NEURAL_FOLDS = 4
+_MOST_REHEARSALS = 50
 
 
-def environment_folds(environments: Labelled, y: Matrix, candidates: list[Label], most: int = FOLDS) -> list[Integers]:
-    """The rows of each fold."""
-    levels = means_by_code(environments.codes, y.take()[:, 0], None)
-    return [_rows_in(environments, fold) for fold in deal(_codes(environments, candidates), levels, most)]
+class Refit(Protocol):
+    """What `cross_fit` needs of a model and its training rows."""
+
+    def folds(self, candidates: list[Label]) -> list[Fold]:
+        """Folds of the environments that may be held out, as many as this kind of fit can afford."""
+
+    def fit(self, fold: Fold) -> Predictor:
+        """A fit that has not seen the fold."""
+
+    def inputs(self, rows: Integers) -> Any:
+        """Some rows of X, as that fit takes them."""
 
 
-def _codes(environments: Labelled, labels: Iterable[Label]) -> Integers:
-    place = {label: code for code, label in enumerate(environments.labels)}
-    return np.array([place[label] for label in labels], int)
+@dataclass(frozen=True)
+class RowRefit:
+    """Fits a copy of `template` to the other rows."""
+
+    template: Model
+    data: Dataset
+
+    def folds(self, candidates: list[Label]) -> list[Fold]:
+        """Up to ten folds, or four for a neural method."""
+        method = method_of(self.template)
+        most = _NEURAL_FOLDS if method and method.neural else FOLDS
+        return environment_folds(self.data.environments, self.data.y, candidates, most)
+
+    def fit(self, fold: Fold) -> Model:
+        """A fit that has not seen the fold."""
+        return clone(self.template).fit_dataset(self.data.subset(fold.training))
+
+    def inputs(self, rows: Integers) -> Matrix:
+        """Some rows of X."""
+        return self.data.X.subset(rows)
 
 
-def _rows_in(environments: Labelled, codes: Integers) -> Integers:
-    return np.flatnonzero(np.isin(np.arange(len(environments.labels)), codes)[environments.codes])
+@dataclass(frozen=True)
+class MomentRefit(RowRefit):
+    """Fits to the other environments' moments, with no pass over the rows. So `data` may be a sample of them."""
+
+    moments: Moments
+
+    def folds(self, candidates: list[Label]) -> list[Fold]:
+        """Up to twenty folds. Environments that share a scatter stay together."""
+        moments, wanted = self.moments, set(candidates)
+        is_candidate = np.array([label in wanted for label in moments.labels])
+        folds = []
+        for groups in group_folds(moments, np.unique(moments.groups[is_candidate]), MOST_FOLDS):
+            members = np.flatnonzero(np.isin(moments.groups, groups) & is_candidate)
+            folds.append(Fold.of(self.data.environments, [moments.labels[i] for i in members]))
+        return folds
+
+    def fit(self, fold: Fold) -> Model:
+        """A fit that has not seen the fold."""
+        held_out = set(fold.labels)
+        groups = self.moments.groups[[label in held_out for label in self.moments.labels]]
+        model = clone(self.template)
+        assert isinstance(model, FitsMoments)
+        return model.fit_moments(self.moments.select(np.setdiff1d(self.moments.groups, groups)))
 
 
-def rest_of(rows: Integers, count: int) -> Integers:
-    return np.delete(np.arange(count), rows)
+@dataclass(frozen=True)
+class Rehearsal(RowRefit):
+    """Lets each environment play adaptive DRIG's target, with as many labels as the real one but at most half."""
+
+    template: AdaptiveDRIG
+
+    @cached_property
+    def _y(self) -> Floats:
+        return self.data.y.take()
+
+    @cached_property
+    def _in_target(self) -> Mask:
+        environments = self.data.environments
+        return environments.codes == environments.labels.index(plain_label(self.template.adapt_to))
+
+    def folds(self, candidates: list[Label]) -> list[Fold]:
+        """One fold for each of up to 50 environments, holding the rows whose y is hidden."""
+        environments = self.data.environments
+        labelled = np.count_nonzero(~np.isnan(self._y[self._in_target]))
+        shown = np.minimum(labelled, np.ceil(environments.counts / 2))
+        hidden = random_ranks(environments.codes, np.random.default_rng(0)) >= shown[environments.codes]
+        step = math.ceil(len(candidates) / _MOST_REHEARSALS)
+        whole = [Fold.of(environments, [label]) for label in candidates[::step]]
+        return [Fold(fold.labels, fold.rows[hidden[fold.rows]], fold.total) for fold in whole]
+
+    def fit(self, fold: Fold) -> Model:
+        """A fit for the fold's environment, without the real target and without the hidden y."""
+        y = self._y.copy()
+        y[fold.rows] = np.nan
+        rows = self.data.with_response(y).subset(np.flatnonzero(~self._in_target))
+        return clone(self.template).set_params(adapt_to=fold.labels[0]).fit_dataset(rows)
 
 
-def own_trials(model: Any, data: Dataset, candidates: list[Label]) -> Iterator[Trial]:
-    """For our estimators. Whatever "auto" chose stays fixed, and linear ones are refitted from their moments.
-
-    In that case `data` may be a sample of the training rows.
-    """
-    tuned = {
-        name: getattr(model, f"{name}_")
-        for name in ("gamma", "penalty", "radius", "reference")
-        if name in model.get_params()
-    }
-    template = clone(model).set_params(**tuned)
-    if "adapt_to" in template.get_params():
-        yield from _adaptive_trials(template, data, candidates)
-    elif hasattr(model, "fit_moments") and hasattr(model, "moments_"):
-        moments: Moments = model.moments_
-        wanted = set(candidates)
-        groups = np.unique(moments.groups[[label in wanted for label in moments.labels]])
-        for fold in group_folds(moments, groups, MOST_FOLDS):
-            rest = moments.select(np.setdiff1d(moments.groups, fold))
-            rows = _rows_in(data.environments, _codes(data.environments, wanted - set(rest.labels)))
-            yield _within_gamma_max(template, "fit_moments", rest), data.X.subset(rows), rows
-    else:
-        most = _NEURAL_FOLDS if isinstance(model, NeuralModel) else FOLDS
-        for rows in environment_folds(data.environments, data.y, candidates, most):
-            yield _within_gamma_max(template, "_fit", data.subset(rest_of(rows, len(data)))), data.X.subset(rows), rows
-
-
-def _within_gamma_max(template: Any, method: str, training: Any) -> Any:
-    """Fewer environments can lower DRIG's `gamma_max_`. γ is then halved towards 1 until there is a fit."""
-    model = clone(template)
-    while getattr(model, "gamma", 1) > 1.01:
-        with suppress(InputError):
-            return getattr(model, method)(training)
-        model.set_params(gamma=(min(model.gamma, 1000) + 1) / 2)
-    return getattr(model, method)(training)
-
-
-def _adaptive_trials(template: Any, data: Dataset, candidates: list[Label]) -> Iterator[Trial]:
-    """Each environment plays the target in turn, with as many labelled rows as the real one has, but at most half."""
-    codes, labels, y = data.environments.codes, data.environments.labels, data.y.take()[:, 0]
-    real = codes == labels.index(template.adapt_to)
-    shown = np.minimum(np.count_nonzero(~np.isnan(y[real])), -(-data.environments.counts // 2))
-    hidden = random_ranks(codes, np.random.default_rng(0)) >= shown[codes]
-    for label in candidates[:: -(-len(candidates) // 50)]:
-        if len(rows := np.flatnonzero(hidden & (codes == labels.index(label)))):
-            masked = np.zeros(len(data.y.parts[0]))
-            masked[slice(None) if data.y.index is None else data.y.index] = np.where(
-                np.isin(np.arange(len(y)), rows), np.nan, y
-            )
-            rehearsal = replace(data, y=replace(data.y, parts=(masked,))).subset(np.flatnonzero(~real))
-            yield clone(template).set_params(adapt_to=label)._fit(rehearsal), data.X.subset(rows), rows
+def refit_of(template: Model, data: Dataset, moments: Moments | None) -> RowRefit:
+    """The cheapest way to refit an unfitted `template`. `moments`, if given, are those of all training rows."""
+    if isinstance(template, AdaptiveDRIG):
+        return Rehearsal(template, data)
+    if moments is not None and isinstance(template, FitsMoments):
+        return MomentRefit(template, data, moments)
+    return RowRefit(template, data)

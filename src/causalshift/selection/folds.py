@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalshift.data.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers
 
 FEWEST_HELD_OUT = 3
 MOST_FOLDS = 20

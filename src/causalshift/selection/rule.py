@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from causalshift.data.arrays import Floats, Mask
-from causalshift.data.labels import Label
+from causalshift.base.arrays import Floats, Mask
+from causalshift.base.labels import Label
+from causalshift.core.state import State, read_array, read_label
 
 _CAUTION = 20  # environments at which "auto" goes half way
 
@@ -40,6 +41,26 @@ class HeldOutRisks:
             "standard_error": change.std(axis=0, ddof=1) / np.sqrt(len(change)),
         }
         return pd.DataFrame(table, index=pd.Index(self.values[usable], name="value"))
+
+
+def write_held_out(held_out: HeldOutRisks | None) -> State | None:
+    """What a model file holds of the risks that "auto" chose by, if it chose."""
+    if held_out is None:
+        return None
+    return {
+        "values": held_out.values,
+        "labels": list(held_out.labels),
+        "risks": held_out.risks,
+        "neutral": held_out.neutral,
+    }
+
+
+def read_held_out(state: State | None) -> HeldOutRisks | None:
+    """The checked risks that `write_held_out` wrote."""
+    if state is None:
+        return None
+    values, labels = read_array(state, "values", (None,)), tuple(map(read_label, state["labels"]))
+    return HeldOutRisks(values, labels, read_array(state, "risks", (len(labels), len(values))), float(state["neutral"]))
 
 
 def choose(held_out: HeldOutRisks) -> float:

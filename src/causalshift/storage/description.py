@@ -1,113 +1,129 @@
-"""Estimators and their records as JSON that refers to arrays."""
+"""Models as JSON that refers to named arrays."""
 
-import dataclasses
+import json
 import math
 from collections.abc import Mapping
-from importlib import import_module
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from causalshift.data.errors import InputError
-from causalshift.data.estimator import Estimator
-from causalshift.data.labels import plain_label
+from causalshift.base.errors import InputError
+from causalshift.base.labels import plain_label
+from causalshift.core.estimator import Estimator
+from causalshift.core.methods import METHODS, method_of
+from causalshift.core.protocols import Model
+from causalshift.core.scikit import BaseEstimator, clone
+from causalshift.core.state import State
+from causalshift.linear.moments import Moments
 
-# The only classes that a file may name.
-_CLASSES = {
-    name: module
-    for module, names in {
-        "data.schema": "Columns Schema",
-        "selection.rule": "HeldOutRisks",
-        "linear.estimators": "AnchorRegression DRIG",
-        "linear.fitting": "LinearFit",
-        "linear.moments": "Moments",
-        "linear.objective": "Objective Settings",
-        "linear.rowspace": "RowSpace",
-        "linear.solver": "Solver",
-        "linear.spectrum": "Spectrum",
-        "probabilistic.fitting": "LocationScaleFit",
-        "probabilistic.invariance": "Invariance",
-        "probabilistic.ipp": "IPP",
-        "linear.adaptive": "AdaptiveDRIG",
-        "linear.baselines": "Constant DivergenceDRO GroupDRO LeastSquares WassersteinDRO",
-        "linear.pooled": "PlainFit",
-        "robustness.calibrated": "Calibrated Calibration",
-        "robustness.conformal": "Conformity Tempering",
-        "neural.div": "DIV",
-        "neural.div_record": "InstrumentFit",
-        "neural.engression": "Engression",
-        "neural.ensemble": "Ensemble GeneratorFit",
-        "neural.ipp": "NeuralIPP",
-        "neural.network": "Network",
-        "neural.scaling": "Scaling",
-    }.items()
-    for name in names.split()
-}
+Arrays = dict[str, np.ndarray]
 
 
-def _class(name: str) -> Any:
-    return getattr(import_module(f"causalshift.{_CLASSES[name]}"), name)
-
-
-def foreign(value: Any) -> InputError:
+def foreign(value: object) -> InputError:
+    """The error for something that no model file can hold."""
     return InputError(
         f"Only causalshift's own estimators can be saved, and {type(value).__name__} is not one. "
         "Use pickle or joblib for it."
     )
 
 
-def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """JSON for `value`. Anything but a string, number, boolean or None is a list that starts with its kind."""
-    if isinstance(value, pd.Index | range | set) or (isinstance(value, np.ndarray) and value.dtype.kind in "OU"):
-        value = list(value)  # settings such as scale_features
-    if isinstance(value, np.ndarray):
-        name = str(len(arrays))
-        arrays[name] = np.asarray(value, order="C")
-        return ["array", name]
-    if isinstance(value, sparse.csc_array):
-        return ["sparse", encode((value.data, value.indices, value.indptr), arrays), list(value.shape)]
-    if isinstance(value, Mapping):
-        return ["dict", [[encode(k, arrays), encode(v, arrays)] for k, v in value.items()]]
-    if isinstance(value, tuple | list):
-        return ["tuple" if isinstance(value, tuple) else "list", [encode(item, arrays) for item in value]]
-    if dataclasses.is_dataclass(value) or hasattr(value, "get_params"):
-        name = type(value).__name__
-        if name not in _CLASSES or _class(name) is not type(value):
-            raise foreign(value)
-        if isinstance(value, Estimator):
-            params = {key: encode(item, arrays) for key, item in value.get_params(deep=False).items()}
-            return ["estimator", name, params, encode(vars(value).get("_record"), arrays)]
-        fields = {f.name: encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
-        return ["record", name, fields]
-    if value is None or isinstance(value, np.random.Generator | np.random.RandomState):  # a used stream is no seed
+@dataclass
+class Encoder:
+    """Turns a value into JSON, and collects its arrays under the names of their places in it.
+
+    A state is a JSON object. Any other object has one key that starts with "$" and names its kind.
+    """
+
+    statistics: bool
+    arrays: Arrays = field(default_factory=dict)
+
+    def encode(self, value: Any, place: str) -> Any:
+        """The JSON for `value`."""
+        if value is None or type(value) in (str, int, bool):
+            return value
+        if isinstance(value, pd.Index | range | set) or (isinstance(value, np.ndarray) and value.dtype.kind in "OU"):
+            value = list(value)  # settings such as scale_features
+        if isinstance(value, np.ndarray):
+            self.arrays[place] = np.asarray(value, order="C")
+            return {"$array": place}
+        if isinstance(value, sparse.csc_array):
+            parts = {"data": value.data, "indices": value.indices, "indptr": value.indptr, "shape": value.shape}
+            return {"$sparse": self.encode(parts, place)}
+        if isinstance(value, Mapping):
+            if all(isinstance(key, str) and key.isidentifier() for key in value):
+                return {key: self.encode(item, f"{place}.{key}") for key, item in value.items()}
+            return {"$pairs": self.encode([list(pair) for pair in value.items()], place)}
+        if isinstance(value, tuple):
+            return {"$tuple": self.encode(list(value), place)}
+        if isinstance(value, list):
+            return [self.encode(item, f"{place}.{i}") for i, item in enumerate(value)]
+        if isinstance(value, Moments):
+            return {"$moments": self.encode(value.get_state(), place)}
+        if isinstance(value, BaseEstimator):
+            return {"$model": self._model(value, place)}
+        return _scalar(value)
+
+    def _model(self, model: BaseEstimator, place: str) -> State:
+        method = method_of(model)
+        if method is None or not isinstance(model, Estimator) or type(model) is not method.estimator_class():
+            raise foreign(model)
+        state = model.get_state(statistics=self.statistics) if model.__sklearn_is_fitted__() else None
+        # A setting may be a fitted estimator, as in Calibrated(fitted). Only its own settings matter.
+        settings = {
+            name: clone(value) if isinstance(value, BaseEstimator) else value
+            for name, value in model.get_params(deep=False).items()
+        }
+        return {
+            "method": method.name,
+            "settings": self.encode(settings, f"{place}.settings"),
+            "state": self.encode(state, place),
+        }
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, np.random.Generator | np.random.RandomState):  # a used stream is no seed
         return None
     value = plain_label(value)
-    return ["float", repr(value)] if isinstance(value, float) and not math.isfinite(value) else value
+    return {"$float": repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
-    match node:
-        case None | str() | int() | float():
+def decode(description: bytes, arrays: Arrays) -> Any:
+    """The value that `Encoder.encode` described, from its JSON text."""
+
+    def revive(node: dict[str, Any]) -> Any:
+        if len(node) != 1:
             return node
-        case ["float", text]:
-            return float(text)
-        case ["array", name]:
-            return arrays[name]
-        case ["sparse", parts, shape]:
-            matrix = sparse.csc_array(decode(parts, arrays), shape=tuple(shape))
-            matrix.check_format()
-            return matrix
-        case ["dict", pairs]:
-            return {decode(key, arrays): decode(item, arrays) for key, item in pairs}
-        case ["list", items]:
-            return [decode(item, arrays) for item in items]
-        case ["tuple", items]:
-            return tuple(decode(item, arrays) for item in items)
-        case ["record", name, fields]:
-            return _class(name)(**{key: decode(item, arrays) for key, item in fields.items()})
-        case ["estimator", name, params, record]:
-            model = decode(["record", name, params], arrays)
-            return model if record is None else model._with(decode(record, arrays))
-    raise ValueError("unknown kind of value")
+        match next(iter(node.items())):
+            case "$float", str(text):
+                return float(text)
+            case "$array", str(name):
+                return arrays[name]
+            case "$sparse", parts:
+                return sparse_matrix(**parts)
+            case "$pairs", pairs:
+                return dict(pairs)
+            case "$tuple", items:
+                return tuple(items)
+            case "$moments", state:
+                return Moments.from_state(state)
+            case "$model", parts:
+                return build_model(**parts)
+        return node
+
+    return json.loads(description, object_hook=revive)
+
+
+def build_model(method: str, settings: dict[str, Any], state: State | None) -> Model:
+    """The estimator of a method in the table, fitted if there is a state. A file can name no other class."""
+    model = METHODS[method].estimator_class()(**settings)
+    return model if state is None else model.set_state(state)
+
+
+def sparse_matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any) -> sparse.csc_array:
+    """A sparse matrix whose indices have been checked to lie within it."""
+    matrix = sparse.csc_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format()
+    return matrix

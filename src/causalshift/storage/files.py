@@ -1,6 +1,6 @@
 """Model files: safetensors with a JSON description. Loading runs no code from the file.
 
-docs/formats.md describes the format. A change to a saved record's fields needs a new version and a migration.
+docs/formats.md describes the format. A change to the names in a model's state needs a new version and a migration.
 """
 
 import hashlib
@@ -14,40 +14,74 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from causalshift import __version__
-from causalshift.data import limits
-from causalshift.data.atomic import replacing
-from causalshift.data.errors import InputError
-from causalshift.data.estimator import Estimator
+from causalshift.base import limits
+from causalshift.base.atomic import replacing
+from causalshift.base.errors import InputError
+from causalshift.core.estimator import Estimator
+from causalshift.core.protocols import Model
+from causalshift.linear.disclosure import check_shareable
 from causalshift.linear.moments import Moments
-from causalshift.storage.description import decode, encode, foreign
+from causalshift.storage.description import Encoder, decode, foreign
+from causalshift.storage.version_1 import read_version_1
 
 FORMAT = "causalshift"
-VERSION = 1
+VERSION = 2
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted causalshift estimator, or `Moments`, to one file. A failure leaves `path` as it was."""
-    if not isinstance(model, Estimator | Moments):
-        raise foreign(model)
+def save(
+    model: Model | Moments, path: str | PathLike[str], statistics: bool = False, *, allow_small: bool = False
+) -> None:
+    """Write a fitted causalshift estimator, or `Moments`, to one file.
+
+    By default a model's file holds what predictions, intervals and `diagnose` need, and no training row can be
+    solved from it.
+
+    Parameters
+    ----------
+    model : fitted estimator or Moments
+    path : path
+        A file that exists keeps its permissions, and a failure leaves it as it was.
+    statistics : bool
+        Also keep each environment's means and covariances, and all of X after a fit with more columns than rows.
+        `path`, `partial_fit` and `moments_` need them. Guard such a file as you guard the data.
+    allow_small : bool
+        Save `Moments` even if fewer than five rows form an environment, or a category within one. Whoever has
+        the file can then work those rows out.
+
+    Examples
+    --------
+    >>> save(model, "model")
+    >>> load("model").predict(X_new)
+    """
     if isinstance(model, Estimator):
         model.columns_  # noqa: B018  (raises unless fitted)
-    arrays: dict[str, np.ndarray] = {}
-    description = json.dumps(encode(model, arrays), allow_nan=False)
-    _check_size(len(description) + sum(array.nbytes for array in arrays.values()), "The model")
-    arrays["description"] = np.frombuffer(description.encode(), np.uint8)
+    elif not isinstance(model, Moments):
+        raise foreign(model)
+    elif not allow_small:
+        check_shareable(model)
+    encoder = Encoder(statistics)
+    description = json.dumps(encoder.encode(model, "model"), allow_nan=False)
+    arrays = encoder.arrays | {"description": np.frombuffer(description.encode(), np.uint8)}
+    _check_size(sum(array.nbytes for array in arrays.values()), "The model")
     header = {"format": FORMAT, "version": str(VERSION), "written_by": __version__, "sha256": _digest(arrays)}
     with replacing(Path(path)) as scratch:
-        scratch.touch()
-        mode = scratch.stat().st_mode
         try:
             save_file(arrays, scratch, header)
         except SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from None
-        scratch.chmod(mode)  # safetensors leaves its files readable by their owner alone
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read what `save` wrote."""
+    """Read what `save` wrote, in this release or an earlier one. No code from the file is run.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    fitted estimator or Moments
+    """
     path = Path(path)
     if not path.is_file():
         raise InputError(f"There is no model file {path}. Check the name, or fit and save a model first.")
@@ -66,10 +100,19 @@ def load(path: str | PathLike[str]) -> Any:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(arrays) != header["sha256"]:
             raise damaged
-        model = decode(json.loads(arrays["description"].tobytes()), arrays)
+        read = read_version_1 if int(header["version"]) == 1 else decode
+        model = read(arrays["description"].tobytes(), arrays)
     except InputError:
         raise
-    except (SafetensorError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (
+        SafetensorError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise damaged from error
     if not isinstance(model, Estimator | Moments):
         raise damaged

@@ -1,0 +1,1 @@
+"""What every package uses: errors, limits, labels, threads and safe writing."""

@@ -1,0 +1,57 @@
+"""Text predictors: which of them are categories, and how their levels are named and ordered."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from causalshift.base import limits
+from causalshift.base.errors import InputError, listing
+from causalshift.base.labels import Label, Labelled
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}\b|\d{{1,2}}[-. ]+{_MONTH}[- ,]+\d|{_MONTH} \d{{1,2}},? \d|\d+:\d\d",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\s*[-+]?(\d[\d,.]*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+_FEW = 30  # so few levels are harmless whatever they look like
+
+
+def level_name(label: Label) -> str:
+    """Levels are text, and 2 and 2.0 are one level, as they are in a file."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """Each level once, with whole numbers first and in their own order: 2 before 10."""
+    return tuple(sorted(set(levels), key=lambda level: (len(level) if level.isdecimal() else np.inf, level)))
+
+
+def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
+    """Refuse text that is a number, a date or an identifier. `declared` columns have a categorical type."""
+    levels, rows = [level_name(label) for label in column.labels], len(column.codes)
+    remedy = "Leave it out of the predictors, or turn it into numbers or fewer groups."
+    if not declared:
+        numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
+        if column.counts[numeric].sum() > rows / 2:
+            words = [level for level, number in zip(levels, numeric, strict=True) if not number]
+            raise InputError(
+                f"Column {name!r} holds numbers as text{f', among them {listing(words, 3)}' * bool(words)}. "
+                "Convert it to a numeric type, or to a categorical type if the values are groups."
+            )
+        if len(levels) > _FEW and all(_DATE.match(level) for level in levels[:_FEW]):
+            raise InputError(f"Column {name!r} holds dates or times, such as {levels[0]!r}. {remedy}")
+        if len(levels) > max(_FEW, rows / 3):
+            raise InputError(
+                f"Column {name!r} looks like an identifier: {len(levels):,} different values in {rows:,} rows. {remedy}"
+            )
+    check_level_count(name, len(levels))
+
+
+def check_level_count(name: str, count: int) -> None:
+    if count > limits.CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {count:,} categories, past the limit of {limits.CATEGORIES:,}. "
+            "Leave it out of the predictors, or merge its rare values."
+        )

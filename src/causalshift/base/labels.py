@@ -1,0 +1,124 @@
+"""Labels of any type, as sorted distinct values and a small integer code for each row."""
+
+import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from causalshift.base.arrays import Integers
+from causalshift.base.errors import InputError, listing, suggest
+
+Label = str | int | float
+ALL_ROWS = "all"  # the one label of data that came without environments
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Row i has the label `labels[codes[i]]`, and every label has a row."""
+
+    labels: tuple[Label, ...]
+    codes: Integers
+    counts: Integers  # rows for each label
+
+    @property
+    def rows(self) -> dict[Label, int]:
+        return dict(zip(self.labels, self.counts.tolist(), strict=True))
+
+    def subset(self, rows: Integers) -> "Labelled":
+        return _tidy(self.codes[rows], self.labels)
+
+
+def plain_label(value: Any) -> Label:
+    """A label as a built-in string or number, the same from every library. Dates become ISO text."""
+    if isinstance(value, np.datetime64 | datetime.date):
+        return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode()
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
+
+
+def find_label(wanted: Any, labels: Sequence[Label], role: str) -> int:
+    label = plain_label(wanted)
+    if label not in labels:
+        raise InputError(
+            f"The {role} {wanted!r} is not among the environments ({listing(labels)}). " + suggest(label, labels)
+        )
+    return labels.index(label)
+
+
+def encode_labels(values: Any, role: str) -> Labelled:
+    """Encode a list, array, series or one-column frame. A missing label is an error."""
+    codes, distinct = _factorize(values, role)
+    if len(codes) and codes.min() < 0:
+        raise InputError(
+            f"{role} is missing in row {int(codes.argmin())} (counting from 0). "
+            "Give every row a label, or drop the rows without one."
+        )
+    return _tidy(codes, [plain_label(value) for value in distinct])
+
+
+def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
+    """Codes, with -1 where a value is missing, and the values they stand for."""
+    plain = isinstance(values, np.ndarray | pd.Series)  # wrapping takes longer than encoding a thousand labels
+    native = values if plain else nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
+        native = native[:, 0]
+    if isinstance(native, nw.Series):
+        values = native.to_native() if native.implementation.is_pandas() else native.to_arrow()
+    if isinstance(values, pa.Array):
+        if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+            values = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, and NaN counts as missing
+        else:
+            encoded = pc.dictionary_encode(values)
+            return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.values
+    if not isinstance(values, pd.api.extensions.ExtensionArray):
+        # A list keeps its objects, or NumPy would turn 1 and "1" into one label.
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim != 1:
+            raise InputError(
+                f"{role} must hold one label for each row, but has shape {values.shape}. "
+                "Pass the column itself, not its name; join several columns into one label first."
+            )
+        if values.dtype.kind in "US":
+            return _factorize_fixed_width(values)
+        if values.dtype.kind == "i" and len(values) and values.min() >= 0 and (top := values.max()) < 256:
+            return values, range(int(top) + 1)  # small integers are codes already
+    # The default hint makes a hash table as long as the column.
+    return pd.factorize(values, size_hint=1024)
+
+
+def _factorize_fixed_width(values: np.ndarray) -> tuple[Integers, Iterable[Any]]:
+    """Hash NumPy strings as raw bytes, which is several times faster than making an object of each."""
+    width = max(values.dtype.itemsize, 1)
+    raw = pa.py_buffer(np.ascontiguousarray(values).view(np.uint8))
+    encoded = pa.Array.from_buffers(pa.binary(width), len(values), [None, raw]).dictionary_encode()
+    distinct = np.frombuffer(b"".join(encoded.dictionary.to_pylist()), dtype=values.dtype)
+    return encoded.indices.to_numpy(), distinct
+
+
+def _tidy(codes: Integers, distinct: Sequence[Label]) -> Labelled:
+    """Sort the labels and drop unused ones, so that the result does not depend on row order."""
+    seen = np.bincount(codes, minlength=len(distinct))
+    used = np.flatnonzero(seen).tolist()
+    labels = sorted_labels(distinct[i] for i in used)
+    place = {label: i for i, label in enumerate(labels)}
+    # NumPy sorts codes of up to 16 bits by radix, in linear time.
+    recode = np.zeros(len(distinct), np.min_scalar_type(len(labels)))
+    recode[used] = [place[distinct[i]] for i in used]
+    return Labelled(labels, recode.take(codes), np.bincount(recode, seen).astype(np.int64))

@@ -1,0 +1,1 @@
+"""Checked data sets, and the contracts that models and outcomes meet."""

@@ -1,0 +1,196 @@
+"""The arguments of `fit`, checked against each other."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base import limits
+from causalshift.base.arrays import Floats, Integers, totals
+from causalshift.base.errors import InputError
+from causalshift.base.labels import ALL_ROWS, Labelled, encode_labels
+from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Matrix
+from causalshift.core.schema import Columns, Schema
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with positive weight, each input under the name of its role.
+
+    Whoever first reads the numbers checks that they are finite.
+    """
+
+    X: Matrix
+    y: Matrix
+    environments: Labelled
+    weights: Floats | None
+    columns: Columns
+    anchors: Matrix | None = None
+    instruments: Matrix | None = None
+    covariates: Matrix | None = None
+
+    def __len__(self) -> int:
+        return self.X.length
+
+    @property
+    def beyond_X(self) -> Matrix:
+        """y, the anchors, the instruments and the covariates side by side."""
+        present = [matrix for matrix in (self.anchors, self.instruments, self.covariates) if matrix is not None]
+        return self.y.beside(*present)
+
+    @property
+    def joint(self) -> Matrix:
+        """All roles side by side, in the order of `columns`."""
+        return self.X.beside(self.beyond_X)
+
+    def masses(self) -> Floats:
+        """The total sample weight of each environment."""
+        return totals(self.environments.codes, self.weights)
+
+    def subset(self, rows: Integers) -> "Dataset":
+        """Some rows, given by position. No values are copied."""
+        return replace(
+            self,
+            X=self.X.subset(rows),
+            y=self.y.subset(rows),
+            environments=self.environments.subset(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            anchors=self.anchors and self.anchors.subset(rows),
+            instruments=self.instruments and self.instruments.subset(rows),
+            covariates=self.covariates and self.covariates.subset(rows),
+        )
+
+    def with_response(self, values: Floats) -> "Dataset":
+        """The same rows with other values (n, k) for y."""
+        return replace(self, y=self.y.like(values))
+
+    def check_finite(self) -> None:
+        """Raise at the first NaN or infinity, naming its column and row."""
+        self.joint.check_finite(self.columns.term_names)
+
+    def refuse_numbers(self) -> InputError:
+        """Explain a sum over the rows that came out as NaN or infinity."""
+        self.check_finite()
+        return InputError("The values are too large to square (past about 1e150). Use larger units.")
+
+
+class ResponseEncoder(Protocol):
+    """The part of an outcome that `prepare` needs."""
+
+    def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
+        """The user's y as numbers (n, k), and its columns. With `known`, they are matched to a fitted model's."""
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    *,
+    outcome: ResponseEncoder,
+    environment: Any = None,
+    sample_weight: Any = None,
+    known: Columns | None = None,
+    **roles: Any,
+) -> Dataset:
+    """Check and wrap the user's inputs, leaving out rows of weight 0.
+
+    `roles` holds any of `anchors`, `instruments` and `covariates`; None stands for a role that is absent.
+    With `known`, all columns are matched to a fitted model's.
+    """
+    if y is None:
+        raise InputError("This method requires y to be passed, but the target y is None.")
+    check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, **roles)
+    features, feature_schema = to_matrix(X, "X", known.features if known else None)
+    responses, response_schema = outcome.encode(y, known.responses if known else None)
+    check_length("y", responses.length, features.length)
+
+    matrices: dict[str, Matrix] = {}
+    schemas: dict[str, Any] = {}
+    for role, values in roles.items():
+        if values is not None:
+            matrices[role], schemas[role] = to_matrix(values, role, getattr(known, role) if known else None)
+            check_length(role, matrices[role].length, features.length)
+
+    environments = to_environments(environment, features.length)
+    weights = to_weights(sample_weight, features.length)
+    columns = Columns(feature_schema, response_schema, **schemas, flat=is_flat(y), environment=_name_of(environment))
+    data = Dataset(features, responses, environments, weights, columns, **matrices)
+    return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))
+
+
+def is_flat(y: Any) -> bool:
+    """Whether y is one value for each row, and not a table."""
+    shape = getattr(y, "shape", None)  # lists and Arrow columns have none
+    return len(np.asarray(y).shape if shape is None else shape) == 1
+
+
+def _name_of(environment: Any) -> str | None:
+    name = getattr(environment, "name", None)  # a series of any frame library
+    return name if isinstance(name, str) and name else None
+
+
+def to_environments(environment: Any, rows: int) -> Labelled:
+    """The environment of each row; with None, all rows are in one."""
+    if environment is None:
+        return Labelled((ALL_ROWS,), np.zeros(rows, np.uint8), np.array([rows]))
+    environments = encode_labels(environment, "environment")
+    check_length("environment", len(environments.codes), rows)
+    check_environment_limit(len(environments.labels))
+    return environments
+
+
+def check_environment_limit(count: int) -> None:
+    """Refuse more environments than the stated limit."""
+    if count > limits.ENVIRONMENTS:
+        raise InputError(
+            f"There are {count:,} environments, past the limit of {limits.ENVIRONMENTS:,}. "
+            "Group them, or pass a continuous variable to anchor regression as anchors."
+        )
+
+
+def check_environments(rows: Integers) -> None:
+    """Refuse data, given as rows per environment, from which nothing can be learnt about shifts."""
+    if len(rows) < 2:
+        raise InputError(
+            "This method learns from how environments differ, but all "
+            f"{int(rows.sum()):,} samples are in one environment. Give an environment with at least two "
+            "labels. (In scikit-learn, groups= does not reach the estimator: pass environment= too.)"
+        )
+    if rows.max() == 1:
+        raise InputError(
+            "Every row has an environment of its own, so the labels look like an identifier or a "
+            "measurement. Pass the column that groups the rows."
+        )
+
+
+def to_weights(sample_weight: Any, rows: int) -> Floats | None:
+    """Checked sample weights (n,), or None where there are none."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim != 1:
+        raise InputError(f"sample_weight must hold one number for each row, but has shape {weights.shape}.")
+    check_length("sample_weight", len(weights), rows)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("The sample weights must be finite, not negative and not all zero.")
+    return weights
+
+
+def check_length(role: str, length: int, rows: int) -> None:
+    """Refuse an input that has another number of rows than X."""
+    if length != rows:
+        raise InputError(f"{role} has {length:,} rows but X has {rows:,}. They must describe the same rows.")
+
+
+def check_indexes(**inputs: Any) -> None:
+    """Rows are matched by position, which is a silent mistake if pandas indexes say otherwise."""
+    indexed = [(k, v.index) for k, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for role, index in indexed[1:]:
+        check_length(role, len(index), len(indexed[0][1]))
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"The pandas indexes of {indexed[0][0]} and {role} disagree, so their rows may not match. "
+                f"Align them with {role}.loc[{indexed[0][0]}.index], or pass {role}.to_numpy() to match "
+                "by position."
+            )

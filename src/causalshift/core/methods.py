@@ -1,0 +1,109 @@
+"""The one table of methods. The package's names, the commands, `compare` and model files all read it.
+
+`causalshift --help` loads it, so it imports nothing heavy: a row names its class, which loads on first use.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from causalshift.core.protocols import Model
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A setting that "auto" can choose, and the symbol that stands for it in tables and plots."""
+
+    setting: str
+    symbol: str
+
+
+GAMMA = Tuned("gamma", "γ")
+PENALTY = Tuned("penalty", "λ")
+RADIUS = Tuned("radius", "radius")
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of the table.
+
+    Attributes
+    ----------
+    name : str
+        The stable name, in `--method` and in model files. It never changes.
+    location : str
+        The class, as "module.Class" within the package. The class's name is public as `causalshift.Class`.
+    title : str or None
+        The method's name in `compare`, if it takes part.
+    outcomes : tuple of str
+        The kinds of response that it predicts.
+    roles : tuple of str
+        The columns that `fit` takes besides X, y, the environment and the sample weights.
+    needs : tuple of str
+        `fit` needs at least one of these roles, among which "environment" counts.
+    tuned : Tuned or None
+        The setting that trades accuracy in training for robustness.
+    neural : bool
+        Whether it needs the "neural" extra and takes long to fit.
+    causal : bool
+        Whether it predicts under interventions, which held-out rows cannot check.
+    wrapper : bool
+        Whether it wraps another estimator, and so is no choice for `--method`.
+    """
+
+    name: str
+    location: str
+    title: str | None = None
+    outcomes: tuple[str, ...] = ("continuous",)
+    roles: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ("environment",)
+    tuned: Tuned | None = None
+    neural: bool = False
+    causal: bool = False
+    wrapper: bool = False
+
+    @property
+    def class_name(self) -> str:
+        """The public name of the estimator."""
+        return self.location.rpartition(".")[2]
+
+    def estimator_class(self) -> type["Model"]:
+        """Import the estimator's class."""
+        return getattr(import_module(f"causalshift.{self.location.rpartition('.')[0]}"), self.class_name)
+
+
+_ROWS = (
+    Method("constant", "linear.baselines.Constant", "constant", needs=()),
+    Method("least-squares", "linear.baselines.LeastSquares", "least squares", needs=()),
+    Method("group-dro", "linear.baselines.GroupDRO", "group DRO"),
+    Method("wasserstein-dro", "linear.dro.WassersteinDRO", "Wasserstein DRO", tuned=RADIUS),
+    Method("divergence-dro", "linear.dro.DivergenceDRO", "divergence DRO", tuned=RADIUS),
+    Method(
+        "anchor",
+        "linear.estimators.AnchorRegression",
+        "anchor",
+        roles=("anchors",),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+    ),
+    Method("drig", "linear.estimators.DRIG", "DRIG", tuned=GAMMA),
+    Method("adaptive-drig", "linear.adaptive.AdaptiveDRIG"),
+    Method("ipp", "probabilistic.ipp.IPP", "IPP", tuned=PENALTY),
+    Method("engression", "neural.engression.Engression", "engression", needs=(), neural=True),
+    Method("neural-ipp", "neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
+    Method(
+        "div", "neural.div.DIV", roles=("instruments", "covariates"), needs=("instruments",), neural=True, causal=True
+    ),
+    Method("calibrated", "robustness.calibration.calibrated.Calibrated", roles=("anchors",), wrapper=True),
+)
+METHODS = {method.name: method for method in _ROWS}
+
+
+def method_of(model: object) -> Method | None:
+    """The row of an estimator's class, or of the nearest class that it derives from; None if it is not ours."""
+    by_location = {f"causalshift.{method.location}": method for method in _ROWS}
+    for ancestor in type(model).__mro__:
+        if method := by_location.get(f"{ancestor.__module__}.{ancestor.__name__}"):
+            return method
+    return None

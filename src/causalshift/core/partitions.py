@@ -1,0 +1,119 @@
+"""Data in parts that stay where they are, with one interface for Dask and for memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from causalshift.base.errors import InputError, require
+from causalshift.core.dataset import Dataset, ResponseEncoder, check_length, prepare
+from causalshift.core.inputs import is_dask_array, is_lazy
+from causalshift.core.schema import Columns
+
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Whole:
+    """One part, in memory."""
+
+    part: Any
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> "Whole":
+        """Apply `function(part, *arguments)` to the part."""
+        return Whole(function(self.part, *arguments))
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The result of `function(part, *arguments)`."""
+        return function(self.part, *arguments)
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Dask's delayed parts. An empty part is None, and is passed over."""
+
+    parts: list[Any]
+
+    def _each(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+        delayed = require("dask", "dask").delayed
+        call = delayed(_Call(function, arguments), pure=False)
+        return [call(part) for part in self.parts]
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> "Partitions":
+        """The results stay on the workers. One that is lost with its worker is computed again."""
+        return Partitions(list(require("dask", "dask").persist(*self._each(function, arguments))))
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The results added up, in a tree of fixed shape, so that the rounding does not depend on timing."""
+        level, delayed = self._each(function, arguments), require("dask", "dask").delayed
+        while len(level) > 1:
+            level = [delayed(_total)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        if (total := level[0].compute()) is None:
+            raise InputError("X has no rows with a positive weight.")
+        return total
+
+
+class _Call:
+    """A function with its arguments, closed so that Dask does not search them for tasks."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+
+    def __call__(self, part: Any) -> Any:
+        return None if part is None else self._function(part, *self._arguments)
+
+
+def _total(*terms: Any) -> Any:
+    present = [term for term in terms if term is not None]
+    return reduce(add, present) if present else None
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The arguments of `fit` for some rows, not yet checked."""
+
+    arguments: dict[str, Any]
+    outcome: ResponseEncoder
+
+
+def dataset_of(part: Dataset | Partition, known: Columns | None = None) -> Dataset:
+    """A part's checked rows. With `known`, a partition's columns are matched to those of the whole."""
+    return part if isinstance(part, Dataset) else prepare(**part.arguments, outcome=part.outcome, known=known)
+
+
+def prepare_parts(X: Any, y: Any, *, outcome: ResponseEncoder, **others: Any) -> Dataset | Partitions:
+    """`prepare`, or, where X is a Dask array or frame, its arguments partition by partition."""
+    if not is_lazy(X):
+        return prepare(X, y, outcome=outcome, **others)
+    given = {"X": X, "y": y} | {role: values for role, values in others.items() if values is not None}
+    pieces = {role: _pieces(values, role, X) for role, values in given.items()}
+    if len({len(each) for each in pieces.values()}) > 1:
+        raise InputError("X, y and the labels are split into different partitions. Take them all from one Dask frame.")
+    gather = require("dask", "dask").delayed(partial(partition_or_none, outcome))
+    return Partitions([gather(**dict(zip(pieces, row, strict=True))) for row in zip(*pieces.values(), strict=True)])
+
+
+def partition_or_none(outcome: ResponseEncoder, /, **arguments: Any) -> Partition | None:
+    """None where the rows count for nothing: there are none, or all have weight 0."""
+    weights = arguments.get("sample_weight")
+    if not any(map(len, arguments.values())) or (weights is not None and not np.asarray(weights).any()):
+        return None
+    return Partition(arguments, outcome)
+
+
+def _pieces(values: Any, role: str, X: Any) -> list[Any]:
+    if is_lazy(values) and not is_dask_array(values):
+        return values.to_delayed(optimize_graph=False)  # so that X and y share one reading of their files
+    sized = is_dask_array(X) and not np.isnan(X.shape[0])
+    if not is_lazy(values):
+        if not sized or values is None:
+            raise InputError(f"X is a Dask collection, so {role} must be one too, with the same partitions.")
+        values = require("dask.array", "dask").from_array(np.asarray(values), chunks=-1)
+    chunks: dict[int, Any] = dict.fromkeys(range(1, values.ndim), -1)
+    if sized and not np.isnan(values.shape[0]):
+        check_length(role, values.shape[0], X.shape[0])
+        chunks[0] = X.chunks[0]
+    return list(values.rechunk(chunks).to_delayed(optimize_graph=False).ravel())

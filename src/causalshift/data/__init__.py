@@ -1,1 +1,0 @@
-"""Files and frames in; checked arrays, column names, environment codes and weights out."""

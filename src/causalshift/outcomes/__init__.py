@@ -1,0 +1,1 @@
+"""The kinds of response, and the estimator base class for each."""

@@ -1,0 +1,50 @@
+"""A numeric response, scored by squared error."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, means_by_code
+from causalshift.base.labels import Labelled
+from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Matrix
+from causalshift.core.schema import Schema
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """The `Outcome` of one or several real numbers. `Moments` give its risks without a pass over the rows."""
+
+    name = "continuous"
+    loss_name = "mean squared error"
+
+    def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
+        """Wrap y. A single response may go by any name; several are matched to `known` by name."""
+        if known is not None and known.width == 1:
+            known = replace(known, named=False)
+        return to_matrix(y, "y", known)
+
+    def link(self, mean: Floats) -> Floats:
+        """The identity."""
+        return mean
+
+    def inverse_link(self, score: Floats) -> Floats:
+        """The identity."""
+        return score
+
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        """The squared error of each row, averaged over the responses."""
+        squares = (y - mean) ** 2
+        return squares[:, 0] if squares.shape[1] == 1 else squares.mean(axis=1)
+
+    def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
+        """The gradient and curvature of half the squared error."""
+        return score - y, np.ones_like(score)
+
+    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
+        """`mse`, the mean squared error in each environment."""
+        return {"mse": means_by_code(environments.codes, self.loss(y, mean), weights)}
+
+
+CONTINUOUS = Continuous()

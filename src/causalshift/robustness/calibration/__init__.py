@@ -1,0 +1,1 @@
+"""Intervals sized by the errors in held-out environments."""

@@ -1,0 +1,143 @@
+"""From errors in held-out environments to the half-width of an interval at each level."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers, rows_by_code, shares_by_code, totals
+from causalshift.base.errors import listing
+from causalshift.base.labels import Label, Labelled
+from causalshift.core.state import State, read_array, read_label
+from causalshift.probabilistic.symmetric import LEVELS
+
+GUARANTEES = ("average", "each")
+_NINETY = int(np.searchsorted(LEVELS, 0.9))
+_ENOUGH = 9  # environments, or rows of one, for a promise of nine in ten
+SHARE = 0.9  # of new environments in which "each" aims to reach the level
+
+
+@dataclass(frozen=True)
+class Tempering:
+    """How far the model's own spread is believed: within its usual range, and to a power from 0 to 1."""
+
+    low: Floats  # (k,)
+    high: Floats
+    power: float
+
+    def scale(self, spread: Floats) -> Floats:
+        """The factor (n, k) on the radii, for the model's own spread (n, k)."""
+        return (np.clip(spread, self.low, self.high) / self.high) ** self.power
+
+
+@dataclass(frozen=True)
+class Conformity:
+    """The half-widths of intervals at each level, before they are scaled by the model's own spread."""
+
+    guarantee: str
+    tempering: Tempering
+    radii: Floats  # (levels, k)
+    coverage: dict[Label, float]  # of 90% intervals in each held-out environment
+    typical_rows: int  # of a held-out environment
+    left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether the intervals promise less than the user asked for."""
+        too_few = self.guarantee == "each" and min(len(self.coverage), self.typical_rows) < _ENOUGH
+        return too_few or bool(self.left_out)
+
+    @property
+    def promise(self) -> str:
+        """What the intervals can be expected to do, in words."""
+        count = len(self.coverage)
+        if self.guarantee == "average":
+            sentences = [f"Intervals aim at their level on average over new environments like the {count:,} held out."]
+            if count < _ENOUGH:
+                sentences.append("So few give only a rough guide.")
+        elif count < _ENOUGH:
+            sentences = [
+                f"With {count} environments to hold out, intervals can be promised to reach their level in only "
+                f"{count} of {count + 1} new ones. Nine in ten takes at least {_ENOUGH}."
+            ]
+        else:
+            sentences = [
+                f"Intervals aim at their level within nine in ten new environments like the {count:,} held out."
+            ]
+            if self.typical_rows < _ENOUGH:
+                sentences.append("These have too few rows each to keep that promise at a level of 0.9.")
+        if self.left_out:
+            sentences.append(
+                f"{listing(self.left_out, 3)} could not be held out, since the other environments give no fit at "
+                "this gamma. Lower gamma to include them."
+            )
+        return " ".join(sentences)
+
+    def state(self) -> State:
+        """What a model file holds of the calibration."""
+        return {
+            "guarantee": self.guarantee,
+            "radii": self.radii,
+            "lowest_spread": self.tempering.low,
+            "highest_spread": self.tempering.high,
+            "spread_power": self.tempering.power,
+            "held_out": list(self.coverage),
+            "coverage": list(self.coverage.values()),
+            "typical_rows": self.typical_rows,
+            "left_out": list(self.left_out),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, responses: int) -> "Conformity":
+        """The checked calibration that `state` wrote."""
+        low, high = (read_array(state, name, (responses,)) for name in ("lowest_spread", "highest_spread"))
+        covered = zip(state["held_out"], state["coverage"], strict=True)
+        return cls(
+            guarantee=str(state["guarantee"]),
+            tempering=Tempering(low, high, float(state["spread_power"])),
+            radii=read_array(state, "radii", (len(LEVELS), responses)),
+            coverage={read_label(label): float(share) for label, share in covered},
+            typical_rows=int(state["typical_rows"]),
+            left_out=tuple(map(read_label, state["left_out"])),
+        )
+
+
+def conformity(
+    *, errors: Floats, spreads: Floats, usual: Floats, environments: Labelled, weights: Floats | None, guarantee: str
+) -> Conformity:
+    """From held-out absolute `errors` and `spreads` (n, k), and the final model's spreads on the same rows.
+
+    A fitted spread can go wild in a new environment, so its power is the one that gives the narrowest intervals.
+    """
+    codes = environments.codes
+    shares = shares_by_code(codes, weights)
+    low, high = np.maximum(np.quantile(usual, [0.01, 0.99], axis=0), np.finfo(float).tiny)
+    options = []
+    for power in (0, 0.5, 1) if (low < high).any() else (0,):
+        tempering = Tempering(low, high, power)
+        scale = tempering.scale(spreads)
+        scores = (errors / scale).T
+        if guarantee == "average":
+            radii = np.column_stack([_quantiles(each, shares) for each in scores])
+        else:
+            radii = np.column_stack([_each(each, codes, shares) for each in scores])
+        widths = radii[_NINETY] * scale
+        log_width = float(np.log(shares @ widths + 1e-300).sum())
+        options.append((log_width, tempering, radii, (errors <= widths).mean(axis=1)))
+    _, tempering, radii, covered = min(options, key=lambda option: option[0])
+    coverage = dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True))
+    return Conformity(guarantee, tempering, radii, coverage, int(np.median(environments.counts)))
+
+
+def _quantiles(scores: Floats, shares: Floats) -> Floats:
+    """At each level, the ⌈level·(n + 1)⌉-th smallest score, or the largest; with weights, n is the effective size."""
+    order, total = np.argsort(scores), shares.sum()
+    wanted = LEVELS * (total + shares @ shares / total) * (1 - 1e-12)
+    return scores[order[np.minimum(np.searchsorted(np.cumsum(shares[order]), wanted), len(order) - 1)]]
+
+
+def _each(scores: Floats, codes: Integers, shares: Floats) -> Floats:
+    members = rows_by_code(codes)
+    own = np.array([_quantiles(scores[rows], shares[rows]) for rows in members])
+    rank = min(math.ceil(SHARE * (len(own) + 1) - 1e-9), len(own)) - 1
+    return np.partition(own, rank, axis=0)[rank]

@@ -1,0 +1,1 @@
+"""The methods, scored side by side on held-out environments."""

@@ -1,0 +1,1 @@
+"""New batches, set against the training data."""

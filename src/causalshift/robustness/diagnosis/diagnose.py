@@ -1,0 +1,137 @@
+"""`diagnose`: how environments differ, where a model is protected, and whether a new batch is covered."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base.arrays import rows_by_code
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blas_for
+from causalshift.core.dataset import Dataset, check_indexes, prepare
+from causalshift.core.estimator import Estimator
+from causalshift.core.inputs import to_matrix
+from causalshift.core.protocols import Model, Predictor
+from causalshift.linear.differences import differences
+from causalshift.linear.directions import Directions
+from causalshift.linear.grouping import compact_moments
+from causalshift.linear.profile import ShiftProfile
+from causalshift.linear.protocols import Diagnosable
+from causalshift.robustness.calibration.calibrated import unwrapped
+from causalshift.robustness.diagnosis.result import UNUSUAL, Diagnosis
+
+_MOST_BATCH_CELLS = 2**23
+
+
+def diagnose(
+    model: Predictor, X: Any, y: Any = None, environment: Any = None, *, sample_weight: Any = None
+) -> Diagnosis:
+    """Compare new rows with what a fitted model was trained on.
+
+    The class of shifts is the model's own for anchor regression and DRIG, and DRIG's for any other model.
+
+    Parameters
+    ----------
+    model : a fitted causalshift estimator other than `DIV`, or `Calibrated` around one
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array, series or frame of shape (n,) or (n, k), optional
+        Without it, a shift in y itself goes unseen.
+    environment : labels of shape (n,), optional
+        Each environment is a batch. Without labels, all rows are one.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    Diagnosis
+        Print it for the verdict and the tables.
+
+    Examples
+    --------
+    >>> diagnose(model, X_new).batches["unusual"]
+    """
+    fitted, profile = _model_and_profile(model)
+    columns = fitted.columns_
+    check_indexes(X=X, environment=environment)
+    response = y
+    if y is None:
+        response = np.zeros((to_matrix(X, "X", columns.features)[0].length, columns.responses.width))
+    others = {"environment": environment, "sample_weight": sample_weight}
+    data = prepare(X, response, outcome=fitted.outcome_, known=columns, **others)
+    data.check_finite()
+    return diagnose_dataset(fitted, profile, data, with_response=y is not None)
+
+
+def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with_response: bool) -> Diagnosis:
+    """`diagnose`, for rows that are already checked."""
+    features = model.columns_.features.term_names
+    names = features + model.columns_.responses.term_names if with_response else features
+    gamma = model.tuned_settings().get("gamma")
+    in_force = 1 if gamma is None else gamma
+
+    with blas_for(len(names)):
+        space = Directions.of(profile.shifts, names)
+        of_x = Directions.of(profile.shifts, features) if with_response else space
+        batches = _cover_batches(space, data)
+    usual = profile.stretches[int(with_response)]
+    batches.insert(0, "n", data.environments.counts)
+    batches.insert(3, "rank", np.searchsorted(usual, batches["stretch"] * (1 - 1e-6)) / len(usual))
+    batches.insert(4, "unusual", (batches["rank"] >= UNUSUAL) & (batches["stretch"] > 1))
+    batches.insert(5, "covered", np.isfinite(batches["gamma"]) & (batches["gamma"] <= in_force))
+
+    directions = _directions(of_x, in_force)
+    several = len(data.environments.labels) > 1
+    if several:
+        differing = differences(compact_moments(data), len(names), data).table(names)
+    else:
+        differing = profile.differences.table(features + model.columns_.responses.term_names)
+    return Diagnosis(
+        gamma=gamma,
+        batches=batches,
+        directions=directions,
+        loadings=pd.DataFrame(of_x.patterns, features, directions.index),
+        differences=differing,
+        compared="given" if several else "training",
+        with_response=with_response,
+    )
+
+
+def _model_and_profile(model: Predictor) -> tuple[Model, ShiftProfile]:
+    inner = unwrapped(model)
+    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable):
+        return inner, inner.training_statistics().required_profile()
+    name = type(inner).__name__
+    if isinstance(inner, Estimator):
+        raise InputError(
+            f"{name} predicts under interventions, not in new environments, so it has no training shifts to compare "
+            "a batch with. To compare batches, diagnose LeastSquares() fitted to the same rows."
+        )
+    raise InputError(
+        f"diagnose needs a causalshift model, and {name} is not one: it keeps no summary of its training data. "
+        "To compare batches, diagnose LeastSquares() fitted to the same rows and environments."
+    )
+
+
+def _cover_batches(space: Directions, data: Dataset) -> pd.DataFrame:
+    """`Directions.cover` for each environment, on a sample of the rows of a very large one."""
+    rng, side = np.random.default_rng(0), len(space.names)
+    most = max(_MOST_BATCH_CELLS // side, 10_000)
+    covers = []
+    for rows in rows_by_code(data.environments.codes):
+        if len(rows) > most:
+            rows = np.sort(rng.choice(rows, most, replace=False))
+        covers.append(
+            space.cover(data.joint.take(rows)[:, :side], None if data.weights is None else data.weights[rows])
+        )
+    return pd.DataFrame(covers, pd.Index(data.environments.labels, name="batch"))
+
+
+def _directions(space: Directions, gamma: float) -> pd.DataFrame:
+    with np.errstate(invalid="ignore"):
+        tolerated = np.where(space.strength == 0, 1, 1 + (gamma - 1) * space.strength)
+    table = {
+        "columns": list(map(space.name, space.patterns.T)),
+        "shifted share": space.strength,
+        "variance tolerated": tolerated,
+        "protected": tolerated > 1,
+    }
+    return pd.DataFrame(table, pd.RangeIndex(1, len(tolerated) + 1, name="direction"))

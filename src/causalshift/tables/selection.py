@@ -1,0 +1,90 @@
+"""Which of a file's columns are read, and as what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from causalshift.base.errors import InputError, listing
+from causalshift.base.names import split
+from causalshift.tables.convert import Kind, infer_kind, sample_of
+from causalshift.tables.header import Header
+from causalshift.tables.source import Source, first_rows
+
+KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
+
+
+@dataclass(frozen=True)
+class Selection:
+    numbers: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    features: Sequence[str] | None = None  # read as their cells suggest; None for every other column
+    beside: Sequence[str] = ()  # read like features, for another role
+    exclude: Sequence[str] = ()
+    environment: str | None = None  # one column, or several separated by commas
+    environment_parts: list[str] | None = None  # those several, once the header has shown that they are
+    categorical: Sequence[str] = ()  # features that are labels whatever they look like
+    verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
+    gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
+    labelled: bool = True  # False lets a row lack its environment, which then only serves to count dropped rows
+    optional: Sequence[str] = ()  # of the above, those that a file may lack
+
+    @property
+    def environment_columns(self) -> list[str]:
+        return self.environment_parts or ([self.environment] if self.environment else [])
+
+    @property
+    def named(self) -> dict[str, Kind]:
+        """The columns whose kind is given, features aside."""
+        kinds: dict[str, Kind] = dict.fromkeys(self.numbers, "number")
+        kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "tag"))
+        return {**kinds, **dict.fromkeys(self.labels, "label")}
+
+    @property
+    def wanted(self) -> list[str]:
+        return [*self.named, *split(self.environment), *self.beside, *(self.features or ())]
+
+
+def fit_to_header(selection: Selection, source: Source) -> Selection:
+    """Settle whether the environment is one column or several, or is optional and not there."""
+    header, name = Header(source.path, source.names), selection.environment
+    if name is None or name in header:
+        return selection
+    if name in selection.optional and not all(part in header for part in split(name)):
+        return replace(selection, environment=None)
+    return replace(selection, environment_parts=split(name))
+
+
+def find_features(selection: Selection, source: Source) -> list[str]:
+    header = Header(source.path, source.names)
+    taken = {header.position(name) for name in selection.named if name in header or name not in selection.optional}
+    if twice := [name for name in selection.beside if header.position(name) in taken]:
+        raise InputError(f"{listing(twice)} is named for two roles. Choose one.")
+    taken |= {header.position(name) for name in selection.beside}
+    excluded = {header.position(name) for name in selection.exclude}
+    if selection.features is None:
+        rest = (name for i, name in enumerate(source.names) if i not in taken and i not in excluded)
+        return [name for name in rest if name and name not in source.not_predictors]
+    if twice := [name for name in selection.features if header.position(name) in taken]:
+        raise InputError(f"{listing(twice)} cannot be a predictor and have another role too. Choose one.")
+    return [name for name in dict.fromkeys(selection.features) if header.position(name) not in excluded]
+
+
+def find_kinds(selection: Selection, source: Source, features: Sequence[str]) -> dict[str, Kind]:
+    """Every column to read, with its kind. Those of `features` are judged by the file's first rows."""
+    header = Header(source.path, source.names)
+    kinds = {name: kind for name, kind in selection.named.items() if name in header}
+    twice = set(selection.environment_columns) & set(selection.numbers)
+    if twice or len({header.position(name) for name in kinds}) < len(kinds):
+        raise InputError("One column is named for two roles, such as target and environment. Choose one.")
+    categorical = {header.position(name) for name in selection.categorical}
+    inferred = [*features, *selection.beside]
+    positions = [header.position(name) for name in inferred]
+    unnamed = [i for i, name in enumerate(source.names) if i and not name and selection.features is None]
+    if positions:
+        columns = first_rows(source, (piece() for piece in source.pieces(positions + unnamed))).columns
+        for i, column in zip(unnamed, columns[len(positions) :], strict=True):
+            if any(cell.strip() for cell in sample_of(column, len(columns))) and any(source.names[:i]):
+                raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")
+        for name, i, column in zip(inferred, positions, columns, strict=False):
+            kinds[name] = "label" if i in categorical else infer_kind(name, column, len(columns))
+    kinds.update(dict.fromkeys(selection.gaps, "gappy"))
+    return kinds | {KEPT + name: "verbatim" for name in selection.verbatim}

@@ -1,0 +1,55 @@
+"""What each file format is told, and what it provides."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from causalshift.base.arrays import Integers
+from causalshift.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user may have to tell about the files."""
+
+    decimal: str | None = None
+    drop_missing: bool = False
+    environment_from_filename: bool = False
+    sheet: str | None = None
+    layer: str | None = None
+    exact_labels: bool = False
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of the chosen columns, as text or in the file's own types."""
+
+    columns: list[pa.Array | pa.ChunkedArray]
+    rows: Integers  # each row's number as the user's editor shows it
+
+
+Piece = Callable[[], Cells]  # does the parsing, so that several can run at once
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    names: list[str]  # "" for a column with no name
+    pieces: Callable[[Sequence[int]], Iterator[Piece]]  # the rows of the columns at these positions
+    typed_by_hand: bool = True  # may hold a totals row or a units row
+    point_is_likely: bool = True  # False where the separator suggests decimal commas
+    not_predictors: frozenset[str] = field(default_factory=frozenset)
+
+
+def first_rows(source: Source, pieces: Iterable[Cells]) -> Cells:
+    for cells in pieces:
+        if len(cells.rows):
+            return cells
+    raise InputError(f"{source.path} has a header but no rows.")
+
+
+def numbered(first: int, count: int) -> Integers:
+    return np.arange(first, first + count)
