@@ -17,6 +17,7 @@ _LOCATIONS = [
     "robustness.comparison.compare.compare",
     "robustness.diagnosis.diagnose.diagnose",
     "robustness.evaluation.evaluate",
+    "selection.splitter.EnvironmentSplit",
     "storage.files.load",
     "storage.files.save",
     "tables.reading.read_table",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.robustness.comparison.compare import compare as compare
     from causalshift.robustness.diagnosis.diagnose import diagnose as diagnose
     from causalshift.robustness.evaluation import evaluate as evaluate
+    from causalshift.selection.splitter import EnvironmentSplit as EnvironmentSplit
     from causalshift.storage.files import load as load
     from causalshift.storage.files import save as save
     from causalshift.tables.reading import read_table as read_table

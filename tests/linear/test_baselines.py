@@ -98,3 +98,18 @@ def test_adaptive_default_follows_a_shift_in_y(adapting):
     assert np.mean((model.predict(X[e == 7]) - y[e == 7] - 5) ** 2) < 1.3 * floor
     with pytest.raises(InputError, match="NaN"):
         AdaptiveDRIG(6).fit(X, partly, environment=e)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_group_dro_with_thousands_of_small_environments(seed):
+    from scipy.optimize import nnls
+
+    rng, e = np.random.default_rng(seed), np.arange(60_000) % 3000
+    X = rng.normal(size=(len(e), 5)) + rng.normal(size=(3000, 5))[e]
+    y = X.sum(axis=1) + rng.normal(size=len(e))
+    residuals = y - GroupDRO().fit(X, y, environment=e).predict(X)
+    risks = np.bincount(e, residuals**2) / 20
+    # At the minimum, some mixture of the worst environments has no gradient.
+    gradients = np.array([np.bincount(e, residuals * column) / 20 for column in (np.ones(len(e)), *X.T)])
+    worst = gradients[:, risks > risks.max() - 1e-6]
+    assert nnls(np.vstack([worst, np.ones(worst.shape[1])]), np.eye(7)[-1])[1] < 1e-4

@@ -105,9 +105,9 @@ def test_overidentified_anchor_at_infinity(sample):
     assert_allclose([ours.intercept_, *ours.coef_], IV2SLS(y, np.ones(len(y)), X, np.eye(6)[e][:, 1:]).fit().params)
 
 
-def test_underidentified_anchor_at_infinity_is_the_limit(sample):
+def test_an_underidentified_path_has_a_limit(sample):
     X, y, e = sample
-    path = AnchorRegression(1).fit(X, y, environment=e % 2).path([1e9, 1e30, np.inf])
+    path = AnchorRegression(1).fit(X, y, environment=e % 2).path([1e9, 1e15, 1e30])
     assert_allclose(path.coefs, path.coefs[[2, 2, 2]], rtol=1e-6)
 
 
@@ -115,7 +115,7 @@ def test_underidentified_anchor_at_infinity_is_the_limit(sample):
 def test_drig_is_anchor_under_pure_mean_shifts(center):
     moments = make_linear_system(5, 4, variance_shift=0, response_shift=1, random_state=0).moments()
     drig, anchor = (
-        method(1, 0, center).fit_moments(moments).path([0, 0.5, 4, 1e3, np.inf]) for method in (DRIG, AnchorRegression)
+        method(1, 0, center).fit_moments(moments).path([0, 0.5, 4, 1e3, 1e30]) for method in (DRIG, AnchorRegression)
     )
     assert_allclose(drig.coefs, anchor.coefs)
     assert_allclose(drig.intercepts, anchor.intercepts, atol=1e-12)
@@ -131,7 +131,7 @@ def test_drig_at_infinity_has_invariant_gradients():
 def test_drig_at_infinity_finds_the_causal_effect_where_anchor_cannot():
     system = make_linear_system(5, 3, random_state=0)
     assert_allclose(DRIG(np.inf, 0).fit_moments(system.moments()).coef_, system.effects)
-    assert np.abs(AnchorRegression(np.inf).fit_moments(system.moments()).coef_ - system.effects).max() > 0.05
+    assert np.abs(AnchorRegression(1e9).fit_moments(system.moments()).coef_ - system.effects).max() > 0.05
 
 
 def test_minimax_theorem():

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.base.labels import Label, find_label
+from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.partitions import Partitions
@@ -20,7 +20,7 @@ from causalshift.linear.model import LinearModel, read_line
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.pooled import Pooled, check_single_response
 from causalshift.linear.profile import ShiftClass
-from causalshift.linear.reference import reference_fact
+from causalshift.linear.reference import named_reference, reference_fact
 from causalshift.linear.statistics import TrainingStatistics
 from causalshift.selection.rule import HeldOutRisks, read_held_out, write_held_out
 
@@ -176,7 +176,7 @@ class LeastSquares(MomentBaseline):
     def _solve(self, moments: Moments) -> BaselineFit:
         weights, label = moments.masses, None
         if self.reference is not None:
-            place = find_label(self.reference, moments.labels, "reference")
+            place = named_reference(self.reference, moments.labels)
             weights, label = np.eye(1, len(weights), place)[0], moments.labels[place]
         pooled = Pooled.of(moments, weights)
         return BaselineFit.of(moments, pooled.through_center(pooled.slopes), label)

@@ -11,8 +11,11 @@ from causalshift.base.errors import ConvergenceError
 Local = tuple[float, Callable[[], tuple[Floats, Floats]]]
 
 
-def minimise_convex(function: Callable[[Floats], Local], point: Floats, tolerance: float) -> Floats:
-    """Stops once a full step would gain less than `tolerance`. The value may be infinite outside the domain."""
+def minimise_convex(function: Callable[[Floats], Local], point: Floats, tolerance: float, remedy: str) -> Floats:
+    """Stops once a full step would gain less than `tolerance`. The value may be infinite outside the domain.
+
+    `remedy` is what the user can do if it never does.
+    """
     value, derivatives = function(point)
     for _ in range(200):
         gradient, hessian = derivatives()
@@ -25,4 +28,4 @@ def minimise_convex(function: Callable[[Floats], Local], point: Floats, toleranc
             if length * gain < 1e-15 * max(abs(value), 1):  # what is left is below rounding
                 return point
         point, (value, derivatives) = point + length * step, trial
-    raise ConvergenceError("The solver did not converge. Look for extreme values, or use a smaller radius.")
+    raise ConvergenceError(f"The solver did not converge. Look for extreme values, or {remedy}.")

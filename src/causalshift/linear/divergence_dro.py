@@ -69,7 +69,8 @@ def divergence_dro(
             losses = (response - point[:-1] @ design) ** 2
             point[-1] = _threshold(losses, shares, radius)
         for softness in [0] if divergence == "chi2" else 0.1 ** np.arange(7):
-            point = minimise_convex(partial(dual, radius, softness), point, max(tolerance, 1e-4 * softness))
+            enough = max(tolerance, 1e-4 * softness)
+            point = minimise_convex(partial(dual, radius, softness), point, enough, remedy="use a smaller radius")
         yield point[:-1].copy()
 
 

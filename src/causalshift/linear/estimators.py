@@ -225,8 +225,8 @@ class AnchorRegression(GammaModel):
     ----------
     gamma : "auto" or a number from 0 to infinity
         How many times stronger, in variance, than the training shifts a shift may be. 0 partials the
-        anchors out, 1 is least squares and infinity is two-stage least squares. "auto" chooses by
-        held-out environments.
+        anchors out, 1 is least squares and infinity is two-stage least squares, which is refused unless
+        every direction of X is shifted. "auto" chooses by held-out environments.
     reference : label, optional
         The unshifted environment. It is never held out, and gives the centre if `center="reference"`.
     center : "pooled" or "reference"
@@ -296,7 +296,7 @@ class DRIG(GammaModel):
         How many times stronger, in variance, than the training shifts a shift may be. 0 gives the
         reference's slopes and 1 is least squares. "auto" chooses by held-out environments.
     reference : label, optional
-        The unshifted environment; by default the one in which X varies least.
+        The unshifted environment; by default the one in which X varies least, allowing for sampling noise.
     center, weights, alpha, l1_ratio, fit_intercept
         As in `AnchorRegression`.
 

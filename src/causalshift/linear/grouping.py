@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from causalshift.base.arrays import Integers
-from causalshift.base.labels import find_label
 from causalshift.core.dataset import Dataset
 from causalshift.core.partitions import Partitions
 from causalshift.linear.moments import Moments, moments_of
-from causalshift.linear.reference import reference_candidates
+from causalshift.linear.reference import named_reference, reference_candidates
 
 SHARED = 10  # groups, enough to choose a value by holding them out
 _SCATTER_BYTES = 2**25  # covariances are kept apart up to this size, or a tenth of X
@@ -22,7 +21,7 @@ def shared_groups(data: Dataset, reference: Any, *, shared: int = SHARED, automa
         return None
     apart = np.zeros(len(labels), bool)
     if reference is not None:
-        apart[find_label(reference, labels, "reference")] = True
+        apart[named_reference(reference, labels)] = True
     elif automatic:
         apart[reference_candidates(data.environments.counts, data.X.width)] = True
     if (~apart).sum() <= shared:

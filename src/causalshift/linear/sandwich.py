@@ -26,11 +26,6 @@ def standard_errors(fit: LinearFit, data: Dataset, request: Request) -> Floats:
     again = _fit_again(fit, data, replace(request, settings=fit.settings, gamma=fit.gamma, reference=fit.reference))
     spectrum, objective = again.required_solver().spectrum, again.required_solver().objective
     size_weights = request.weights == "size"
-    if fit.gamma == np.inf and not spectrum.strength.all():
-        raise InputError(
-            "At gamma=inf some direction of X is never shifted, so the effect is not identified and has "
-            "no standard error. Use a finite gamma."
-        )
     if not size_weights and min(fit.rows.values()) < 2:
         raise InputError('An environment has one row, so its variance is unknown. Use weights="size".')
 

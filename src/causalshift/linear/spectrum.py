@@ -9,6 +9,8 @@ from causalshift.base.errors import NoMinimiser
 from causalshift.linear.objective import Objective
 from causalshift.linear.whitening import whiten
 
+_UNSHIFTED = 1e-10  # a weaker shift is rounding in the means: sampling noise alone gives about 1/rows
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -32,8 +34,10 @@ class Spectrum:
         return self.gamma_max == np.inf and not self.contrast[self.strength == 0].any()
 
     def check(self, gamma: float) -> None:
-        """Refuse a γ at which the objective has no minimiser."""
+        """Refuse a γ at which the objective has no minimiser, or the data single out none."""
         if self.admits(gamma):
+            if gamma == np.inf:
+                self._check_identified()
             return
         if self.gamma_max == np.inf:
             raise NoMinimiser(
@@ -46,12 +50,22 @@ class Spectrum:
             "Lower gamma, add a ridge penalty (alpha), name a less variable reference, or use anchor regression."
         )
 
+    def _check_identified(self) -> None:
+        shifted, directions = int((self.strength > _UNSHIFTED).sum()), len(self.strength)
+        if shifted < directions:
+            raise NoMinimiser(
+                f"At gamma=inf the effect is not identified: the environments or anchors shift only {shifted} of the "
+                f"{directions} directions of X. Add anchors or environments, or use fewer predictors; a covariate that "
+                "is not confounded belongs among the anchors too. For prediction alone, use a finite gamma: a large "
+                "one, such as 1e9, gives the limit of the path."
+            )
+
     def solve(self, gamma: float | Floats, pooled: Floats, contrast: Floats) -> Floats:
         """(M(γ) + ridge)⁻¹(pooled + (γ − 1)·contrast), for right-hand sides given in the directions."""
         strength = self.strength[:, None]
         # At strength 1 the answer is the same for every γ > 0, which also settles the 0/0 at γ = 0.
         finite = np.isfinite(gamma)
-        fixed, factor = (strength == 1) | ((strength == 0) & ~finite), np.where(finite, gamma - 1, 1)
+        fixed, factor = strength == 1, np.where(finite, gamma - 1, 1)
         top, bottom = finite * pooled + factor * contrast, finite + factor * strength
         return self.directions @ np.where(fixed, pooled, top / np.where(fixed, 1, bottom))
 
