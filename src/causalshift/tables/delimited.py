@@ -14,18 +14,20 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
-from causalshift.base.arrays import Mask
+from causalshift.base.arrays import Integers, Mask
 from causalshift.base.errors import InputError
 from causalshift.tables.header import LOOK_AHEAD, find_header, tidy_names
-from causalshift.tables.source import Cells, Piece, Source, numbered
+from causalshift.tables.quotes import ends_inside_quotes, row_lines
+from causalshift.tables.source import Cells, NoRows, Piece, Source, numbered
 
 _SEPARATORS = "\t;|, "  # by preference: a comma may be a decimal mark, and a space part of a label
 _SAMPLE_BYTES = 2**22
 _PIECE_BYTES = 2**23
-_LINES_IN_A_CELL = 1000
+_LINES_IN_A_CELL = 100_000  # a quote that is open for longer counts as never closed
 
 
 def open_delimited(path: Path, wanted: Collection[str]) -> Source:
+    """Find a text file's encoding, separator and header. Its rows are numbered by the line on which they start."""
     with _open(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES and (end := sample.rfind(b"\n") + 1):  # do not split a character
@@ -37,20 +39,22 @@ def open_delimited(path: Path, wanted: Collection[str]) -> Source:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     lines = list(islice(io.StringIO(str(match), newline=None), LOOK_AHEAD))
     if not any(line.strip(_SEPARATORS + '"\n') for line in lines):
-        raise InputError(f"{path} is empty.")
+        raise NoRows(f"{path} is empty.")
 
     layouts = {separator: _layout(lines, separator, wanted) for separator in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda separator: layouts[separator][0])
     _, names, skip = layouts[separator]
+    row_lines(path, "".join(lines[:skip]).encode(), 1, separator, len(names))  # a header may have a stray quote too
     # Plain UTF-8 needs no decoding in Python, which would cost a quarter of the reading time.
     encoding = None if match.encoding == "utf_8" and b"\r" not in sample.replace(b"\r\n", b"") else match.encoding
 
     def pieces(positions: Sequence[int]) -> Iterator[Piece]:
         row = skip + 1
-        for block in _blocks(path, encoding, skip, max(_PIECE_BYTES, 2000 * len(names))):
-            parse = partial(_parse, path, block, row, separator, len(names))
+        for block in _blocks(path, encoding, separator, skip, max(_PIECE_BYTES, 2000 * len(names))):
+            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + (not block.endswith(b"\n"))
+            parse = partial(_parse, path, block, numbered(row, count), separator, len(names))
             yield partial(_filled_rows, parse, positions, len(names))
-            row += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            row += count
 
     return Source(path, tidy_names(path, names), pieces, point_is_likely=separator != ";")
 
@@ -77,8 +81,8 @@ def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> tuple[
     return (matched, evenness), names, ends[at]
 
 
-def _blocks(path: Path, encoding: str | None, skip: int, size: int) -> Iterator[bytes]:
-    """UTF-8 blocks of whole rows."""
+def _blocks(path: Path, encoding: str | None, separator: str, skip: int, size: int) -> Iterator[bytes]:
+    """Yield UTF-8 blocks of whole rows. Only a quote that is never closed leaves a block in mid-row."""
     with _open(path) as raw:
         stream = raw if encoding is None else io.TextIOWrapper(raw, encoding)
 
@@ -90,17 +94,18 @@ def _blocks(path: Path, encoding: str | None, skip: int, size: int) -> Iterator[
             for _ in range(skip):
                 read()
             while block := read(size):
-                parts = [block, read()]
-                quotes = sum(part.count(b'"') for part in parts if b'"' in part)
-                while quotes % 2 and len(parts) < _LINES_IN_A_CELL:
-                    parts.append(read())
-                    quotes += parts[-1].count(b'"')
+                parts = [block + read()]
+                quoted = ends_inside_quotes(parts[0], separator)
+                while quoted and len(parts) < _LINES_IN_A_CELL and (line := read()):
+                    parts.append(line)
+                    quoted = b'"' not in line or ends_inside_quotes(b'"\n' + line, separator)
                 yield b"".join(parts)
         except UnicodeError:
             raise _mixed_encoding(path) from None
 
 
-def _parse(path: Path, block: bytes, first: int, separator: str, width: int, positions: Sequence[int]) -> Cells:
+def _parse(path: Path, block: bytes, lines: Integers, separator: str, width: int, positions: Sequence[int]) -> Cells:
+    """Parse the columns at `positions` as text. `lines` holds the number of each line in the block."""
     blank: list[int] = []
     ragged: list[arrow_csv.InvalidRow] = []
 
@@ -121,6 +126,7 @@ def _parse(path: Path, block: bytes, first: int, separator: str, width: int, pos
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen),
         )
     except pa.ArrowInvalid as error:
+        lines = row_lines(path, block, lines[0], separator, width)
         if not ragged:
             raise _mixed_encoding(path) if "UTF8" in str(error) else InputError(f"{path}: {error}") from None
         row = ragged[0]
@@ -129,10 +135,12 @@ def _parse(path: Path, block: bytes, first: int, separator: str, width: int, pos
             last = block.rstrip().endswith(row.text.rstrip().encode())
             cause = "The line is cut off, or is a footnote: mend or remove it." if last else "Mend or remove it."
         raise InputError(
-            f"{path}, row {first + row.number - 1}: {row.actual_columns} values where the header has {width} "
+            f"{path}, row {lines[row.number - 1]}: {row.actual_columns} values where the header has {width} "
             f"({row.text[:60]!r}). {cause}"
         ) from None
-    return Cells(table.columns, np.delete(numbered(first, len(table) + len(blank)), blank))
+    if len(table) + len(blank) != len(lines) or ends_inside_quotes(block, separator):
+        lines = row_lines(path, block, lines[0], separator, width)
+    return Cells(table.columns, np.delete(lines, blank))
 
 
 def _filled_rows(parse: Callable[[Sequence[int]], Cells], positions: Sequence[int], width: int) -> Cells:
