@@ -3,38 +3,115 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+from uuid import UUID
 
+import pandas as pd
+import pyarrow as pa
 from pyarrow import parquet
 
 from causalshift.tables.header import tidy_names
-from causalshift.tables.source import Cells, Piece, Source, numbered
+from causalshift.tables.source import Cells, NoRows, Piece, Source, numbered
 
 _BATCH_CELLS = 2**22
+_MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_parquet(path: Path) -> bool:
+    """Tell whether a file's ending says Parquet."""
     return path.suffix.lower() in (".parquet", ".pq")
 
 
+def holds_parquet(path: Path) -> bool:
+    """Tell whether an existing file is Parquet. Hive and Trino write such files with no ending."""
+    if is_parquet(path):
+        return True
+    with path.open("rb") as file:
+        return not path.suffix and file.read(5) == b"PAR1\x15"  # the signature, and the first byte of a page
+
+
 def row_group_ranges(path: Path) -> list[range]:
-    """Runs of row groups that each make a task of reasonable size."""
+    """Split a file into runs of row groups that each make a task of reasonable size."""
     metadata = parquet.read_metadata(path)
     groups = metadata.num_row_groups
     step = max(8 * _BATCH_CELLS * groups // max(metadata.num_rows * metadata.num_columns, 1), 1)
-    return [range(first, min(first + step, groups)) for first in range(0, max(groups, 1), step)]
+    return [range(first, min(first + step, groups)) for first in range(0, groups, step)]
 
 
-def open_parquet(path: Path, groups: range | None) -> Source:
-    schema = parquet.read_schema(path)
-    index = frozenset(name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str))
+def open_parquet(path: Path, groups: range | None, folder: Path | None) -> Source:
+    """Open a file, or some of its row groups.
+
+    Folders named key=value above the file add columns. Those inside `folder`, which the user named in place of its
+    files, are predictors like any other. The rest are read only when named, as are a pandas index and raw bytes.
+    """
+    with parquet.ParquetFile(path) as file:
+        schema, length = file.schema_arrow, file.metadata.num_rows
+    if not length:
+        raise NoRows(f"{path} has a header but no rows.")
+    in_pandas = schema.pandas_metadata or {}
+    described = {column.get("field_name"): column for column in in_pandas.get("columns", [])}
+    keys = {key: value for key, value in _partition_keys(path.absolute()).items() if key not in schema.names}
+    columns = [*schema.names, *keys]
+
+    not_predictors = {name for name in in_pandas.get("index_columns", []) if isinstance(name, str)}
+    not_predictors |= {field.name for field in schema if _is_bytes(field.type)}
+    not_predictors |= keys.keys() - (_partition_keys(path.relative_to(folder)) if folder else {}).keys()
+
+    def cells(batch: pa.RecordBatch, names: list[str], first: int) -> Cells:
+        stored = [pa.repeat(keys[name], len(batch)) if name in keys else batch.column(name) for name in names]
+        restored = [_restore(column, described.get(name, {})) for name, column in zip(names, stored, strict=True)]
+        return Cells(restored, numbered(first, len(batch)))
 
     def pieces(positions: Sequence[int]) -> Iterator[Piece]:
-        names, row = [schema.names[i] for i in positions], 1
+        names, row = [columns[i] for i in positions], 1
+        in_file = [name for name in names if name not in keys]
         # Without these two settings, whole row groups are held in memory.
         with parquet.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
             row += sum(file.metadata.row_group(i).num_rows for i in range(groups.start if groups else 0))
-            for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 1000), groups and list(groups), names):
-                yield partial(Cells, [batch.column(name) for name in names], numbered(row, len(batch)))
+            for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 1000), groups and list(groups), in_file):
+                yield partial(cells, batch, names, row)
                 row += len(batch)
 
-    return Source(path, tidy_names(path, schema.names), pieces, typed_by_hand=False, not_predictors=index)
+    return Source(
+        path, tidy_names(path, columns), pieces, typed_by_hand=False, not_predictors=frozenset(not_predictors)
+    )
+
+
+def _partition_keys(path: Path) -> dict[str, pa.Scalar]:
+    """Read the folders named key=value on the way to a file, as text."""
+    pairs = (name.split("=", 1) for name in path.parent.parts if "=" in name)
+    return {
+        unquote(key): pa.scalar(None if value == _MISSING_KEY else unquote(value), pa.string()) for key, value in pairs
+    }
+
+
+def _restore(column: pa.Array, in_pandas: dict[str, Any]) -> pa.Array:
+    """Give a column the meaning that its stored type lacks: periods and bytes as text, categories as a dictionary."""
+    is_uuid = column.type == pa.uuid()
+    if isinstance(column, pa.ExtensionArray):
+        column = column.storage
+    pandas_dtype = str(in_pandas.get("numpy_type"))
+    if pandas_dtype.startswith("period[") and pa.types.is_integer(column.type):
+        ordinals = column.fill_null(pd.NaT.value).to_numpy()
+        periods = pd.PeriodIndex.from_ordinals(ordinals, freq=pd.PeriodDtype(pandas_dtype).freq)
+        column = pa.array(periods.astype(str), pa.string(), mask=periods.isna())
+    elif _is_bytes(column.type):
+        texts = [None if value is None else _bytes_as_text(value, is_uuid) for value in column.to_pylist()]
+        column = pa.array(texts, pa.string())
+    return column.dictionary_encode() if in_pandas.get("pandas_type") == "categorical" else column
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.BaseExtensionType):
+        kind = kind.storage_type
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or kind.id == pa.binary(1).id
+
+
+def _bytes_as_text(value: bytes, is_uuid: bool) -> str:
+    if is_uuid:
+        return str(UUID(bytes=value))
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.hex()
