@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from causalshift import DRIG, InputError, Moments
+from causalshift import DRIG, AnchorRegression, InputError, Moments
 from causalshift.base.labels import encode_labels
 
 LIBRARIES = {
@@ -80,3 +80,68 @@ def test_integer_weights_are_repeated_rows(sample):
     weighted = Moments.from_data(X, y, environment=e, sample_weight=weights)
     repeated = Moments.from_data(X.repeat(weights, 0), y.repeat(weights), environment=e.repeat(weights))
     assert_allclose(weighted.covariances, repeated.covariances)
+
+
+class Exporter:
+    """A frame of a library that only Arrow's C interface knows."""
+
+    def __init__(self, frame):
+        self.table = pa.Table.from_pandas(frame)
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pa.RecordBatch.from_pandas,
+        Exporter,
+        lambda f: pa.RecordBatch.from_pandas(f).to_struct_array(),
+        lambda f: f.to_records(index=False),
+    ],
+)
+def test_whatever_has_named_columns_is_matched_by_name(form, frame):
+    model = DRIG(0.5).fit(form(frame[["a", "b"]]), frame.y, environment=frame.site)
+    expected = DRIG(0.5).fit(frame[["a", "b"]], frame.y, environment=frame.site).predict(frame)
+    assert_allclose(model.predict(form(frame[["b", "a"]])), expected)
+
+
+@pytest.mark.parametrize("values", [[0, 1, 1], [0.5, 1.5, 1.5], ["a", "b", "b"], [[7], [8], [8]]])
+def test_masked_labels_are_missing(values):
+    with pytest.raises(InputError, match="missing in row 2"):
+        encode_labels(np.ma.array(values, mask=[False, False, True]), "environment")
+    assert encode_labels(np.ma.array(values), "environment").counts.tolist() == [1, 2]
+
+
+def test_masked_text_anchors_are_missing(frame):
+    anchors = np.ma.array(frame.site.to_numpy(str), mask=frame.index == 4)
+    with pytest.raises(InputError, match="missing in row 4"):
+        AnchorRegression(2).fit(frame[["a"]], frame.y, anchors=anchors)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_date_keeps_its_day_in_any_time_zone(library):
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=2, tz="Asia/Tokyo")})
+    assert encode_labels(library(days)["day"], "environment").labels == ("2020-01-01", "2020-01-02")
+
+
+@pytest.mark.parametrize("kind", ["period[M]", "category"])
+def test_a_period_in_an_arrow_table_is_its_text(kind):
+    months = pd.DataFrame({"month": pd.period_range("2020-01", periods=2, freq="M")}).astype(kind)
+    assert encode_labels(pa.Table.from_pandas(months)["month"], "environment").labels == ("2020-01", "2020-02")
+
+
+@pytest.mark.parametrize("kind", [object, "boolean", "category", str])
+def test_truth_values_of_any_type_predict_alike(kind, frame):
+    X = frame[["a"]].assign(flag=frame.c > 0)
+    forms = (X, X.astype({"flag": kind}))
+    expected = DRIG(1).fit(X, frame.y, environment=frame.site).predict(X)
+    for train, new in (forms, forms[::-1]):
+        assert_allclose(DRIG(1).fit(train, frame.y, environment=frame.site).predict(new), expected)
+
+
+def test_anndata_is_pointed_to_read_table(sample):
+    anndata = pytest.importorskip("anndata")
+    with pytest.raises(InputError, match=r"AnnData.*read_table"):
+        DRIG(1).fit(anndata.AnnData(sample.X), sample.y, environment=sample.environment)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from causalshift.base import limits
+from causalshift.base.amounts import find_amount
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import Label, Labelled
+from causalshift.base.labels import Labelled, label_text
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -18,19 +19,14 @@ _NUMBER = re.compile(r"\s*[-+]?(\d[\d,.]*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
 _FEW = 30  # so few levels are harmless whatever they look like
 
 
-def level_name(label: Label) -> str:
-    """Levels are text, and 2 and 2.0 are one level, as they are in a file."""
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
-
-
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Each level once, with whole numbers first and in their own order: 2 before 10."""
     return tuple(sorted(set(levels), key=lambda level: (len(level) if level.isdecimal() else np.inf, level)))
 
 
 def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
-    """Refuse text that is a number, a date or an identifier. `declared` columns have a categorical type."""
-    levels, rows = [level_name(label) for label in column.labels], len(column.codes)
+    """Refuse text that is a number, an amount, a date or an identifier. `declared` columns have a categorical type."""
+    levels, rows = [label_text(label) for label in column.labels], len(column.codes)
     remedy = "Leave it out of the predictors, or turn it into numbers or fewer groups."
     if not declared:
         numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
@@ -39,6 +35,12 @@ def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
             raise InputError(
                 f"Column {name!r} holds numbers as text{f', among them {listing(words, 3)}' * bool(words)}. "
                 "Convert it to a numeric type, or to a categorical type if the values are groups."
+            )
+        if amount := find_amount(levels):
+            raise InputError(
+                f"Column {name!r} holds amounts as text, such as {amount!r}, which as categories would lose their "
+                "size. Write them as plain numbers in one unit. If they are groups, give the column a categorical "
+                "type, or name it in --categorical."
             )
         if len(levels) > _FEW and all(_DATE.match(level) for level in levels[:_FEW]):
             raise InputError(f"Column {name!r} holds dates or times, such as {levels[0]!r}. {remedy}")
@@ -50,6 +52,7 @@ def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
 
 
 def check_level_count(name: str, count: int) -> None:
+    """Refuse more categories than the stated limit."""
     if count > limits.CATEGORIES:
         raise InputError(
             f"Column {name!r} has {count:,} categories, past the limit of {limits.CATEGORIES:,}. "

@@ -3,7 +3,9 @@
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import narwhals as nw
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalshift.base.arrays import Integers
+from causalshift.base.canonical import canonical_text, number_text, with_decimal_point, without_widening
 from causalshift.base.errors import InputError, listing, suggest
 
 Label = str | int | float
@@ -35,27 +38,61 @@ class Labelled:
 
 
 def plain_label(value: Any) -> Label:
-    """A label as a built-in string or number, the same from every library. Dates become ISO text."""
+    """A value as a built-in string or number, the same from every library. Dates become ISO text."""
     if isinstance(value, np.datetime64 | datetime.date):
-        return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")
+        return canonical_text(pd.Timestamp(value).isoformat())
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, bytes):
-        return value.decode()
+        return value.decode(errors="backslashreplace")
     return value if isinstance(value, str | int | float) else str(value)
 
 
+def canonical_label(value: Any) -> Label:
+    """The label that a value stands for. Numbers stay numbers, and text takes its canonical spelling."""
+    label = value if type(value) is str else plain_label(value)  # np.str_ is a subclass
+    if isinstance(label, str):
+        return canonical_text(label)
+    return without_widening(label) if isinstance(label, float) else label
+
+
+def label_text(value: Any) -> str:
+    """A label as it is read from any file: canonical text, with accents composed and no surrounding spaces."""
+    label = value if isinstance(value, str) else plain_label(value)
+    if isinstance(label, str):
+        return canonical_text(normalize("NFC", label).strip())
+    return number_text(label) if isinstance(label, float) else str(label)
+
+
 def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Each label once, with numbers before text."""
     return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
 
 
+def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
+    """The position in `known` of each wanted label, or else of another spelling of it, or else None."""
+    exact = {label: i for i, label in enumerate(known)}
+    if all(label in exact for label in wanted):
+        return [exact[label] for label in wanted]
+
+    def meaning(label: Label) -> str:
+        return with_decimal_point(label_text(label))
+
+    respelt = {meaning(label): i for i, label in enumerate(known)}
+    return [exact[label] if label in exact else respelt.get(meaning(label)) for label in wanted]
+
+
 def find_label(wanted: Any, labels: Sequence[Label], role: str) -> int:
+    """The position of the environment that the user named for `role`, in any spelling."""
     label = plain_label(wanted)
-    if label not in labels:
+    (position,) = match_labels([label], labels)
+    if position is None:
         raise InputError(
             f"The {role} {wanted!r} is not among the environments ({listing(labels)}). " + suggest(label, labels)
         )
-    return labels.index(label)
+    return position
 
 
 def encode_labels(values: Any, role: str) -> Labelled:
@@ -66,11 +103,14 @@ def encode_labels(values: Any, role: str) -> Labelled:
             f"{role} is missing in row {int(codes.argmin())} (counting from 0). "
             "Give every row a label, or drop the rows without one."
         )
-    return _tidy(codes, [plain_label(value) for value in distinct])
+    return _tidy(codes, [canonical_label(value) for value in distinct])
 
 
 def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
     """Codes, with -1 where a value is missing, and the values they stand for."""
+    if isinstance(values, np.ma.MaskedArray):
+        codes, distinct = _factorize(values.data, role)
+        return np.where(np.ma.getmaskarray(values).ravel(), -1, codes.astype(np.int64)), distinct
     plain = isinstance(values, np.ndarray | pd.Series)  # wrapping takes longer than encoding a thousand labels
     native = values if plain else nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
@@ -78,13 +118,12 @@ def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
     if isinstance(native, nw.Series):
         values = native.to_native() if native.implementation.is_pandas() else native.to_arrow()
     if isinstance(values, pa.Array):
-        if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
-            values = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, and NaN counts as missing
-        else:
-            encoded = pc.dictionary_encode(values)
-            return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+        if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+            return factorize_arrow(values)
+        values = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, and NaN counts as missing
     if isinstance(values, pd.Series | pd.Index):
-        values = values.values
+        # `values` would move date-times to UTC, and with that to another day.
+        values = values.array if isinstance(values.dtype, pd.DatetimeTZDtype) else values.values
     if not isinstance(values, pd.api.extensions.ExtensionArray):
         # A list keeps its objects, or NumPy would turn 1 and "1" into one label.
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -101,6 +140,23 @@ def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
             return values, range(int(top) + 1)  # small integers are codes already
     # The default hint makes a hash table as long as the column.
     return pd.factorize(values, size_hint=1024)
+
+
+def factorize_arrow(column: pa.Array | pa.ChunkedArray) -> tuple[Integers, list[Any]]:
+    """Codes, with -1 for a null or a NaN, and the Python values they stand for."""
+    if isinstance(column.type, pa.ExtensionType):  # periods and intervals, whose storage is not their meaning
+        codes, distinct = pd.factorize(column.to_pandas())
+        return codes, list(distinct)
+    encoded = pc.dictionary_encode(column)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    codes, dictionary = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary
+    if dictionary.null_count or pa.types.is_floating(dictionary.type):
+        is_missing = dictionary.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        codes = np.where(np.isin(codes, np.flatnonzero(is_missing)), -1, codes)
+    if isinstance(dictionary.type, pa.ExtensionType):
+        return codes, list(dictionary.to_pandas())
+    return codes, dictionary.to_pylist()
 
 
 def _factorize_fixed_width(values: np.ndarray) -> tuple[Integers, Iterable[Any]]:

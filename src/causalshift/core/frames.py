@@ -5,13 +5,14 @@ rows. Plain numbers are therefore taken straight from the three libraries, and n
 """
 
 from collections import Counter
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from narwhals.dependencies import is_polars_dataframe, is_polars_series
+from scipy import sparse
 
 from causalshift.base.errors import InputError, listing
 
@@ -19,10 +20,22 @@ _SMALL_FRAME = 2**18  # cells; copying so few is quicker than visiting the colum
 _FEW_COLUMNS = 12  # but visiting so few is quicker than having pandas select them
 
 
+@runtime_checkable
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+@runtime_checkable
+class _ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: object = None) -> object: ...
+
+
 def as_frame(values: Any, role: str) -> Any:
     """A frame in its own library's type, or None for what is better read as an array."""
     if isinstance(values, pd.DataFrame | pa.Table) or is_polars_dataframe(values):
         return values
+    if isinstance(values, np.ndarray) and values.dtype.names:
+        return pd.DataFrame(values)
     if isinstance(values, np.ndarray | list | pd.Categorical):
         is_text = role not in ("X", "y") and np.ndim(values) == 1 and np.asarray(values).dtype.kind in "UO"
         if not is_text and not isinstance(values, pd.Categorical):
@@ -31,12 +44,26 @@ def as_frame(values: Any, role: str) -> Any:
     if isinstance(values, pd.Series):
         named = isinstance(values.name, str) and values.name
         return None if role == "X" or (role == "y" and not named) else values.to_frame(named or role)
+    if sparse.issparse(values):  # asking narwhals and Arrow would only cost time
+        return None
+    if isinstance(values, pa.RecordBatch):
+        return pa.Table.from_batches([values])
     wrapped = nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise InputError(f"{role} is a lazy frame. Collect it first.")
     if isinstance(wrapped, nw.Series):
         return wrapped.to_frame().to_native() if role != "X" and (wrapped.name or role != "y") else None
-    return wrapped.to_native() if isinstance(wrapped, nw.DataFrame) else None
+    return wrapped.to_native() if isinstance(wrapped, nw.DataFrame) else _exported_table(values)
+
+
+def _exported_table(values: Any) -> pa.Table | None:
+    """The named columns of any object that exports them through Arrow's C interface."""
+    if not isinstance(values, _ArrowStream | _ArrowArray):
+        return None
+    try:
+        return pa.table(values)
+    except pa.ArrowInvalid:  # it exports one column, and no table
+        return None
 
 
 def column_keys(frame: Any, role: str) -> dict[str, Any]:
@@ -68,7 +95,7 @@ def single_block(frame: Any, keys: list[Any]) -> np.ndarray | None:
 
 
 def numbers_of(column: Any, name: str) -> np.ndarray | None:
-    """The values of a numeric column, with NaN for missing ones; None for text and categories."""
+    """The values of a numeric column, with NaN for missing ones; None for text, dates and categories."""
     if isinstance(column, pa.ChunkedArray):
         plain = pa.types.is_floating(column.type)
     else:
@@ -77,9 +104,9 @@ def numbers_of(column: Any, name: str) -> np.ndarray | None:
         return column.to_numpy()
     series = nw.from_native(column, series_only=True)
     kind = series.dtype
-    if kind.is_temporal():
+    if kind == nw.Duration:
         raise InputError(
-            f"Column {name!r} holds dates or times. Leave it out of the predictors, or turn it into numbers."
+            f"Column {name!r} holds lengths of time. Leave it out of the predictors, or turn it into numbers."
         )
     if isinstance(column, pd.Series):
         inferred = pd.api.types.infer_dtype(column)
@@ -93,10 +120,12 @@ def numbers_of(column: Any, name: str) -> np.ndarray | None:
 
 
 def type_of(column: Any) -> Any:
+    """The narwhals type of a column."""
     return nw.from_native(column, series_only=True).dtype
 
 
 def is_categorical(column: Any) -> bool:
+    """Whether the column's type declares it to hold groups."""
     return type_of(column) in (nw.Categorical, nw.Enum)
 
 

@@ -9,9 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from causalshift.base import limits
-from causalshift.base.categories import check_categories, level_name, sorted_levels
+from causalshift.base.arrays import Floats
+from causalshift.base.canonical import TRUTH_VALUES
+from causalshift.base.categories import check_categories, sorted_levels
 from causalshift.base.errors import InputError, listing, suggest
-from causalshift.base.labels import Labelled, encode_labels
+from causalshift.base.labels import Labelled, encode_labels, label_text, match_labels
 from causalshift.core.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
 from causalshift.core.matrix import Indicators, Matrix
 from causalshift.core.schema import Levels, Schema
@@ -26,6 +28,11 @@ def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matr
         raise InputError(
             f"{role} is a Dask collection, which only `fit` of the methods that work from moments, and of IPP, can "
             "take. Call .compute() on it, or predict with X.map_partitions(model.predict)."
+        )
+    if _is_anndata(values):
+        raise InputError(
+            f"{role} is an AnnData object, which does not say which genes are predictors. Make a data frame of it with "
+            "causalshift.read_table(adata, target=..., environment=...), and pass that frame's columns."
         )
     frame = as_frame(values, role)
     if frame is None:
@@ -51,6 +58,11 @@ def is_dask_array(values: Any) -> bool:
 def _is_dask_table(values: Any) -> bool:
     module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(values, module.DataFrame | module.Series | module.Index)
+
+
+def _is_anndata(values: Any) -> bool:
+    module = sys.modules.get("anndata")
+    return module is not None and isinstance(values, module.AnnData)
 
 
 def _check_width(shape: tuple[int, ...], role: str, known: Schema | None) -> None:
@@ -106,29 +118,60 @@ def _from_frame(frame: Any, role: str, known: Schema | None) -> tuple[Matrix, Sc
     parts: list[Any] = []
     found: list[Levels] = []
     for j, (name, key) in enumerate(keys.items()):
-        values = frame[key]
-        levels = None if known is None else known.levels[j]
-        numbers = None if levels else numbers_of(values, name)
-        if numbers is not None:
-            parts.append(numbers)
-        elif role == "y" or (known is not None and levels is None):
-            raise InputError(f"Column {name!r} must be numeric, but has type {type_of(values)}. Convert it.")
+        if known is None:
+            part, levels = _new_column(frame[key], name, role)
         else:
-            column = encode_labels(values, f"Column {name!r}")
-            if levels is None:
-                check_categories(name, column, declared=is_categorical(values))
-                levels = sorted_levels(map(level_name, column.labels))
-            parts.append(_indicators(name, column, levels))
+            part, levels = _known_column(frame[key], name, known.levels[j]), known.levels[j]
+        parts.append(part)
         found.append(levels)
     return Matrix(tuple(parts), len(frame)), known or Schema(names, tuple(found), named=True)
 
 
+def _new_column(values: Any, name: str, role: str) -> tuple[np.ndarray | Indicators, Levels]:
+    """A column as numbers, or as indicators with their levels."""
+    if (numbers := numbers_of(values, name)) is not None:
+        return numbers, None
+    if role == "y":
+        raise _not_numeric(values, name)
+    column, declared = encode_labels(values, f"Column {name!r}"), is_categorical(values)
+    if not declared and (numbers := _truth_values(column)) is not None:
+        return numbers, None
+    check_categories(name, column, declared=declared)
+    levels = sorted_levels(map(label_text, column.labels))
+    return _indicators(name, column, levels), levels
+
+
+def _known_column(values: Any, name: str, levels: Levels) -> np.ndarray | Indicators:
+    """A column in the form that a model was fitted on: numbers, or indicators of `levels`."""
+    if levels:
+        return _indicators(name, encode_labels(values, f"Column {name!r}"), levels)
+    if (numbers := numbers_of(values, name)) is not None:
+        return numbers
+    column = encode_labels(values, f"Column {name!r}")
+    if not any(isinstance(label, str) for label in column.labels):  # numbers in a categorical type
+        return np.array(column.labels, float)[column.codes]
+    if (numbers := _truth_values(column)) is None:
+        raise _not_numeric(values, name)
+    return numbers
+
+
+def _not_numeric(values: Any, name: str) -> InputError:
+    return InputError(f"Column {name!r} must be numeric, but has type {type_of(values)}. Convert it.")
+
+
+def _truth_values(column: Labelled) -> Floats | None:
+    """1 and 0 for a column that only says true and false, as in a file; None for any other."""
+    words = [label_text(label).lower() for label in column.labels]
+    if not all(word in TRUTH_VALUES for word in words):
+        return None
+    return np.array([TRUTH_VALUES[word] for word in words], float)[column.codes]
+
+
 def _indicators(name: str, column: Labelled, levels: Sequence[str]) -> Indicators:
-    place = {level: i for i, level in enumerate(levels)}
-    seen = [level_name(label) for label in column.labels]
-    if unknown := [level for level in seen if level not in place]:
+    places = match_labels(column.labels, levels)
+    if unknown := [label_text(label) for label, place in zip(column.labels, places, strict=True) if place is None]:
         raise InputError(
             f"Column {name!r} has the category {listing(unknown, 3)}, which the model was not fitted on. "
             f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them."
         )
-    return Indicators(np.array([place[level] for level in seen], np.int16)[column.codes], len(levels))
+    return Indicators(np.array(places, np.int16)[column.codes], len(levels))

@@ -1,29 +1,31 @@
 """One file's cells as checked numbers and labels, with errors that name the file, row and column."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from causalshift.base.arrays import Integers
+from causalshift.base.canonical import with_decimal_point
 from causalshift.base.categories import check_categories
 from causalshift.base.errors import InputError
-from causalshift.base.labels import encode_labels
+from causalshift.base.labels import encode_labels, factorize_arrow, label_text
 from causalshift.tables import stray_rows
-from causalshift.tables.numbers import BadCell, Notation, is_missing, is_number, is_text, to_numbers
-from causalshift.tables.source import Cells, Source
+from causalshift.tables.numbers import BadCell, Notation, is_missing, is_number, is_text, is_truth_value, to_numbers
+from causalshift.tables.source import Cells, Dialect, Source
 
-Kind = Literal["number", "label", "gappy", "tag", "verbatim"]  # gappy numbers and tags (labels) may be missing
+Kind = Literal["number", "label", "number or missing", "label or missing", "verbatim"]
 _SAMPLE_CELLS = 20_000
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of one file, converted and checked."""
+
     columns: dict[str, Any]  # NumPy floats; Arrow dictionaries of labels, and arrays of verbatim cells
     rows: Integers
     complete: np.ndarray | None  # None where no value is missing
@@ -35,25 +37,35 @@ def sample_of(column: Any, width: int) -> list[str]:
     return head.drop_null().to_pylist()[:2000] if is_text(column.type) else []
 
 
-def infer_kind(name: str, column: Any, width: int) -> Kind:
-    """Numbers, unless most cells and most distinct cells are words: a stray word never makes a category."""
+def infer_kind(name: str, column: Any, width: int, missing: Sequence[str]) -> Kind:
+    """Whether a predictor holds numbers or labels, judged by its first cells that are not `missing` codes."""
     declared = pa.types.is_dictionary(column.type)
-    if not (declared or is_text(column.type)):
+    if not declared and _holds_numbers(column, width, missing):
         return "number"
-    cells = [cell for cell in sample_of(column, width) if not is_missing(cell)]
-    numeric = {cell: is_number(cell) for cell in set(cells)}
-    if not declared and (
-        2 * sum(map(numeric.__getitem__, cells)) >= len(cells) or 2 * sum(numeric.values()) > len(numeric)
-    ):
-        return "number"
+    labels = _to_labels(column, missing).drop_null()
     try:
-        check_categories(name, encode_labels(_to_labels(column).drop_null(), name), declared=declared)
+        check_categories(name, encode_labels(labels, name), declared=declared)
     except InputError as error:
         raise InputError(f"{error} Choose the predictors with --features or --exclude.") from None
     return "label"
 
 
-def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Notation, *, drop_missing: bool) -> Batch:
+def _holds_numbers(column: Any, width: int, codes: Sequence[str]) -> bool:
+    """Text does, unless most cells and most distinct cells are words: a stray word never makes a category."""
+    if not is_text(column.type):
+        is_date = pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
+        return not is_date
+    counts = Counter(sample_of(column, width))
+    cells = [cell for cell in counts if not is_missing(cell, codes)]
+    if all(map(is_truth_value, cells)):
+        return True
+    numbers = [cell for cell in cells if is_number(cell)]
+    most_cells = 2 * sum(counts[cell] for cell in numbers) >= sum(counts[cell] for cell in cells)
+    return most_cells or 2 * len(numbers) > len(cells)
+
+
+def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Notation, dialect: Dialect) -> Batch:
+    """Read each column as its kind. A missing value is an error, unless the kind or the dialect allows it."""
     columns: dict[str, Any] = {}
     complete = None
     for (name, kind), column in zip(kinds.items(), cells.columns, strict=True):
@@ -61,16 +73,16 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
             if kind == "verbatim":
                 columns[name] = column
                 continue
-            if kind in ("label", "tag"):
-                values: Any = _to_labels(column)
-                present = values.is_valid().to_numpy(zero_copy_only=False) | (kind == "tag")
+            if kind in ("label", "label or missing"):
+                values: Any = _to_labels(column, dialect.missing, decimal_comma=notation.decimal == ",")
+                present = values.is_valid().to_numpy(zero_copy_only=False) | (kind == "label or missing")
             else:
-                values = to_numbers(column, notation)
+                values = to_numbers(column, notation, dialect.missing)
                 present = np.isfinite(values) if kind == "number" else ~np.isinf(values)
             if not present.all():
                 if kind != "label" and np.isinf(values).any():
                     raise BadCell(int(np.isinf(values).argmax()), "the value is infinite. Mend or remove it.")
-                if not drop_missing:
+                if not dialect.drop_missing:
                     raise BadCell(
                         int(present.argmin()),
                         "the value is missing. Fill it in, or leave such rows out with --drop-missing.",
@@ -82,16 +94,17 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
     return Batch(columns, cells.rows, complete)
 
 
-def _to_labels(column: Any) -> pa.DictionaryArray:
-    """Text without surrounding spaces, with accents composed. Only an empty cell is missing: NA is a label."""
-    encoded = pc.dictionary_encode(column)
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    distinct = encoded.dictionary
-    if pa.types.is_floating(distinct.type):
-        distinct = pc.if_else(pc.is_nan(distinct), None, distinct)
-    texts = [normalize("NFC", text or "").strip() or None for text in distinct.cast(pa.string()).to_pylist()]
-    recode, labels = pd.factorize(np.array([*texts, None], dtype=object))
-    codes = recode.astype(np.int32)[encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()]
+def _to_labels(column: Any, missing: Sequence[str], *, decimal_comma: bool = False) -> pa.DictionaryArray:
+    """Each cell's canonical text. Only an empty cell or one of the codes in `missing` is null: NA is a label."""
+
+    def text_of(value: Any) -> str:
+        return with_decimal_point(label_text(value)) if decimal_comma else label_text(value)
+
+    absent = {"", *map(text_of, missing)}
+    codes, distinct = factorize_arrow(column)
+    texts = [None if text in absent else text for text in map(text_of, distinct)]
+    recode, labels = pd.factorize(np.array([*texts, None], dtype=object))  # the last is for the code -1
+    codes = recode.astype(np.int32)[codes]
     return pa.DictionaryArray.from_arrays(codes, pa.array(labels, pa.string()), mask=codes < 0)
 
 
