@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from causalshift import DRIG, IPP, AnchorRegression, DivergenceDRO, GroupDRO, InputError, load
+from causalshift import DRIG, IPP, AnchorRegression, Calibrated, DivergenceDRO, GroupDRO, InputError, load
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -88,3 +88,23 @@ def test_spellings_are_compared_across_workers(client, frame, cli, tmp_path):
     frame.assign(site=frame.site.str.upper()).to_csv(tmp_path / "b.csv", index=False)
     options = ("--target", "y", "--environment", "site", "--scheduler", client.scheduler.address)
     assert "--exact-labels" in cli("fit", tmp_path / "*.csv", *options, status=2)
+
+
+@pytest.mark.parametrize("kind", ["text", "category", "unknown category", "number"])
+@pytest.mark.parametrize("model", [DRIG(1), IPP(0), Calibrated(IPP(0))], ids=str)
+def test_map_partitions_predicts(model, kind, frame):
+    frame = frame.assign(kind=frame.c if kind == "number" else np.where(frame.c > 0, "p", "q"))
+    frame = frame.astype({"kind": "category"}) if kind == "category" else frame
+    model = clone(model).fit(frame[["a", "kind"]], frame.y, environment=frame.site)
+    lazy = dd.from_pandas(frame.sort_values("site", ignore_index=True), npartitions=12).query("site != 's2'")
+    lazy = lazy.astype({"kind": "category"}) if kind == "unknown category" else lazy
+    rows = lazy.compute(scheduler="sync")
+    for answer in [model.predict] if isinstance(model, DRIG) else [model.predict, model.predict_interval]:
+        assert_allclose(lazy.map_partitions(answer).compute(scheduler="sync"), answer(rows), atol=1e-4)
+
+
+def test_map_partitions_still_refuses_a_new_category(frame):
+    X = frame[["a"]].assign(kind=np.where(frame.c > 0, "p", "q"))
+    model = DRIG(1).fit(X, frame.y, environment=frame.site)
+    with pytest.raises(InputError, match="category 'foo'"):
+        dd.from_pandas(X[:4].assign(kind="foo"), npartitions=2).map_partitions(model.predict).compute(scheduler="sync")

@@ -71,3 +71,9 @@ def test_sharing_scatters_changes_nothing(model, monkeypatch):
     assert_allclose(model.fit(X, X[:, 0] ** 2, environment=e).coef_, apart)
     assert len(model.moments_.scatter) < 10
     assert model.set_params(gamma="auto").fit(X, X[:, 0] ** 2, environment=e).held_out_.risks.min() > 0
+
+
+def test_one_environment_in_two_spellings_is_not_merged_as_two(sample):
+    X, y, e = sample
+    with pytest.raises(InputError, match="0 in one part and '0' in another"):
+        Moments.from_data(X, y, environment=e) + Moments.from_data(X, y, environment=e.astype(str))

@@ -160,3 +160,44 @@ def test_a_timestamp_can_name_the_target():
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(e, "D")
     dated = Calibrated(AdaptiveDRIG(pd.Timestamp("2020-01-04"))).fit(X, y, environment=days)
     assert_allclose(dated.predict_interval(X), Calibrated(AdaptiveDRIG(3)).fit(X, y, environment=e).predict_interval(X))
+
+
+def calibrated_on(sizes, guarantee, weights=None):
+    rng, e = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    X = rng.normal(size=(len(e), 1))
+    model = Calibrated(LeastSquares(), guarantee)
+    return model.fit(X, X[:, 0] + rng.normal(size=len(e)), environment=e, sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "guarantee", "weights", "highest"),
+    [
+        ([10] * 3, "average", None, 0.967),  # 30/31
+        ([33] * 3, "average", None, 0.99),
+        ([2] * 3, "average", None, 0.857),
+        ([100] * 3, "average", np.where(np.arange(300) % 10, 1e-9, 1), 0.967),
+        ([400] * 3, "average", None, 0.999),
+        ([19] * 10, "each", None, 0.95),
+        ([500] * 9 + [30], "each", None, 0.967),
+        ([500] * 29 + [30], "each", None, 0.998),  # the 28th of 30 decides
+    ],
+)
+def test_a_level_needs_enough_rows(sizes, guarantee, weights, highest, tmp_path):
+    save(calibrated_on(sizes, guarantee, weights), tmp_path / "m")
+    model, higher = load(tmp_path / "m"), highest + 0.0005
+    assert model.highest_level_ == highest
+    assert_allclose(
+        model.predict_interval([[0]], highest), model.predict_quantiles([[0]], [0.5 - highest / 2, 0.5 + highest / 2])
+    )
+    with pytest.raises(InputError, match=f"level of {highest} at most"):
+        model.predict_interval([[0]], higher)
+    with pytest.raises(InputError, match="Ask for a lower level"):
+        model.predict_quantiles([[0]], [0.5, (1 - higher) / 2])
+
+
+def test_small_environments_still_give_ninety_percent_with_a_warning():
+    with pytest.warns(UserWarning, match="too few rows"):
+        model = calibrated_on([4] * 12, "each")
+    assert np.isfinite(model.predict_interval([[0]], 0.9)).all()
+    with pytest.raises(InputError, match=r"level of 0\.9 at most"):
+        model.predict_interval([[0]], 0.95)

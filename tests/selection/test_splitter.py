@@ -23,7 +23,9 @@ def test_a_search_scores_every_fold(routing, sample):
     search = GridSearchCV(DRIG(reference=0), {"gamma": [1, 2]}, cv=EnvironmentSplit(reference=0), error_score="raise")
     with sklearn.config_context(enable_metadata_routing=routing):
         search.fit(X, y, groups=e, environment=e)
-    scores = [DRIG(2, 0).fit(X[e != k], y[e != k], environment=e[e != k]).score(X[e == k], y[e == k]) for k in range(1, 6)]
+    scores = [
+        DRIG(2, 0).fit(X[e != k], y[e != k], environment=e[e != k]).score(X[e == k], y[e == k]) for k in range(1, 6)
+    ]
     assert_allclose(search.cv_results_["mean_test_score"][1], np.mean(scores))
 
 

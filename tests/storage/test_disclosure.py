@@ -106,7 +106,7 @@ def test_a_wide_fit_stores_no_matrix(tmp_path):
     X = np.random.default_rng(0).normal(size=(40, 300))
     model = cs.Calibrated(cs.AnchorRegression(2, alpha=1)).fit(X, X[:, 0], environment=np.arange(40) % 4)
     cs.save(model, tmp_path / "m")
-    assert all(array.ndim == 1 or array.shape[1] == 1 for array in load_file(tmp_path / "m").values())
+    assert all(array.ndim == 1 or min(array.shape) <= 2 for array in load_file(tmp_path / "m").values())
     assert_allclose(cs.load(tmp_path / "m").predict_interval(X), model.predict_interval(X))
 
 

@@ -91,3 +91,8 @@ def test_an_old_file_can_be_saved_again_whole(name, tmp_path):
 def test_every_estimator_has_a_saved_model():
     estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
     assert estimators <= {path.stem for path in SAVED.glob("*/*.model")}
+
+
+def test_an_old_file_knows_the_highest_level_that_its_rows_support():
+    with pytest.raises(causalshift.InputError, match=r"level of 0\.995 at most"):  # 240 held-out rows
+        released("Calibrated").predict_interval(X, 0.999)

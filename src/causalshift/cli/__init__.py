@@ -2,8 +2,10 @@
 
 import gc
 import io
+import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from cyclopts import CycloptsError
 from cyclopts.exceptions import RepeatArgumentError, UnusedCliTokensError
@@ -16,9 +18,21 @@ def program() -> int:
     """`main`, in a process that ends with it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
+    _clean_up_when_stopped()
     status = main()
     gc.freeze()  # or exit would spend a tenth of a short command's time collecting the libraries' objects
     return status
+
+
+def _clean_up_when_stopped() -> None:
+    """Turn a request to stop into an exception, so that a half-written file is removed on the way out."""
+
+    def stop(number: int, _frame: object) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    for number in signal.Signals:  # Windows has no SIGHUP, and nohup has it ignored
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, stop)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,7 +15,7 @@ from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, role_columns
 from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 from causalshift.cli.printing import note, show_json
-from causalshift.cli.streaming import Arguments, StreamSummary, summarise_stream
+from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, summarise_stream, weighted_rows
 from causalshift.cli.tables import report_dropped, training_arguments, training_table
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.methods import METHODS
@@ -53,7 +53,6 @@ def run(
         data = _fit_here(model, table, arguments)
     else:
         summary = fit_on_cluster(model, table, arguments, scheduler)
-        report_dropped(summary.dropped)
         data = _sample_of(summary, model, arguments)
     if not METHODS[settings.method].causal:
         model = _calibrated(model, data, saving.guarantee)
@@ -79,10 +78,13 @@ def _fit_here(model: Model, table: Table, arguments: Arguments) -> Dataset:
             summary = summarise_stream(chain(_drain(held), batches), arguments)
             report_dropped(table.dropped)
             if summary is None:
-                raise InputError("All the sample weights are zero.")
+                raise InputError(NO_WEIGHT)
             return _sample_of(summary, model.fit_moments(summary.moments), arguments)
     report_dropped(table.dropped)
-    data = prepare(**arguments(concatenate(_drain(held))), outcome=model.outcome_)
+    frame = weighted_rows(concatenate(_drain(held)), arguments)
+    if not len(frame):
+        raise InputError(NO_WEIGHT)
+    data = prepare(**arguments(frame), outcome=model.outcome_)
     model.fit_dataset(data)
     return data
 

@@ -1,8 +1,7 @@
 """Fitting from files in memory that does not grow with the rows: the moments, and a sample to calibrate on."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from causalshift.selection.folds import sample_quota
 from causalshift.tables.table import concatenate
 
 Arguments = Callable[[pa.Table], dict[str, Any]]  # from a batch to the arguments of `fit`
+NO_WEIGHT = "All the sample weights are zero. Check the column that --sample-weight names."
 _SAMPLE_CELLS = 2**21
 
 
@@ -46,18 +46,15 @@ class StreamSummary:
 
     moments: Moments
     samples: list[SampledRows]
-    dropped: Counter[str]
 
     def __add__(self, other: "StreamSummary") -> "StreamSummary":
-        return StreamSummary(
-            self.moments + other.moments, self.samples + other.samples, self.dropped + other.dropped
-        ).thinned()
+        return StreamSummary(self.moments + other.moments, self.samples + other.samples).thinned()
 
     def thinned(self) -> "StreamSummary":
         """Drop the sampled rows that the environments' sizes so far leave no room for."""
         thinned = [each.within(self.moments) for each in self.samples]
         samples = [each for each in thinned if len(each.keys)]
-        return StreamSummary(self.moments, samples, self.dropped)
+        return replace(self, samples=samples)
 
     @property
     def sample(self) -> pa.Table:
@@ -65,20 +62,30 @@ class StreamSummary:
         return concatenate([each.frame for each in self.samples])
 
 
+def weighted_rows(frame: pa.Table, arguments: Arguments) -> pa.Table:
+    """The rows whose weight is not 0. The others leave no trace, not even a category, however the batches fall."""
+    weights = arguments(frame).get("sample_weight")
+    if weights is None:
+        return frame
+    kept = weights.to_numpy() != 0
+    return frame if kept.all() else frame.filter(kept)
+
+
 def summarise_stream(frames: Iterable[pa.Table], arguments: Arguments, seed: int = 0) -> StreamSummary | None:
     """One pass over the batches. None if no row counts."""
 
     def summarise(frame: pa.Table) -> tuple[Moments, pa.Table, Labelled] | None:
+        frame = weighted_rows(frame, arguments)
         if (part := partition_or_none(CONTINUOUS, **arguments(frame))) is None:
             return None
         data = dataset_of(part)
-        return moments_of(data), frame if data.X.index is None else frame.take(data.X.index), data.environments
+        return moments_of(data), frame, data.environments
 
     rng, total = np.random.default_rng(seed), None
     for count, (moments, frame, environments) in enumerate(filter(None, map_ahead(summarise, frames)), 1):
         moments = moments if total is None else total.moments + moments
         samples = SampledRows(frame, environments, rng.random(len(frame))).within(moments)
-        total = StreamSummary(moments, [*(total.samples if total else ()), samples], Counter())
+        total = StreamSummary(moments, [*(total.samples if total else ()), samples])
         if count.bit_count() == 1:  # each time the batches have doubled
             total = total.thinned()
     return total and total.thinned()

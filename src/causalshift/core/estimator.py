@@ -7,11 +7,13 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.inputs import is_lazy, to_matrix
 from causalshift.core.matrix import Matrix
-from causalshift.core.partitions import Partitions, prepare_parts
+from causalshift.core.partitions import Partitions, holds_no_data, prepare_parts
 from causalshift.core.protocols import Fact, Outcome, ReadsPartitions, Summary
 from causalshift.core.schema import Columns
 from causalshift.core.scikit import BaseEstimator
@@ -100,6 +102,10 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
         """Return the labels of the environments that cannot stand for a new one, such as the reference."""
         return []
 
+    def feature_scales(self) -> Floats | None:
+        """Return the training mean and standard deviation (2, p) of X's columns, or None if the fit keeps none."""
+        return None
+
     def summary(self) -> Summary:
         """Return the fit in words and numbers, as `causalshift fit` prints it."""
         intervals = "There are no intervals: calibrating them takes 3 environments besides the reference."
@@ -156,7 +162,15 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
 
     def _design(self, X: Any) -> Matrix:
         """X with its columns matched to the training ones."""
-        return X if isinstance(X, Matrix) else to_matrix(X, "X", self.columns_.features)[0]
+        if isinstance(X, Matrix):
+            return X
+        features = self.columns_.features
+        try:
+            return to_matrix(X, "X", features)[0]
+        except InputError:
+            if not holds_no_data(X):
+                raise
+        return Matrix((np.empty((0, features.width)),), 0)  # Dask needs only the type and width of the answer
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_record" in vars(self)

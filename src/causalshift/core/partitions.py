@@ -1,5 +1,6 @@
 """Data in parts that stay where they are, with one interface for Dask and for memory."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -7,6 +8,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalshift.base.errors import InputError, require
 from causalshift.core.dataset import Dataset, ResponseEncoder, check_length, prepare
@@ -99,9 +101,21 @@ def prepare_parts(X: Any, y: Any, *, outcome: ResponseEncoder, **others: Any) ->
 def partition_or_none(outcome: ResponseEncoder, /, **arguments: Any) -> Partition | None:
     """None where the rows count for nothing: there are none, or all have weight 0."""
     weights = arguments.get("sample_weight")
-    if not any(map(len, arguments.values())) or (weights is not None and not np.asarray(weights).any()):
+    if not any(map(len, arguments.values())) or (weights is not None and not np.asarray(weights, dtype=float).any()):
         return None
     return Partition(arguments, outcome)
+
+
+def holds_no_data(X: Any) -> bool:
+    """Whether X is an empty partition, or the two made-up rows on which `map_partitions` tries a function first."""
+    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2:
+        return False
+    if not len(X):
+        return True
+    dispatch = sys.modules.get("dask.dataframe.dispatch")  # without it, nothing can have made rows up
+    if dispatch is None or not isinstance(X, pd.DataFrame) or len(X) != 2:
+        return False
+    return bool(X.equals(dispatch.meta_nonempty(X.iloc[:0])))
 
 
 def _pieces(values: Any, role: str, X: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label, find_label, plain_label
+from causalshift.base.labels import Label, find_label
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.protocols import Fact
 from causalshift.linear.baselines import Baseline, BaselineFit
@@ -105,7 +105,8 @@ class AdaptiveDRIG(Baseline):
 
     def kept_in_training(self) -> list[Label]:
         """Return the labels of the reference and the target."""
-        return [*super().kept_in_training(), plain_label(self.adapt_to)]
+        labels = list(self.environments_)
+        return [*super().kept_in_training(), labels[find_label(self.adapt_to, labels, "target adapt_to")]]
 
     def _facts(self) -> dict[str, Fact]:
         return reference_fact(self.reference_)

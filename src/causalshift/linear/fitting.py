@@ -10,6 +10,7 @@ from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.schema import Columns
+from causalshift.linear.disclosure import FEWEST_ROWS
 from causalshift.linear.grouping import SHARED, shared_groups
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import Settings, environment_weights
@@ -91,7 +92,10 @@ def fit_data(data: Dataset, request: Request) -> LinearFit:
         factors = environment_weights(request.weights, data.environments.labels, masses) / masses
         data = replace(data, weights=factors[data.environments.codes] * (1 if data.weights is None else data.weights))
     fit = fit_moments(moments_of(data, groups), request, space)
-    return fit if space is None else replace(fit, columns=columns, statistics=TrainingStatistics(None))
+    if space is None:
+        return fit
+    scales = space.scales() if len(data) >= FEWEST_ROWS else None
+    return replace(fit, columns=columns, statistics=TrainingStatistics(None, scales=scales))
 
 
 def fit_moments(moments: Moments, request: Request, space: RowSpace | None = None) -> LinearFit:

@@ -53,5 +53,7 @@ def _minimax(second: Floats) -> Floats:
 
     point = np.append(np.zeros(side - 1), 2 * second[:, -1, -1].max() + 1)
     for gap in point[-1] * 0.1 ** np.arange(11):  # bounds the distance to the minimum
-        point = minimise_convex(partial(barrier, count / gap), point, 0.01 * gap / count, remedy="merge small environments")
+        point = minimise_convex(
+            partial(barrier, count / gap), point, 0.01 * gap / count, remedy="merge small environments"
+        )
     return point[:-1]

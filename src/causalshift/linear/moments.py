@@ -10,7 +10,7 @@ import numpy as np
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label, plain_label, sorted_labels
+from causalshift.base.labels import Label, canonical_label, check_one_spelling, sorted_labels
 from causalshift.base.threads import map_ranges
 from causalshift.core.dataset import Dataset, check_environment_limit
 from causalshift.core.partitions import Partition, Partitions, dataset_of, prepare_parts
@@ -128,7 +128,7 @@ class Moments:
             raise InputError("The means, covariances and counts must be finite.")
         if counts.min() < 1 or (counts % 1).any():
             raise InputError("counts must be whole numbers of rows, each at least 1.")
-        given = tuple(map(plain_label, range(count) if labels is None else labels))
+        given = tuple(map(canonical_label, range(count) if labels is None else labels))
         if len(given) != count or len(set(given)) != count:
             raise InputError(f"labels must be {count} different values, one for each environment.")
         for label, covariance in zip(given, covariances, strict=True):
@@ -210,6 +210,8 @@ class Moments:
             return NotImplemented
         labels, columns = sorted_labels(self.labels + other.labels), self.columns.union(other.columns)
         check_environment_limit(len(labels))
+        if labels != self.labels:
+            check_one_spelling(labels, "An environment")
         left, right = self._spread(labels, columns), other._spread(labels, columns)
         masses, means, scatter = _merge(
             (left.masses, left.means, left.scatter), (right.masses, right.means, right.scatter), left.groups

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import Label, plain_label
+from causalshift.base.labels import Label, canonical_label
 from causalshift.base.settings import check_number
 from causalshift.linear.moments import Moments
 from causalshift.linear.whitening import varying, whiten
@@ -52,7 +52,7 @@ def environment_weights(weights: Any, labels: Sequence[Label], masses: Floats) -
     """wₑ, summing to 1."""
     if not isinstance(weights, Mapping):
         return masses / masses.sum() if weights == "size" else np.full(len(labels), 1 / len(labels))
-    given = {plain_label(label): check_number("Each weight", value) for label, value in weights.items()}
+    given = {canonical_label(label): check_number("Each weight", value) for label, value in weights.items()}
     if absent := [label for label in labels if label not in given]:
         raise InputError(f"weights lacks the environment {listing(absent)}. Give every environment a weight.")
     values = np.array([given[label] for label in labels])

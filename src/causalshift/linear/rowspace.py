@@ -38,6 +38,12 @@ class RowSpace:
         n, p = self.rows.shape
         return (self.centred(columns) for columns in blocks(0, p, max(1, _BLOCK_CELLS // n)))
 
+    def scales(self) -> Floats:
+        """The mean and the standard deviation (2, p) of each column."""
+        scales = np.hstack([[block.mean(axis=0), block.std(axis=0)] for block in self.column_blocks()])
+        scales[0] += self.mean
+        return scales
+
     def expand(self, reduced: Floats) -> Floats:
         """Q @ reduced."""
         dual = self.mix @ reduced

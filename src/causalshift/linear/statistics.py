@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeVar
 
+import numpy as np
+
+from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.core.estimator import Record
 from causalshift.core.schema import Columns
-from causalshift.core.state import State
+from causalshift.core.state import State, read_array
 from causalshift.linear.moments import Moments
 from causalshift.linear.profile import ShiftClass, ShiftProfile, profile_of
 from causalshift.outcomes.regressor import Regressor
@@ -30,6 +33,7 @@ class TrainingStatistics:
     shift_class: ShiftClass = field(default_factory=ShiftClass)
     saved_profile: ShiftProfile | None = None
     withheld: bool = False  # the fit had moments, and its file left them out
+    scales: Floats | None = None  # (2, p) X's means and standard deviations, where there are no moments to tell
 
     @cached_property
     def profile(self) -> ShiftProfile | None:
@@ -55,7 +59,7 @@ class TrainingStatistics:
         """What a model file holds: the profile and, with `statistics`, the moments."""
         if statistics and self.withheld:
             raise InputError(SAVE_STATISTICS)
-        state: State = {"profile": self.profile and self.profile.state()}
+        state: State = {"profile": self.profile and self.profile.state(), "scales": self.scales}
         if statistics and self.moments is not None:
             return state | {"moments": self.moments.get_state(), "withheld": False}
         return state | {"moments": None, "withheld": self.withheld or self.moments is not None}
@@ -67,7 +71,8 @@ class TrainingStatistics:
         if moments is not None and moments.columns.width != columns.width:
             raise ValueError("the moments are of other columns than the model")
         profile = None if state["profile"] is None else ShiftProfile.from_state(state["profile"], columns)
-        return cls(moments, shift_class or ShiftClass(), profile, bool(state["withheld"]))
+        scales = None if state["scales"] is None else read_array(state, "scales", (2, columns.features.width))
+        return cls(moments, shift_class or ShiftClass(), profile, bool(state["withheld"]), scales)
 
 
 class RecordWithStatistics(Record, Protocol):
@@ -87,6 +92,13 @@ class DiagnosableRegressor(Regressor[R]):
     def training_statistics(self) -> TrainingStatistics:
         """Return what the fit keeps of its training rows' moments, from which `diagnose` works."""
         return self._fitted.statistics
+
+    def feature_scales(self) -> Floats | None:
+        """Return the training mean and standard deviation (2, p) of X's columns, or None if the fit keeps none."""
+        statistics = self.training_statistics()
+        if statistics.profile is None:
+            return statistics.scales
+        return np.array([statistics.profile.mean, statistics.profile.spread])[:, : self.columns_.features.width]
 
     @property
     def moments_(self) -> Moments:

@@ -18,11 +18,14 @@ class Symmetric(Distribution):
     mean, scale : ndarray of shape (n, k)
     radii : ndarray of shape (len(LEVELS), k)
         The half-widths at scale 1, rising.
+    highest_level : float
+        The highest of `LEVELS` that the calibration rows support. Intervals and quantiles past it are refused.
     flat : bool
         Whether y was 1-D, so that results have no axis for the responses.
     """
 
-    def __init__(self, mean: Floats, scale: Floats, radii: Floats, flat: bool) -> None:
+    def __init__(self, mean: Floats, scale: Floats, radii: Floats, highest_level: float, flat: bool) -> None:
+        self._highest_level = highest_level
         self._mean, self._scale, self._flat = mean, scale, flat
         self._atoms = np.vstack([-radii[::-1], np.zeros(radii.shape[1]), radii])  # equally likely
         self.rules = ("crps", "scrps") if radii.shape[1] == 1 else ()
@@ -44,10 +47,21 @@ class Symmetric(Distribution):
 
     def _quantiles(self, levels: Floats) -> Floats:
         steps = np.ceil(np.abs(2 * levels - 1) * (len(LEVELS) + 1) - 1e-9).astype(int)  # rounds outwards
-        if steps.max() > len(LEVELS):
-            raise InputError(f"Calibrated intervals reach a level of {LEVELS[-1]} at most. Ask for a lower one.")
+        if steps.max() > np.searchsorted(LEVELS, self._highest_level, "right"):
+            raise InputError(self._why_unsupported())
         offsets = self._atoms[len(LEVELS) + np.sign(levels - 0.5).astype(int) * steps].T
         return self._margins(self._mean[..., None] + self._scale[..., None] * offsets)
+
+    def _why_unsupported(self) -> str:
+        level = self._highest_level
+        reach = f"a level of {level:g} at most, and quantiles from {(1 - level) / 2:g} to {(1 + level) / 2:g}"
+        if level == LEVELS[-1]:
+            return f"Calibrated intervals reach {reach}. Ask for a lower level."
+        return (
+            f"The rows that this model was calibrated on support intervals at {reach}. Ask for a lower level, or fit "
+            'with more rows: a level L takes L/(1 − L) of them, and with the guarantee "each" that many in each '
+            "environment. Merging the smallest environments helps too."
+        )
 
     def _standardised(self, y: Floats) -> Floats:
         return (y.reshape(self._mean.shape) - self._mean) / self._scale

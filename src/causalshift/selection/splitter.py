@@ -71,6 +71,6 @@ class EnvironmentSplit(BaseCrossValidator):
                 f"{counted(len(candidates), 'environment')} can be held out, too few for n_splits={n_splits}. "
                 "Lower n_splits, or use more environments."
             )
-        for fold in deal(candidates, environments.counts, n_splits):
+        for fold in deal(candidates, environments.counts.astype(float), n_splits):
             held_out = np.isin(environments.codes, fold)
             yield np.flatnonzero(~held_out), np.flatnonzero(held_out)

@@ -66,6 +66,8 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         The fit to all rows. Its own fitted attributes, such as `coef_`, can be read from the wrapper too.
     promise_ : str
         What the intervals can be expected to do.
+    highest_level_ : float
+        The highest level of an interval that the held-out rows support. A higher one is refused.
     coverage_ : Series
         The coverage of 90% intervals in each held-out environment.
 
@@ -175,7 +177,7 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         held_out = cross_fit(refit.folds(candidates), refit.fit, predict, wanted=sampled, every_fold=False)
         if len(candidates) - len(held_out.left_out) < FEWEST_HELD_OUT:
             raise NoMinimiser(
-                f"Without any one of the environments {listing(held_out.left_out)}, DRIG has no fit at this gamma, "
+                f"Without any one of the environments {listing(held_out.left_out)}, there is no fit at this gamma, "
                 "which leaves too few to calibrate on. Lower gamma, or add a ridge penalty (alpha)."
             )
         rows = held_out.rows
@@ -211,6 +213,11 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         return self._fitted.conformity.promise
 
     @property
+    def highest_level_(self) -> float:
+        """The highest level of an interval that the held-out rows support."""
+        return self._fitted.conformity.highest_level
+
+    @property
     def coverage_(self) -> pd.Series:
         """How 90% intervals cover in each held-out environment. They were sized on these same errors."""
         return pd.Series(self._fitted.conformity.coverage, name="coverage").rename_axis("environment")
@@ -223,11 +230,15 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         """Predict the distribution of y for each row of X (n, p): the mean, plus or minus the held-out errors."""
         found = self._fitted.conformity
         mean, spread = _mean_and_spread(self._fitted.estimator, X, spread=found.tempering.power > 0)
-        return Symmetric(mean, found.tempering.scale(spread), found.radii, self.columns_.flat)
+        return Symmetric(mean, found.tempering.scale(spread), found.radii, found.highest_level, self.columns_.flat)
 
     def kept_in_training(self) -> list[Label]:
         """Return the labels of the environments that the wrapped models never hold out."""
         return [label for model in own_models(self.estimator_, fitted=True) for label in model.kept_in_training()]
+
+    def feature_scales(self) -> Floats | None:
+        """Return the wrapped model's training mean and standard deviation (2, p) of X's columns, if it keeps them."""
+        return self.estimator_.feature_scales() if isinstance(self.estimator_, Estimator) else None
 
     def summary(self) -> Summary:
         """Return the wrapped model's summary, with what the intervals promise."""
@@ -242,7 +253,8 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         model = state["estimator"]
         if not isinstance(model, Estimator) or model.columns_ != columns:
             raise ValueError("the wrapped model has other columns")
-        return Calibration(columns, rows, model, Conformity.from_state(state["errors"], columns.responses.width))
+        found = Conformity.from_state(state["errors"], columns.responses.width, rows)
+        return Calibration(columns, rows, model, found)
 
     if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
 
@@ -284,7 +296,10 @@ def _check_candidates(candidates: Iterable[Label]) -> None:
 def _mean_and_spread(model: Predictor, X: Any, *, spread: bool = True) -> tuple[Floats, Floats]:
     """Both (n, k). A model with no spread of its own has 1."""
     if spread and (distribution := predictive_distribution(model, X)) is not None:
-        return distribution.mean.reshape(len(distribution), -1), distribution.std.reshape(len(distribution), -1)
-    mean = np.asarray(model.predict(X), dtype=float)
-    mean = mean.reshape(len(mean), -1)
+        return _as_columns(distribution.mean), _as_columns(distribution.std)
+    mean = _as_columns(np.asarray(model.predict(X), dtype=float))
     return mean, np.ones_like(mean)
+
+
+def _as_columns(values: Floats) -> Floats:
+    return values[:, None] if values.ndim == 1 else values

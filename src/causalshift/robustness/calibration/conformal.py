@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, rows_by_code, shares_by_code, totals
+from causalshift.base.arrays import Floats, Integers, Mask, rows_by_code, shares_by_code, totals
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label, Labelled
 from causalshift.core.state import State, read_array, read_label
 from causalshift.probabilistic.symmetric import LEVELS
+from causalshift.selection.folds import sample_quota
 
 GUARANTEES = ("average", "each")
 _NINETY = int(np.searchsorted(LEVELS, 0.9))
@@ -37,6 +38,7 @@ class Conformity:
     guarantee: str
     tempering: Tempering
     radii: Floats  # (levels, k)
+    highest_level: float  # past it, the radii are only those of the largest errors seen
     coverage: dict[Label, float]  # of 90% intervals in each held-out environment
     typical_rows: int  # of a held-out environment
     left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
@@ -78,6 +80,7 @@ class Conformity:
         return {
             "guarantee": self.guarantee,
             "radii": self.radii,
+            "highest_level": self.highest_level,
             "lowest_spread": self.tempering.low,
             "highest_spread": self.tempering.high,
             "spread_power": self.tempering.power,
@@ -88,14 +91,19 @@ class Conformity:
         }
 
     @classmethod
-    def from_state(cls, state: State, responses: int) -> "Conformity":
-        """The checked calibration that `state` wrote."""
+    def from_state(cls, state: State, responses: int, rows: dict[Label, int]) -> "Conformity":
+        """The checked calibration that `state` wrote, for a model with these training `rows`."""
         low, high = (read_array(state, name, (responses,)) for name in ("lowest_spread", "highest_spread"))
         covered = zip(state["held_out"], state["coverage"], strict=True)
+        guarantee, highest_level = str(state["guarantee"]), state.get("highest_level")
+        if highest_level is None:  # older files do not hold it
+            sizes = np.minimum([rows[label] for label in state["held_out"]], sample_quota(len(rows)))
+            highest_level = _highest_level(sizes, guarantee)
         return cls(
-            guarantee=str(state["guarantee"]),
+            guarantee=guarantee,
             tempering=Tempering(low, high, float(state["spread_power"])),
             radii=read_array(state, "radii", (len(LEVELS), responses)),
+            highest_level=float(highest_level),
             coverage={read_label(label): float(share) for label, share in covered},
             typical_rows=int(state["typical_rows"]),
             left_out=tuple(map(read_label, state["left_out"])),
@@ -111,6 +119,7 @@ def conformity(
     """
     codes = environments.codes
     shares = shares_by_code(codes, weights)
+    sizes = 1 / totals(codes, shares**2)  # each environment's effective rows
     low, high = np.maximum(np.quantile(usual, [0.01, 0.99], axis=0), np.finfo(float).tiny)
     options = []
     for power in (0, 0.5, 1) if (low < high).any() else (0,):
@@ -120,13 +129,44 @@ def conformity(
         if guarantee == "average":
             radii = np.column_stack([_quantiles(each, shares) for each in scores])
         else:
-            radii = np.column_stack([_each(each, codes, shares) for each in scores])
+            radii = np.column_stack([_each(each, codes, shares, sizes) for each in scores])
         widths = radii[_NINETY] * scale
         log_width = float(np.log(shares @ widths + 1e-300).sum())
         options.append((log_width, tempering, radii, (errors <= widths).mean(axis=1)))
     _, tempering, radii, covered = min(options, key=lambda option: option[0])
     coverage = dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True))
-    return Conformity(guarantee, tempering, radii, coverage, int(np.median(environments.counts)))
+    return Conformity(
+        guarantee=guarantee,
+        tempering=tempering,
+        radii=radii,
+        highest_level=_highest_level(sizes, guarantee),
+        coverage=coverage,
+        typical_rows=int(np.median(environments.counts)),
+    )
+
+
+def _highest_level(sizes: Floats, guarantee: str) -> float:
+    """The highest of `LEVELS` that held-out environments with these effective rows support."""
+    if guarantee == "average":
+        supported = _supported(len(sizes) ** 2 / (1 / sizes).sum())  # they weigh equally
+    else:
+        supported = _supported_alone(np.sort(sizes)[::-1][_rank(len(sizes))])
+    return float(LEVELS[supported].max(initial=0))
+
+
+def _supported(rows: float | Floats) -> Mask:
+    """The levels at which n rows have a ⌈level·(n + 1)⌉-th smallest score."""
+    return rows / (rows + 1) >= LEVELS * (1 - 1e-12)
+
+
+def _supported_alone(rows: float | Floats) -> Mask:
+    """`_supported` for one environment. Up to 0.9 its largest score may stand in, as `promise` warns."""
+    return _supported(np.maximum(rows, _ENOUGH))
+
+
+def _rank(count: int) -> int:
+    """The place, from 0, of the environment whose quantile "each" takes."""
+    return min(math.ceil(SHARE * (count + 1) - 1e-9), count) - 1
 
 
 def _quantiles(scores: Floats, shares: Floats) -> Floats:
@@ -136,8 +176,10 @@ def _quantiles(scores: Floats, shares: Floats) -> Floats:
     return scores[order[np.minimum(np.searchsorted(np.cumsum(shares[order]), wanted), len(order) - 1)]]
 
 
-def _each(scores: Floats, codes: Integers, shares: Floats) -> Floats:
+def _each(scores: Floats, codes: Integers, shares: Floats, sizes: Floats) -> Floats:
     members = rows_by_code(codes)
     own = np.array([_quantiles(scores[rows], shares[rows]) for rows in members])
-    rank = min(math.ceil(SHARE * (len(own) + 1) - 1e-9), len(own)) - 1
+    # An environment that is too small for a level has no bound there, and must not pass for an easy one.
+    own[~_supported_alone(sizes[:, None])] = scores.max()
+    rank = _rank(len(own))
     return np.partition(own, rank, axis=0)[rank]
