@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from causalshift import DRIG, IPP, AnchorRegression, Calibrated, DivergenceDRO, GroupDRO, InputError, load
+from causalshift import DRIG, IPP, AnchorRegression, Calibrated, DivergenceDRO, Engression, GroupDRO, InputError, load
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -91,8 +91,10 @@ def test_spellings_are_compared_across_workers(client, frame, cli, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["text", "category", "unknown category", "number"])
-@pytest.mark.parametrize("model", [DRIG(1), IPP(0), Calibrated(IPP(0))], ids=str)
+@pytest.mark.parametrize("model", [DRIG(1), IPP(0), Calibrated(IPP(0)), Engression(0, members=1, steps=50)], ids=str)
 def test_map_partitions_predicts(model, kind, frame):
+    if isinstance(model, Engression):
+        pytest.importorskip("jax")
     frame = frame.assign(kind=frame.c if kind == "number" else np.where(frame.c > 0, "p", "q"))
     frame = frame.astype({"kind": "category"}) if kind == "category" else frame
     model = clone(model).fit(frame[["a", "kind"]], frame.y, environment=frame.site)

@@ -84,6 +84,17 @@ def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | 
     return [exact[label] if label in exact else respelt.get(meaning(label)) for label in wanted]
 
 
+def check_one_spelling(labels: Iterable[Label], role: str) -> None:
+    """Refuse merged labels among which one value is spelt in two ways, such as 1 in one part and "1.0" in another."""
+    seen: dict[str, Label] = {}
+    for label in labels:
+        if (other := seen.setdefault(label_text(label), label)) != label:
+            raise InputError(
+                f"{role} is {other!r} in one part and {label!r} in another, which would count as two. "
+                "Give it one type and spelling in all parts, and compute their moments again."
+            )
+
+
 def find_label(wanted: Any, labels: Sequence[Label], role: str) -> int:
     """The position of the environment that the user named for `role`, in any spelling."""
     label = plain_label(wanted)

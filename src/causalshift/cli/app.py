@@ -54,7 +54,7 @@ def compare(
     Parameters
     ----------
     files
-        Tables to train on, joined by column name.
+        Tables to train on, joined by column name, or a folder of Parquet files.
     test
         Tables that are scored, and never used for choosing.
     report
@@ -118,7 +118,7 @@ def fit(
     Parameters
     ----------
     files
-        Tables to train on, joined by column name.
+        Tables to train on, joined by column name, or a folder of Parquet files.
     scheduler
         The address of a running Dask cluster whose workers can see the files.
     json

@@ -7,12 +7,11 @@ from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note, say, show_json, show_result
-from causalshift.cli.tables import column, read_all, response, table_for, training_arguments, training_table
+from causalshift.cli.tables import column, read_all, response, save_model, table_for, training_arguments, training_table
 from causalshift.core.inputs import to_matrix
 from causalshift.robustness.comparison.compare import compare
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.evaluation import overall
-from causalshift.storage.files import save
 from causalshift.tables.paths import expand
 
 
@@ -47,11 +46,11 @@ def run(
     if tests:
         targets, label = split(roles.target), table.environment
         features = to_matrix(arguments["X"], "X")[1]
-        frame = read_all(table_for([features], tests, reading, targets, label, optional=[label]))
+        frame = read_all(table_for([features], tests, reading, targets, label, optional=[label], screening="test"))
         test = frame, response(frame, targets), column(frame, label)
-    result = compare(
-        **arguments, reference=roles.reference, test=test, neural=neural, guarantee=saving.guarantee, verbose=True
-    )
+    # The reader has screened the values already, and in the words of the command line.
+    arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
+    result = compare(**arguments, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
         from causalshift.report import write_report
@@ -59,7 +58,7 @@ def run(
         write_report(result, report)
         note(f"Wrote the report to {report}.")
     if output and result.model:
-        save(result.model, output, saving.statistics)
+        save_model(result.model, output, saving, reading)
         note(f"Saved the calibrated model to {output}.")
     if json:
         _show_json(result)

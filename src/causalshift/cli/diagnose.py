@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import show_json, show_result
-from causalshift.cli.tables import column, model_table, open_model, read_all, response
+from causalshift.cli.tables import as_in_training, column, model_table, open_model, read_all, response
 from causalshift.robustness.diagnosis.diagnose import diagnose
 
 
@@ -12,6 +12,7 @@ def run(path: Path, files: list[Path], reading: Reading, *, environment: str | N
     """Diagnose the batches in `files` against the model saved at `path`."""
     model = open_model(path)
     targets = model.columns_.responses.names
+    reading = as_in_training(reading, path, files)
     table = model_table(model, files, reading, targets, environment, optional=targets)
     frame = read_all(table)
     y = response(frame, targets) if set(targets) <= set(frame.column_names) else None

@@ -10,7 +10,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
-from causalshift.cli.tables import column, given, model_table, open_model, report_dropped
+from causalshift.cli.tables import as_in_training, column, given, model_table, open_model, report_dropped
 from causalshift.core.methods import method_of
 from causalshift.robustness.evaluation import combine, evaluate, overall
 
@@ -31,7 +31,8 @@ def run(
     if target is None and not columns.responses.named:
         raise InputError("The model does not know its target's name. Give it with --target.")
     targets = split(target) or columns.responses.names
-    table = model_table(model, files, reading, targets, environment)
+    reading = as_in_training(reading, path, files)
+    table = model_table(model, files, reading, targets, environment, screening="test")
     label = table.environment
     if label is None:
         note("No environment column was found, so all rows count as one. Name it with --environment.")

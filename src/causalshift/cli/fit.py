@@ -16,7 +16,7 @@ from causalshift.cli.methods import build_estimator, role_columns
 from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 from causalshift.cli.printing import note, show_json
 from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, summarise_stream, weighted_rows
-from causalshift.cli.tables import report_dropped, training_arguments, training_table
+from causalshift.cli.tables import report_dropped, save_model, training_arguments, training_table
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.methods import METHODS
 from causalshift.core.protocols import Model
@@ -24,7 +24,6 @@ from causalshift.core.scikit import clone
 from causalshift.linear.protocols import FitsMoments
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.storage.files import save
 from causalshift.tables.table import Table, concatenate
 
 _SMALL_CELLS = 2**22
@@ -57,7 +56,7 @@ def run(
     if not METHODS[settings.method].causal:
         model = _calibrated(model, data, saving.guarantee)
     if saving.output:
-        save(model, saving.output, saving.statistics)
+        save_model(model, saving.output, saving, reading)
         note(f"Saved the model to {saving.output}.")
     if json:
         show_json(summary_as_json(model))

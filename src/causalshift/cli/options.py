@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -63,9 +63,15 @@ class Reading:
     sheet
         The sheet of a workbook, where several could hold the table.
     layer
-        The layer of an .h5ad file to read in place of X.
+        The matrix of an .h5ad file to read in place of X: a layer, raw, or an obsm entry such as X_pca.
     exact_labels
         Keep apart labels that differ only in case or spacing, such as Aa and aa.
+    missing
+        Codes that stand for a missing value, separated by commas, such as -999,unknown. stage=99 applies to one
+        column only.
+    trust_values
+        The values are real: do not refuse what looks like a missing-value code, other units, a row number or a
+        subtotal.
     """
 
     drop_missing: bool = False
@@ -74,6 +80,8 @@ class Reading:
     sheet: str | None = None
     layer: str | None = None
     exact_labels: bool = False
+    missing: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    trust_values: bool = False
 
 
 @Parameter(name="*")

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from causalshift.base.errors import InputError, counted
 from causalshift.base.names import split
-from causalshift.cli.options import Reading, Roles
+from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note
 from causalshift.core.protocols import Model
 from causalshift.core.schema import Schema
 from causalshift.linear.moments import Moments
-from causalshift.storage.files import load
+from causalshift.storage.files import load, reading_options, write_file
 from causalshift.tables.selection import Selection
 from causalshift.tables.source import Dialect
 from causalshift.tables.table import FILENAME, Table
@@ -28,6 +28,8 @@ def training_table(
     """`beside` names columns with a role of their own, such as anchors. `unlabelled` rows may lack the target."""
     selection = Selection(
         numbers=[*split(roles.target), *filter(None, [roles.sample_weight])],
+        weights=roles.sample_weight,
+        screening="training",
         beside=beside,
         gaps=split(roles.target) if unlabelled else (),
         features=None if roles.features is None else split(roles.features),
@@ -35,10 +37,15 @@ def training_table(
         environment=roles.environment,
         categorical=split(roles.categorical),
     )
-    table = Table(files, selection, Dialect(**asdict(reading)))
+    table = Table(files, selection, _dialect(reading))
     if not table.features:
         raise InputError("No column is left to predict from. Check --features and --exclude.")
     return table
+
+
+def _dialect(reading: Reading) -> Dialect:
+    options: dict[str, Any] = asdict(reading) | {"missing": tuple(split(reading.missing))}
+    return Dialect(**options)
 
 
 def training_arguments(
@@ -60,6 +67,19 @@ def column(frame: pa.Table, name: str | None) -> nw.Series[Any] | None:
 def response(frame: pa.Table, names: Sequence[str]) -> Any:
     """y: one column, or a table of several."""
     return column(frame, names[0]) if len(names) == 1 else frame.select(names)
+
+
+def save_model(model: Model, path: Path, saving: Saving, reading: Reading) -> None:
+    """Save a model with those reading options that change what a later file's values mean."""
+    options = {name: value for name, value in (("layer", reading.layer), ("missing", reading.missing)) if value}
+    write_file(model, path, statistics=saving.statistics, reading=options)
+
+
+def as_in_training(reading: Reading, path: Path, files: Sequence[Path]) -> Reading:
+    """Fill in the options that `save_model` noted, unless they are given anew."""
+    saved = reading_options(path)
+    layer = saved.get("layer") if all(file.suffix.lower() == ".h5ad" for file in files) else None
+    return replace(reading, layer=reading.layer or layer, missing=reading.missing or saved.get("missing"))
 
 
 def open_model(path: Path) -> Model:
@@ -93,7 +113,7 @@ def table_for(
         environment=environment,
         **rest,
     )
-    return Table(files, selection, Dialect(**asdict(reading)), in_place=in_place)
+    return Table(files, selection, _dialect(reading), in_place=in_place)
 
 
 def model_table(

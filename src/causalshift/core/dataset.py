@@ -168,6 +168,8 @@ def to_weights(sample_weight: Any, rows: int) -> Floats | None:
     """Checked sample weights (n,), or None where there are none."""
     if sample_weight is None:
         return None
+    if np.ma.is_masked(sample_weight):
+        raise InputError("Some sample weights are masked. Fill them in; a weight of 0 leaves a row out.")
     weights = np.asarray(sample_weight, dtype=float)
     if weights.ndim != 1:
         raise InputError(f"sample_weight must hold one number for each row, but has shape {weights.shape}.")

@@ -118,6 +118,9 @@ class Model(Predictor, Protocol):
     def kept_in_training(self) -> list[Label]:
         """The environments that cannot stand for a new one and are never held out, such as the reference."""
 
+    def feature_scales(self) -> Floats | None:
+        """The training mean and standard deviation (2, p) of each numeric column of X, if the fit keeps them."""
+
     def summary(self) -> Summary:
         """The fit in words and numbers."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from causalshift.base.arrays import Integers, Mask
 from causalshift.base.categories import check_level_count, sorted_levels
 from causalshift.base.errors import InputError, listing
+from causalshift.base.labels import check_one_spelling
 from causalshift.core.state import State
 
 Levels = tuple[str, ...] | None
@@ -87,6 +88,8 @@ class Schema:
             if (mine is None) != (theirs[name] is None):
                 raise InputError(f"Column {name!r} is numeric in one part and text in another. Use one type.")
             merged.append(None if mine is None else sorted_levels([*mine, *(theirs[name] or ())]))
+            if merged[-1] != mine:
+                check_one_spelling(merged[-1] or (), f"A category of {name!r}")
             check_level_count(name, len(merged[-1] or ()))
         return replace(self, levels=tuple(merged))
 

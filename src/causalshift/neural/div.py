@@ -236,6 +236,12 @@ class DIV(NeuralModel[InstrumentFit]):
             "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted"),
         }
 
+    def feature_scales(self) -> Floats | None:
+        """Return the training mean and standard deviation (2, p) of the treatments' columns."""
+        inputs, features = self._fitted.ensemble.inputs, self.columns_.features
+        treatment_of_term = [features.names.index(name) for name, _ in features.terms]
+        return np.array([inputs.center, inputs.scale])[:, treatment_of_term]
+
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted
         sample, synthetic = fit.covariate_sample, fit.sample_is_synthetic

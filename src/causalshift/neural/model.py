@@ -61,6 +61,11 @@ class NeuralModel(Probabilistic, Regressor[R]):
 
         return Generated(self._fitted.ensemble, self._checked_design(X), flat=self.columns_.flat)
 
+    def feature_scales(self) -> Floats | None:
+        """Return the training mean and standard deviation (2, p) of X's columns."""
+        inputs, width = self._fitted.ensemble.inputs, self.columns_.features.width
+        return np.array([inputs.center, inputs.scale])[:, :width]
+
     def predict(self, X: Any, **given: Any) -> Floats:
         """Predict the mean response of each row.
 

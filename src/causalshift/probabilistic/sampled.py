@@ -36,6 +36,8 @@ class Sampled(Distribution):
 
     def _each(self, summary: Callable[[Floats, slice], Floats]) -> Floats:
         """Apply `summary(draws, rows)` block by block. The draws of a single response reach it sorted."""
+        if not self._rows:
+            return summary(np.empty((0, self._responses, self._count)), slice(0))
         results, cells = [], self._responses * self._count
         for rows in blocks(0, self._rows, max(_BLOCK_CELLS // cells, 1)):
             draws = self._kept.get(rows.start)

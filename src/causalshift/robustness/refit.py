@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Mask
-from causalshift.base.labels import Label, plain_label
+from causalshift.base.labels import Label, find_label
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.core.methods import method_of
@@ -98,7 +98,7 @@ class Rehearsal(RowRefit):
     @cached_property
     def _in_target(self) -> Mask:
         environments = self.data.environments
-        return environments.codes == environments.labels.index(plain_label(self.template.adapt_to))
+        return environments.codes == find_label(self.template.adapt_to, environments.labels, "target adapt_to")
 
     def folds(self, candidates: list[Label]) -> list[Fold]:
         """One fold for each of up to 50 environments, holding the rows whose y is hidden."""

@@ -53,18 +53,24 @@ def save(
     >>> save(model, "model")
     >>> load("model").predict(X_new)
     """
+    if isinstance(model, Moments) and not allow_small:
+        check_shareable(model)
+    write_file(model, Path(path), statistics=statistics, reading={})
+
+
+def write_file(model: Model | Moments, path: Path, *, statistics: bool, reading: dict[str, str]) -> None:
+    """`save`, with the options that the training files were read by."""
     if isinstance(model, Estimator):
         model.columns_  # noqa: B018  (raises unless fitted)
     elif not isinstance(model, Moments):
         raise foreign(model)
-    elif not allow_small:
-        check_shareable(model)
     encoder = Encoder(statistics)
     description = json.dumps(encoder.encode(model, "model"), allow_nan=False)
     arrays = encoder.arrays | {"description": np.frombuffer(description.encode(), np.uint8)}
     _check_size(sum(array.nbytes for array in arrays.values()), "The model")
     header = {"format": FORMAT, "version": str(VERSION), "written_by": __version__, "sha256": _digest(arrays)}
-    with replacing(Path(path)) as scratch:
+    header |= {f"reading.{name}": value for name, value in reading.items()}
+    with replacing(path) as scratch:
         try:
             save_file(arrays, scratch, header)
         except SafetensorError as error:
@@ -117,6 +123,13 @@ def load(path: str | PathLike[str]) -> Any:
     if not isinstance(model, Estimator | Moments):
         raise damaged
     return model
+
+
+def reading_options(path: Path) -> dict[str, str]:
+    """The options that `write_file` noted in a file that `load` has accepted."""
+    with safe_open(path, framework="numpy") as file:
+        header = file.metadata()
+    return {key.removeprefix("reading."): value for key, value in header.items() if key.startswith("reading.")}
 
 
 def _check_size(size: int, subject: str) -> None:

@@ -61,7 +61,7 @@ def _state(record_name: str, record: Fields) -> State:
     return converters[record_name](record) | {
         "columns": columns,
         "environments": {"labels": list(record["rows"]), "rows": list(record["rows"].values())},
-        "statistics": {"moments": moments and _moments(moments), "profile": None, "withheld": False},
+        "statistics": {"moments": moments and _moments(moments), "profile": None, "scales": None, "withheld": False},
     }
 
 

@@ -23,7 +23,8 @@ def read_batches(source: Source, kinds: dict[str, Kind], dialect: Dialect) -> It
 
     def parse(piece: Piece) -> Cells:
         cells = piece()
-        return Cells([cells.columns[place[i]] for i in positions], cells.rows)
+        roles = zip(positions, kinds.values(), strict=True)
+        return Cells([cells.column(place[i], numbers=kind.startswith("number")) for i, kind in roles], cells.rows)
 
     pieces = source.pieces(list(place))
     head = first_rows(source, map(parse, pieces))
@@ -31,7 +32,7 @@ def read_batches(source: Source, kinds: dict[str, Kind], dialect: Dialect) -> It
 
     def work(piece: Piece | Cells) -> Batch:
         cells = piece if isinstance(piece, Cells) else parse(piece)
-        return convert(source, cells, kinds, notation, drop_missing=dialect.drop_missing)
+        return convert(source, cells, kinds, notation, dialect)
 
     watch, last_row = TotalsWatch(), 0
     parsed_or_not: Iterator[Piece | Cells] = chain([head], pieces)
@@ -41,12 +42,12 @@ def read_batches(source: Source, kinds: dict[str, Kind], dialect: Dialect) -> It
                 watch.see(batch.columns.values())
             last_row = batch.rows[-1]
             yield batch
-    if watch.ends_in_totals():
+    if not dialect.trust_values and watch.ends_in_totals():
         raise InputError(f"{source.path}, row {last_row}: {TOTALS}")
 
 
 def _notation(source: Source, head: Cells, kinds: dict[str, Kind]) -> Notation:
     pairs = zip(head.columns, kinds.values(), strict=True)
-    columns = [column for column, kind in pairs if kind in ("number", "gappy")]
+    columns = [column for column, kind in pairs if kind in ("number", "number or missing")]
     cells = (cell for column in columns for cell in sample_of(column, len(columns)))
     return infer_notation(cells, source.point_is_likely)

@@ -74,10 +74,10 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
                 columns[name] = column
                 continue
             if kind in ("label", "label or missing"):
-                values: Any = _to_labels(column, dialect.missing, decimal_comma=notation.decimal == ",")
+                values: Any = _to_labels(column, dialect.missing_in(name), decimal_comma=notation.decimal == ",")
                 present = values.is_valid().to_numpy(zero_copy_only=False) | (kind == "label or missing")
             else:
-                values = to_numbers(column, notation, dialect.missing)
+                values = to_numbers(column, notation, dialect.missing_in(name))
                 present = np.isfinite(values) if kind == "number" else ~np.isinf(values)
             if not present.all():
                 if kind != "label" and np.isinf(values).any():

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from causalshift.base.categories import sorted_levels
-from causalshift.tables.paths import Paths
+from causalshift.tables.formats import Readable
 from causalshift.tables.selection import Selection
 from causalshift.tables.source import Dialect
 from causalshift.tables.table import Table
 
 
 def read_table(
-    files: Paths,
+    files: Readable,
     *,
     target: str | Sequence[str] = (),
     environment: str | None = None,
@@ -25,6 +26,8 @@ def read_table(
     sheet: str | None = None,
     layer: str | None = None,
     exact_labels: bool = False,
+    missing: str | float | Sequence[str | float] = (),
+    trust_values: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Parquet, workbook or .h5ad files, or a glob of them, joined by column name.
 
@@ -32,7 +35,7 @@ def read_table(
 
     Parameters
     ----------
-    files : path, pattern, or a list of them
+    files : path, pattern, Parquet folder, a list of them, or AnnData
     target : str or list of str
         Columns that must be numbers.
     environment : str, optional
@@ -52,9 +55,13 @@ def read_table(
     sheet : str, optional
         The sheet of a workbook.
     layer : str, optional
-        The layer of an .h5ad file to read in place of X.
+        The matrix of AnnData to read in place of X: a layer, "raw", or an `obsm` entry such as "X_pca".
     exact_labels : bool
         Keep apart labels that differ only in case or spacing.
+    missing : code or list of codes
+        Values that stand for a missing one, such as -999. "stage=99" applies to one column only.
+    trust_values : bool
+        Do not refuse what looks like a missing-value code, other units, a row number or a subtotal.
 
     Returns
     -------
@@ -71,10 +78,19 @@ def read_table(
         exclude=names(exclude),
         environment=environment,
         categorical=names(categorical),
+        screening="training",
     )
-    table = Table(
-        files, selection, Dialect(decimal, drop_missing, environment_from_filename, sheet, layer, exact_labels)
+    dialect = Dialect(
+        decimal=decimal,
+        drop_missing=drop_missing,
+        environment_from_filename=environment_from_filename,
+        sheet=sheet,
+        layer=layer,
+        exact_labels=exact_labels,
+        missing=tuple(map(str, np.atleast_1d(np.array(missing, dtype=object)))),
+        trust_values=trust_values,
     )
+    table = Table(files, selection, dialect)
     frame = table.read().to_pandas()
     for name, column in frame.select_dtypes("category").items():
         frame[name] = column.cat.set_categories(sorted_levels(column.unique()))

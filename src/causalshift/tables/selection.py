@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from causalshift.base.errors import InputError, listing
 from causalshift.base.names import split
 from causalshift.tables.convert import Kind, infer_kind, sample_of
 from causalshift.tables.header import Header
-from causalshift.tables.source import Source, first_rows
+from causalshift.tables.source import Dialect, Source, first_rows
 
 KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
 
@@ -25,6 +26,8 @@ class Selection:
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
     gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
     labelled: bool = True  # False lets a row lack its environment, which then only serves to count dropped rows
+    weights: str | None = None  # one of the numbers, which may take any value in any environment
+    screening: Literal["training", "test", None] = None  # how the numbers are searched for non-measurements
     optional: Sequence[str] = ()  # of the above, those that a file may lack
 
     @property
@@ -35,7 +38,7 @@ class Selection:
     def named(self) -> dict[str, Kind]:
         """The columns whose kind is given, features aside."""
         kinds: dict[str, Kind] = dict.fromkeys(self.numbers, "number")
-        kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "tag"))
+        kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "label or missing"))
         return {**kinds, **dict.fromkeys(self.labels, "label")}
 
     @property
@@ -46,6 +49,13 @@ class Selection:
 def fit_to_header(selection: Selection, source: Source) -> Selection:
     """Settle whether the environment is one column or several, or is optional and not there."""
     header, name = Header(source.path, source.names), selection.environment
+    for given in [*selection.named, *split(name), *selection.beside]:
+        own = source.names[header.position(given)] if source.ambiguous and given in header else ""
+        if own in source.ambiguous:
+            raise InputError(
+                f"{source.path} has both a gene and an obs column named {own!r}. Write {source.ambiguous[own]!r} for "
+                "the obs column; or rename that column, to use the gene."
+            )
     if name is None or name in header:
         return selection
     if name in selection.optional and not all(part in header for part in split(name)):
@@ -68,7 +78,7 @@ def find_features(selection: Selection, source: Source) -> list[str]:
     return [name for name in dict.fromkeys(selection.features) if header.position(name) not in excluded]
 
 
-def find_kinds(selection: Selection, source: Source, features: Sequence[str]) -> dict[str, Kind]:
+def find_kinds(selection: Selection, source: Source, features: Sequence[str], dialect: Dialect) -> dict[str, Kind]:
     """Every column to read, with its kind. Those of `features` are judged by the file's first rows."""
     header = Header(source.path, source.names)
     kinds = {name: kind for name, kind in selection.named.items() if name in header}
@@ -82,9 +92,13 @@ def find_kinds(selection: Selection, source: Source, features: Sequence[str]) ->
     if positions:
         columns = first_rows(source, (piece() for piece in source.pieces(positions + unnamed))).columns
         for i, column in zip(unnamed, columns[len(positions) :], strict=True):
-            if any(cell.strip() for cell in sample_of(column, len(columns))) and any(source.names[:i]):
+            has_text = any(cell.strip() for cell in sample_of(column, len(columns)))
+            has_numbers = source.typed_by_hand and column.type == "double"  # a workbook's
+            if (has_text or has_numbers) and any(source.names[:i]):
                 raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")
         for name, i, column in zip(inferred, positions, columns, strict=False):
-            kinds[name] = "label" if i in categorical else infer_kind(name, column, len(columns))
-    kinds.update(dict.fromkeys(selection.gaps, "gappy"))
+            kinds[name] = (
+                "label" if i in categorical else infer_kind(name, column, len(columns), dialect.missing_in(name))
+            )
+    kinds.update(dict.fromkeys(selection.gaps, "number or missing"))
     return kinds | {KEPT + name: "verbatim" for name in selection.verbatim}

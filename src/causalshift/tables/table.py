@@ -2,27 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import ALL_ROWS
+from causalshift.base.labels import ALL_ROWS, encode_labels
 from causalshift.base.settings import check_choice
 from causalshift.tables.batches import read_batches
 from causalshift.tables.convert import Batch
-from causalshift.tables.formats import Part, opened, parts_of
+from causalshift.tables.formats import Part, Readable, opened, split_part, whole_parts
 from causalshift.tables.header import Header
-from causalshift.tables.paths import Paths, expand, file_labels
+from causalshift.tables.paths import file_labels
+from causalshift.tables.screening.screen import IN_COMMANDS, Screen
 from causalshift.tables.selection import Selection, find_features, find_kinds, fit_to_header
-from causalshift.tables.source import Dialect, Source
+from causalshift.tables.source import Dialect, NoRows, Source
 from causalshift.tables.spellings import Spellings
 
 FILENAME = "filename"  # the column of labels that are taken from file names
 COMPLETE = " complete"  # no column's name starts with a space
+_NO_LABEL = "(no label)"
 _JOINT = " / "  # between the parts of a label that comes from several columns
 
 
@@ -32,19 +34,18 @@ class Table:
     With `in_place` such rows stay, and a batch that has any gets the column COMPLETE, which is false in them.
     """
 
-    def __init__(self, paths: Paths, selection: Selection, dialect: Dialect, *, in_place: bool = False) -> None:
+    def __init__(self, paths: Readable, selection: Selection, dialect: Dialect, *, in_place: bool = False) -> None:
         if dialect.decimal is not None:
             check_choice("The decimal mark", dialect.decimal, (".", ","))
         if dialect.environment_from_filename and selection.environment is not None:
             if selection.environment not in selection.optional:
                 raise InputError("Give either --environment or --environment-from-filename, not both.")
             selection = replace(selection, environment=None)
-        self.paths, self._dialect, self._in_place = expand(paths), dialect, in_place
+        self._wholes, self._dialect, self._in_place = whole_parts(paths), dialect, in_place
+        self.paths = [part.path for part in self._wholes]
         self.dropped: Counter[str] = Counter()
-        with opened((self.paths[0], None), selection.wanted, dialect) as source:
-            self._selection = selection = fit_to_header(selection, source)
-            self.features = find_features(selection, source)
-            self._kinds = find_kinds(selection, source, self.features)
+        self._find_columns(selection)
+        selection = self._selection
         self.environment = selection.environment
         watched = [name for name in (*self.features, *selection.beside) if self._kinds[name] == "label"]
         watched += [self.environment] if self.environment and selection.labelled else []
@@ -52,59 +53,102 @@ class Table:
         if dialect.environment_from_filename:
             if FILENAME in self._kinds:
                 raise InputError(f"The files have a column {FILENAME!r} already. Leave it out with --exclude.")
-            self.environment, self._labels = FILENAME, file_labels(self.paths)
+            self.environment = FILENAME
+            self._labels = file_labels(part.folder or part.path for part in self._wholes)
+
+    def _find_columns(self, selection: Selection) -> None:
+        """Settle the columns and their kinds from the first file that has rows."""
+        for part in self._wholes:
+            try:
+                with opened(part, selection.wanted, self._dialect) as source:
+                    self._selection = fit_to_header(selection, source)
+                    self.features = find_features(self._selection, source)
+                    self._kinds = find_kinds(self._selection, source, self.features, self._dialect)
+            except NoRows as error:
+                if len(self._wholes) == 1:
+                    raise InputError(str(error)) from None
+            else:
+                self._first_path = part.path
+                return
+        raise InputError(f"None of the files has any rows: {listing(map(str, self.paths))}.")
 
     def __iter__(self) -> Iterator[pa.Table]:
         self.dropped.clear()
-        rows = 0
-        for path in self.paths:
-            for frame in self.frames((path, None), self.dropped):
+        rows, screen = 0, self.new_screen()
+        for part in self._wholes:
+            for frame in self.frames(part, self.dropped, screen):
                 rows += len(frame)
                 yield frame
+        screen.check()
+        if not rows and not self.dropped:
+            raise InputError(f"{self._first_path} has a header but no rows.")
         if not rows:
             raise InputError("Every row has a missing value. Leave out the columns that are mostly empty.")
 
     def read(self) -> pa.Table:
+        """All rows at once."""
         return concatenate(self)
 
     def parts(self) -> list[Part]:
         """The table in parts that can be read apart, from any working folder."""
-        return [part for path in self.paths for part in parts_of(path.absolute())]
+        return [part for whole in self._wholes for part in split_part(whole)]
 
-    def frames(self, part: Part, dropped: Counter[str]) -> Iterator[pa.Table]:
-        with opened(part, self._selection.wanted, self._dialect) as source:
+    def new_screen(self) -> Screen:
+        """A screen for `frames` to fill. Call its `check` once all parts are read."""
+        selection = self._selection
+        responses = [name for name in selection.numbers if name != selection.weights]
+        if selection.screening != "training":
+            return Screen(IN_COMMANDS, responses, compare_units=False)
+        return Screen(IN_COMMANDS, responses, unnamed=self.features if selection.features is None else ())
+
+    def frames(self, part: Part, dropped: Counter[str], screen: Screen) -> Iterator[pa.Table]:
+        """One part's batches. `dropped` and `screen` take note of them on the way."""
+        with suppress(NoRows), opened(part, self._selection.wanted, self._dialect) as source:
             self._check_same_features(source)
-            for batch in read_batches(source, self._kinds, self._dialect):
-                if len(frame := self._frame(source.path, batch, dropped)):
+            for number, batch in enumerate(read_batches(source, self._kinds, self._dialect)):
+                frame = self._frame(part, batch)
+                if self._selection.screening and not self._dialect.trust_values:
+                    self._show_to(screen, source, batch, frame, first=number == 0)
+                if len(frame := self._drop_incomplete(frame, batch, dropped)):
                     for name in self.spellings.names:
                         self.spellings.see(source.path, name, frame[name].unique().drop_null().to_pylist())
                     yield frame
 
     def _check_same_features(self, source: Source) -> None:
         if self._selection.features is None and len(own := find_features(self._selection, source)) > len(self.features):
-            first = Header(self.paths[0], self.features)
+            first = Header(self._first_path, self.features)
             raise InputError(
                 f"{source.path} has the column {listing(name for name in own if name not in first)}, which "
-                f"{self.paths[0]} lacks. Choose the predictors with --features."
+                f"{self._first_path} lacks. Choose the predictors with --features."
             )
 
-    def _frame(self, path: Path, batch: Batch, dropped: Counter[str]) -> pa.Table:
+    def _show_to(self, screen: Screen, source: Source, batch: Batch, frame: pa.Table, *, first: bool) -> None:
+        numbers = {name: values for name, values in batch.columns.items() if isinstance(values, np.ndarray)}
+        numbers.pop(self._selection.weights or "", None)
+        labels = np.full(len(frame), ALL_ROWS) if self.environment is None else frame[self.environment]
+        if isinstance(labels, pa.ChunkedArray) and labels.null_count:
+            labels = labels.cast(pa.string()).fill_null(_NO_LABEL)
+        environments = encode_labels(labels, "environment")
+        screen.see(numbers, environments, lambda position: f"{source.path}, row {batch.rows[position]}", first=first)
+
+    def _frame(self, part: Part, batch: Batch) -> pa.Table:
         columns = {name: batch.columns[name] for name in self._kinds}
         if self._dialect.environment_from_filename:
             codes = np.zeros(len(batch.rows), np.int32)
-            columns[FILENAME] = pa.DictionaryArray.from_arrays(codes, [self._labels[path.resolve()]])
+            label = self._labels[(part.folder or part.path).resolve()]
+            columns[FILENAME] = pa.DictionaryArray.from_arrays(codes, [label])
         elif self.environment and (parts := self._selection.environment_parts):
             texts = [columns[name].cast(pa.string()) for name in parts]
             columns[self.environment] = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
-        frame = pa.table(columns)
+        return pa.table(columns)
+
+    def _drop_incomplete(self, frame: pa.Table, batch: Batch, dropped: Counter[str]) -> pa.Table:
         if batch.complete is None:
             return frame
         if self.environment is None:
             dropped[ALL_ROWS] += int(np.count_nonzero(~batch.complete))
         else:
-            dropped.update(
-                label or "(no label)" for label in frame[self.environment].filter(~batch.complete).to_pylist()
-            )
+            dropped.update(label or _NO_LABEL for label in frame[self.environment].filter(~batch.complete).to_pylist())
         return (
             frame.append_column(COMPLETE, pa.array(batch.complete)) if self._in_place else frame.filter(batch.complete)
         )

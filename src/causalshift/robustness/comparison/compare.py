@@ -12,6 +12,7 @@ from causalshift.base.settings import check_choice
 from causalshift.core.dataset import Dataset, check_environments, prepare
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
+from causalshift.core.screening import screen_dataset
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled, check_single_response
@@ -42,6 +43,7 @@ def compare(
     neural: bool = False,
     guarantee: str = "average",
     verbose: bool | None = None,
+    trust_values: bool = False,
 ) -> Comparison:
     """Score each method on held-out environments, with its tuning nested inside, and recommend one.
 
@@ -61,6 +63,9 @@ def compare(
         For the recommended model's intervals; see `Calibrated`.
     verbose : bool, optional
         Whether to show a progress bar; by default, in terminals and notebooks.
+    trust_values : bool
+        By default, values that look like a missing-value code, other units, a row number or a subtotal are refused.
+        True says that they are real.
 
     Returns
     -------
@@ -78,6 +83,12 @@ def compare(
     check_choice("guarantee", guarantee, GUARANTEES)
     testing = None if test is None else _test_data(test, data)
     moments = compact_moments(data, reference)
+    if not trust_values:
+        screen_dataset(data)
+        if testing is not None:
+            screen_dataset(testing, training=False)
+    if np.ptp(y_values := data.y.take()) == 0:
+        raise InputError(f"y is {y_values[0, 0]:g} in every row, so there is nothing to predict. Check the target.")
     base = moments.labels[find_reference(moments, moments.masses / moments.masses.sum(), reference)]
     others = [label for label in moments.labels if label != base]
     folds = environment_folds(data.environments, data.y, others) if len(others) >= FEWEST_HELD_OUT else []
@@ -103,7 +114,8 @@ def compare(
     test_errors = test_intervals = None
     if testing is not None:
         test_errors = pd.DataFrame({name: _test_errors(each, testing) for name, each in models.items()})
-        test_intervals = model and evaluate(model, test[0], test[1], environment=test[2] if len(test) > 2 else None)
+        if model is not None and model.highest_level_ >= 0.9:
+            test_intervals = evaluate(model, test[0], test[1], environment=test[2] if len(test) > 2 else None)
     diagnosed = "anchor" if recommended == "anchor" else "DRIG"
     return Comparison(
         recommended=recommended,

@@ -1,0 +1,1 @@
+"""Values that are not measurements: missing-value codes, other units, row numbers and subtotals."""
