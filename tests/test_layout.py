@@ -9,7 +9,7 @@ import pytest
 
 import causalshift
 
-LAYERS = "base tables core outcomes selection linear probabilistic neural robustness report datasets storage cli"
+LAYERS = "base tables core outcomes selection linear probabilistic trees neural robustness report datasets storage cli"
 ORDER = LAYERS.split()
 ROOT = Path(causalshift.__file__).parent
 

@@ -40,6 +40,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.linear.dro import WassersteinDRO as WassersteinDRO
     from causalshift.linear.estimators import DRIG as DRIG
     from causalshift.linear.estimators import AnchorRegression as AnchorRegression
+    from causalshift.linear.glm.estimators import AnchorClassifier as AnchorClassifier
+    from causalshift.linear.glm.estimators import AnchorPoisson as AnchorPoisson
     from causalshift.linear.moments import Moments as Moments
     from causalshift.neural.div import DIV as DIV
     from causalshift.neural.engression import Engression as Engression
@@ -53,6 +55,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.storage.files import load as load
     from causalshift.storage.files import save as save
     from causalshift.tables.reading import read_table as read_table
+    from causalshift.trees.estimators import BoostedClassifier as BoostedClassifier
+    from causalshift.trees.estimators import BoostedRegressor as BoostedRegressor
 else:
 
     def __getattr__(name: str) -> Any:

@@ -5,6 +5,11 @@ from collections.abc import Collection, Iterable
 from importlib import import_module
 from typing import Any
 
+GAP_TAKERS = (
+    "Gaps and new categories in the predictors are taken by compare, BoostedRegressor and BoostedClassifier "
+    "(--method boosted)."
+)
+
 
 class InputError(ValueError):
     """The data or settings cannot give a right answer. The message names the cause and the remedy."""

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalshift.base.arrays import Integers
+from causalshift.base.arrays import Integers, Mask
 from causalshift.base.canonical import canonical_text, number_text, with_decimal_point, without_widening
 from causalshift.base.errors import InputError, listing, suggest
 
@@ -115,6 +115,13 @@ def encode_labels(values: Any, role: str) -> Labelled:
             "Give every row a label, or drop the rows without one."
         )
     return _tidy(codes, [canonical_label(value) for value in distinct])
+
+
+def encode_labels_with_gaps(values: Any, role: str) -> tuple[Labelled, Mask]:
+    """The labels of the rows that have one, and which rows (n,) those are."""
+    codes, distinct = _factorize(values, role)
+    present = codes >= 0
+    return _tidy(codes[present], [canonical_label(value) for value in distinct]), present
 
 
 def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:

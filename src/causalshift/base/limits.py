@@ -2,6 +2,7 @@
 
 ENVIRONMENTS = 100_000
 CATEGORIES = 2_000  # levels of one predictor
+CLASSES = 200
 COLUMNS = 200_000
 SQUARE_SIDE = 10_000  # the smaller of rows and columns: the side of the matrices that get factorised
 IPP_COLUMNS = 2_000

@@ -30,6 +30,7 @@ class Dataset:
     anchors: Matrix | None = None
     instruments: Matrix | None = None
     covariates: Matrix | None = None
+    exposure: Floats | None = None  # (n,) multiplies the mean of a count
 
     def __len__(self) -> int:
         return self.X.length
@@ -60,15 +61,22 @@ class Dataset:
             anchors=self.anchors and self.anchors.subset(rows),
             instruments=self.instruments and self.instruments.subset(rows),
             covariates=self.covariates and self.covariates.subset(rows),
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
     def with_response(self, values: Floats) -> "Dataset":
         """The same rows with other values (n, k) for y."""
         return replace(self, y=self.y.like(values))
 
-    def check_finite(self) -> None:
-        """Raise at the first NaN or infinity, naming its column and row."""
-        self.joint.check_finite(self.columns.term_names)
+    def check_finite(self, *, gaps: bool = False) -> None:
+        """Raise at the first NaN or infinity, naming its column and row. With `gaps`, X may hold NaN."""
+        names, p = self.columns.term_names, self.X.width
+        self.X.check_finite(names[:p], gaps=gaps)
+        self.beyond_X.check_finite(names[p:])
+
+    def expected(self, means: Floats) -> Floats:
+        """The mean of y (n, k) in these rows, from a model's `predict_mean`, which is for an exposure of 1."""
+        return means if self.exposure is None else means * self.exposure[:, None]
 
     def refuse_numbers(self) -> InputError:
         """Explain a sum over the rows that came out as NaN or infinity."""
@@ -90,18 +98,20 @@ def prepare(
     outcome: ResponseEncoder,
     environment: Any = None,
     sample_weight: Any = None,
+    exposure: Any = None,
     known: Columns | None = None,
+    gaps: bool = False,
     **roles: Any,
 ) -> Dataset:
     """Check and wrap the user's inputs, leaving out rows of weight 0.
 
     `roles` holds any of `anchors`, `instruments` and `covariates`; None stands for a role that is absent.
-    With `known`, all columns are matched to a fitted model's.
+    With `known`, all columns are matched to a fitted model's. With `gaps`, X may have missing or unknown categories.
     """
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
-    check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, **roles)
-    features, feature_schema = to_matrix(X, "X", known.features if known else None)
+    check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, exposure=exposure, **roles)
+    features, feature_schema = to_matrix(X, "X", known.features if known else None, gaps=gaps)
     responses, response_schema = outcome.encode(y, known.responses if known else None)
     check_length("y", responses.length, features.length)
 
@@ -115,7 +125,10 @@ def prepare(
     environments = to_environments(environment, features.length)
     weights = to_weights(sample_weight, features.length)
     columns = Columns(feature_schema, response_schema, **schemas, flat=is_flat(y), environment=_name_of(environment))
-    data = Dataset(features, responses, environments, weights, columns, **matrices)
+    exposures = to_exposure(exposure, features.length)
+    if exposures is not None:
+        columns = replace(columns, exposure=_name_of(exposure) or "")
+    data = Dataset(features, responses, environments, weights, columns, exposure=exposures, **matrices)
     return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))
 
 
@@ -125,8 +138,8 @@ def is_flat(y: Any) -> bool:
     return len(np.asarray(y).shape if shape is None else shape) == 1
 
 
-def _name_of(environment: Any) -> str | None:
-    name = getattr(environment, "name", None)  # a series of any frame library
+def _name_of(column: Any) -> str | None:
+    name = getattr(column, "name", None)  # a series of any frame library
     return name if isinstance(name, str) and name else None
 
 
@@ -177,6 +190,22 @@ def to_weights(sample_weight: Any, rows: int) -> Floats | None:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError("The sample weights must be finite, not negative and not all zero.")
     return weights
+
+
+def to_exposure(exposure: Any, rows: int) -> Floats | None:
+    """Checked exposures (n,), or None where there are none."""
+    if exposure is None:
+        return None
+    values = np.asarray(exposure, dtype=float)
+    values = np.full(rows, values) if values.ndim == 0 else values.ravel()
+    check_length("exposure", len(values), rows)
+    if not (usable := np.isfinite(values) & (values > 0)).all():
+        row = int(usable.argmin())
+        raise InputError(
+            f"The exposure must be positive and finite, and is {values[row]:g} in row {row} (counting from 0). "
+            "Drop such rows."
+        )
+    return values
 
 
 def check_length(role: str, length: int, rows: int) -> None:

@@ -13,6 +13,7 @@ from causalshift.base.labels import Label
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.inputs import is_lazy, to_matrix
 from causalshift.core.matrix import Matrix
+from causalshift.core.methods import method_of
 from causalshift.core.partitions import Partitions, holds_no_data, prepare_parts
 from causalshift.core.protocols import Fact, Outcome, ReadsPartitions, Summary
 from causalshift.core.schema import Columns
@@ -60,6 +61,10 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
         """Predict y for each row of X (n, p)."""
 
     @abstractmethod
+    def predict_mean(self, X: Any) -> Floats:
+        """Predict the mean (n, k) of y as the outcome encodes it, for each row of X (n, p)."""
+
+    @abstractmethod
     def _write_record(self, *, statistics: bool) -> State:
         """The state of the record, but for its columns and rows."""
 
@@ -93,6 +98,11 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def coef_names_(self) -> list[str]:
         """One name for each of the p numeric columns that X stands for; a category's is "column=level"."""
         return self.columns_.features.term_names
+
+    def takes_gaps(self) -> bool:
+        """Return whether X may have missing values, and categories that training did not have."""
+        method = method_of(self)
+        return method is not None and method.gaps
 
     def tuned_settings(self) -> dict[str, Any]:
         """Return the settings, by name, that make a refit keep whatever this fit chose for itself."""
@@ -138,12 +148,15 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
 
     def _fit_inputs(self, X: Any, y: Any, **others: Any) -> Self:
         """Check the arguments of `fit`, and fit to them in memory or, where the method can, on Dask's workers."""
+        others |= {"outcome": self.outcome_, "gaps": self.takes_gaps()}
+        if others.get("exposure") is not None and self.outcome_.name != "count":
+            raise InputError('An exposure applies to counts only. Leave it out, or set outcome="count".')
         if is_lazy(X) and isinstance(self, ReadsPartitions):
-            parts = prepare_parts(X, y, outcome=self.outcome_, **others)
+            parts = prepare_parts(X, y, **others)
             assert isinstance(parts, Partitions)
             self.fit_partitions(parts)
             return self
-        return self.fit_dataset(prepare(X, y, outcome=self.outcome_, **others))
+        return self.fit_dataset(prepare(X, y, **others))
 
     @property
     def _fitted(self) -> R:
@@ -166,7 +179,7 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
             return X
         features = self.columns_.features
         try:
-            return to_matrix(X, "X", features)[0]
+            return to_matrix(X, "X", features, gaps=self.takes_gaps())[0]
         except InputError:
             if not holds_no_data(X):
                 raise
@@ -178,4 +191,5 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.takes_gaps()
         return tags

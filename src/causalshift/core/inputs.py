@@ -9,20 +9,20 @@ import pandas as pd
 from scipy import sparse
 
 from causalshift.base import limits
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, Mask
 from causalshift.base.canonical import TRUTH_VALUES
 from causalshift.base.categories import check_categories, sorted_levels
-from causalshift.base.errors import InputError, listing, suggest
-from causalshift.base.labels import Labelled, encode_labels, label_text, match_labels
+from causalshift.base.errors import GAP_TAKERS, InputError, listing, suggest
+from causalshift.base.labels import Labelled, encode_labels_with_gaps, label_text, match_labels
 from causalshift.core.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
-from causalshift.core.matrix import Indicators, Matrix
+from causalshift.core.matrix import MISSING, UNKNOWN, Indicators, Matrix
 from causalshift.core.schema import Levels, Schema
 
 
-def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matrix, Schema]:
+def to_matrix(values: Any, role: str, known: Schema | None = None, *, gaps: bool = False) -> tuple[Matrix, Schema]:
     """Wrap `values` without copying. With `known`, columns are matched to it, by name where both have names.
 
-    `role` is the argument's name. Only X must be 2-D.
+    `role` is the argument's name. Only X must be 2-D. With `gaps`, a missing or unknown category is no error.
     """
     if is_lazy(values):
         raise InputError(
@@ -38,7 +38,7 @@ def to_matrix(values: Any, role: str, known: Schema | None = None) -> tuple[Matr
     if frame is None:
         matrix, schema = _from_array(values, role, known)
     else:
-        matrix, schema = _from_frame(frame, role, known)
+        matrix, schema = _from_frame(frame, role, known, gaps)
     if matrix.length == 0:
         raise InputError(f"{role} has no rows.")
     return matrix, schema
@@ -100,7 +100,7 @@ def _from_array(values: Any, role: str, known: Schema | None) -> tuple[Matrix, S
     return Matrix((array,), array.shape[0]), known or Schema.numbered(role[0].lower(), array.shape[1])
 
 
-def _from_frame(frame: Any, role: str, known: Schema | None) -> tuple[Matrix, Schema]:
+def _from_frame(frame: Any, role: str, known: Schema | None, gaps: bool) -> tuple[Matrix, Schema]:
     keys = column_keys(frame, role)
     if known is not None and known.named:
         if absent := [name for name in known.names if name not in keys]:
@@ -119,40 +119,61 @@ def _from_frame(frame: Any, role: str, known: Schema | None) -> tuple[Matrix, Sc
     found: list[Levels] = []
     for j, (name, key) in enumerate(keys.items()):
         if known is None:
-            part, levels = _new_column(frame[key], name, role)
+            part, levels = _new_column(frame[key], name, role, gaps)
         else:
-            part, levels = _known_column(frame[key], name, known.levels[j]), known.levels[j]
+            part, levels = _known_column(frame[key], name, known.levels[j], gaps), known.levels[j]
         parts.append(part)
         found.append(levels)
     return Matrix(tuple(parts), len(frame)), known or Schema(names, tuple(found), named=True)
 
 
-def _new_column(values: Any, name: str, role: str) -> tuple[np.ndarray | Indicators, Levels]:
+def _new_column(values: Any, name: str, role: str, gaps: bool) -> tuple[np.ndarray | Indicators, Levels]:
     """A column as numbers, or as indicators with their levels."""
     if (numbers := numbers_of(values, name)) is not None:
         return numbers, None
     if role == "y":
         raise _not_numeric(values, name)
-    column, declared = encode_labels(values, f"Column {name!r}"), is_categorical(values)
+    column, present = _labels(values, name, gaps)
+    declared = is_categorical(values) and bool(column.labels)
     if not declared and (numbers := _truth_values(column)) is not None:
-        return numbers, None
+        return _spread(numbers, present, np.nan), None
     check_categories(name, column, declared=declared)
     levels = sorted_levels(map(label_text, column.labels))
-    return _indicators(name, column, levels), levels
+    return _indicators(name, column, present, levels, gaps), levels
 
 
-def _known_column(values: Any, name: str, levels: Levels) -> np.ndarray | Indicators:
+def _known_column(values: Any, name: str, levels: Levels, gaps: bool) -> np.ndarray | Indicators:
     """A column in the form that a model was fitted on: numbers, or indicators of `levels`."""
-    if levels:
-        return _indicators(name, encode_labels(values, f"Column {name!r}"), levels)
-    if (numbers := numbers_of(values, name)) is not None:
+    if not levels and (numbers := numbers_of(values, name)) is not None:
         return numbers
-    column = encode_labels(values, f"Column {name!r}")
+    column, present = _labels(values, name, gaps)
+    if levels:
+        return _indicators(name, column, present, levels, gaps)
     if not any(isinstance(label, str) for label in column.labels):  # numbers in a categorical type
-        return np.array(column.labels, float)[column.codes]
+        return _spread(np.array(column.labels, float)[column.codes], present, np.nan)
     if (numbers := _truth_values(column)) is None:
         raise _not_numeric(values, name)
-    return numbers
+    return _spread(numbers, present, np.nan)
+
+
+def _labels(values: Any, name: str, gaps: bool) -> tuple[Labelled, Mask]:
+    """The labels of the rows that have one, and which rows those are."""
+    column, present = encode_labels_with_gaps(values, f"Column {name!r}")
+    if not gaps and not present.all():
+        raise InputError(
+            f"Column {name!r} is missing in row {int(present.argmin())} (counting from 0). Give every row a label, "
+            f"or drop the rows without one. {GAP_TAKERS}"
+        )
+    return column, present
+
+
+def _spread(values: np.ndarray, present: Mask, absent: float) -> np.ndarray:
+    """The `values` of the `present` rows, laid out over all rows."""
+    if len(values) == len(present):
+        return values
+    result = np.full(len(present), absent, values.dtype)
+    result[present] = values
+    return result
 
 
 def _not_numeric(values: Any, name: str) -> InputError:
@@ -167,11 +188,13 @@ def _truth_values(column: Labelled) -> Floats | None:
     return np.array([TRUTH_VALUES[word] for word in words], float)[column.codes]
 
 
-def _indicators(name: str, column: Labelled, levels: Sequence[str]) -> Indicators:
+def _indicators(name: str, column: Labelled, present: Mask, levels: Sequence[str], gaps: bool) -> Indicators:
     places = match_labels(column.labels, levels)
-    if unknown := [label_text(label) for label, place in zip(column.labels, places, strict=True) if place is None]:
+    unknown = [label_text(label) for label, place in zip(column.labels, places, strict=True) if place is None]
+    if unknown and not gaps:
         raise InputError(
             f"Column {name!r} has the category {listing(unknown, 3)}, which the model was not fitted on. "
-            f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them."
+            f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them. {GAP_TAKERS}"
         )
-    return Indicators(np.array(places, np.int16)[column.codes], len(levels))
+    codes = np.array([UNKNOWN if place is None else place for place in places], np.int16)[column.codes]
+    return Indicators(_spread(codes, present, MISSING), len(levels))

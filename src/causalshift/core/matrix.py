@@ -10,19 +10,21 @@ from scipy import sparse
 from scipy.linalg.blas import daxpy
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.base.errors import InputError
+from causalshift.base.errors import GAP_TAKERS, InputError
 from causalshift.base.threads import blocks, map_ranges, serial_blas
 
 Rows = slice | Integers
 _BLOCK_CELLS = 2**18
+MISSING, UNKNOWN = -1, -2
 
 
 @dataclass(frozen=True)
 class Indicators:
     """A categorical column. Its 0/1 columns exist only inside a block."""
 
-    codes: Integers
+    codes: Integers  # MISSING or UNKNOWN where a row has none of the levels
     width: int
+    fill: Floats | None = None  # (width,) stands in such rows, which otherwise hold NaN
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Matrix:
     index: Integers | None = None  # the rows of the parts that belong to this matrix, if not all
 
     @cached_property
-    def _widths(self) -> list[int]:
+    def widths(self) -> list[int]:
+        """The number of columns of each part."""
         return [
             part.width if isinstance(part, Indicators) else 1 if part.ndim == 1 else part.shape[1]
             for part in self.parts
@@ -43,7 +46,7 @@ class Matrix:
     @cached_property
     def width(self) -> int:
         """The number of columns."""
-        return sum(self._widths)
+        return sum(self.widths)
 
     @property
     def block_rows(self) -> int:
@@ -83,12 +86,14 @@ class Matrix:
         count = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
         out = self.buffer(count) if out is None else out[:count]
         start = 0
-        for part, width in zip(self.parts, self._widths, strict=True):
+        for part, width in zip(self.parts, self.widths, strict=True):
             target = out[:, start : start + width]
             start += width
             if isinstance(part, Indicators):
                 target[:] = 0
-                target[np.arange(count), part.codes[rows]] = 1
+                codes = part.codes[rows]
+                target[np.arange(count), np.maximum(codes, 0)] = 1
+                target[codes < 0] = np.nan if part.fill is None else part.fill
             elif not isinstance(part, np.ndarray):
                 target[:] = part[rows].toarray()
             elif part.ndim == 1:
@@ -128,18 +133,20 @@ class Matrix:
                         daxpy(part[rows], total, a=factor)
         return result.T
 
-    def check_finite(self, names: Sequence[str]) -> None:
-        """Raise at the first NaN or infinity. Fast paths call this only once their result shows one."""
+    def check_finite(self, names: Sequence[str], *, gaps: bool = False) -> None:
+        """Raise at the first infinity and, unless `gaps`, NaN. Fast paths call this once their result shows one."""
         for rows in blocks(0, self.length, self.block_rows):
             block = self.take(rows)
-            if not np.isfinite(block).all():
-                row, column = np.argwhere(~np.isfinite(block))[0]
+            if (bad := np.isinf(block) if gaps else ~np.isfinite(block)).any():
+                row, column = np.argwhere(bad)[0]
                 kind = "a missing value (NaN)" if np.isnan(block[row, column]) else "an infinite value (inf)"
+                remedy = "Drop such rows or fill the values in."
+                if np.isnan(block[row, column]):
+                    remedy += f" {GAP_TAKERS}"
                 row += rows.start
                 raise InputError(
                     f"Column {names[column]!r} has {kind} in row "
-                    f"{row if self.index is None else self.index[row]} (counting from 0). "
-                    "Drop such rows or fill the values in."
+                    f"{row if self.index is None else self.index[row]} (counting from 0). {remedy}"
                 )
 
 

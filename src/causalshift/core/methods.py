@@ -31,7 +31,7 @@ class Method:
     Attributes
     ----------
     name : str
-        The stable name, in `--method` and in model files. It never changes.
+        The stable name in model files and, unless there is an `option`, for `--method`. It never changes.
     location : str
         The class, as "module.Class" within the package. The class's name is public as `causalshift.Class`.
     title : str or None
@@ -44,6 +44,10 @@ class Method:
         `fit` needs at least one of these roles, among which "environment" counts.
     tuned : Tuned or None
         The setting that trades accuracy in training for robustness.
+    option : str or None
+        The name for `--method`, where methods for different outcomes share one.
+    gaps : bool
+        Whether X may have missing values and new categories.
     neural : bool
         Whether it needs the "neural" extra and takes long to fit.
     causal : bool
@@ -59,6 +63,8 @@ class Method:
     roles: tuple[str, ...] = ()
     needs: tuple[str, ...] = ("environment",)
     tuned: Tuned | None = None
+    option: str | None = None
+    gaps: bool = False
     neural: bool = False
     causal: bool = False
     wrapper: bool = False
@@ -90,6 +96,48 @@ _ROWS = (
     Method("drig", "linear.estimators.DRIG", "DRIG", tuned=GAMMA),
     Method("adaptive-drig", "linear.adaptive.AdaptiveDRIG"),
     Method("ipp", "probabilistic.ipp.IPP", "IPP", tuned=PENALTY),
+    Method(
+        "anchor-classifier",
+        "linear.glm.estimators.AnchorClassifier",
+        "anchor",
+        outcomes=("classes",),
+        roles=("anchors",),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+    ),
+    Method(
+        "anchor-poisson",
+        "linear.glm.estimators.AnchorPoisson",
+        "anchor",
+        outcomes=("count",),
+        roles=("anchors", "exposure"),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+    ),
+    Method(
+        "boosted-regressor",
+        "trees.estimators.BoostedRegressor",
+        outcomes=("continuous", "count"),
+        roles=("anchors", "exposure"),
+        needs=(),
+        tuned=GAMMA,
+        option="boosted",
+        gaps=True,
+    ),
+    Method(
+        "boosted-classifier",
+        "trees.estimators.BoostedClassifier",
+        outcomes=("classes",),
+        roles=("anchors",),
+        needs=(),
+        tuned=GAMMA,
+        option="boosted",
+        gaps=True,
+    ),
     Method("engression", "neural.engression.Engression", "engression", needs=(), neural=True),
     Method("neural-ipp", "neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
     Method(
@@ -98,12 +146,12 @@ _ROWS = (
     Method("calibrated", "robustness.calibration.calibrated.Calibrated", roles=("anchors",), wrapper=True),
 )
 METHODS = {method.name: method for method in _ROWS}
+_BY_LOCATION = {f"causalshift.{method.location}": method for method in _ROWS}
 
 
 def method_of(model: object) -> Method | None:
     """The row of an estimator's class, or of the nearest class that it derives from; None if it is not ours."""
-    by_location = {f"causalshift.{method.location}": method for method in _ROWS}
     for ancestor in type(model).__mro__:
-        if method := by_location.get(f"{ancestor.__module__}.{ancestor.__name__}"):
+        if method := _BY_LOCATION.get(f"{ancestor.__module__}.{ancestor.__name__}"):
             return method
     return None

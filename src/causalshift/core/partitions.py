@@ -79,31 +79,36 @@ class Partition:
 
     arguments: dict[str, Any]
     outcome: ResponseEncoder
+    gaps: bool = False
 
 
 def dataset_of(part: Dataset | Partition, known: Columns | None = None) -> Dataset:
     """A part's checked rows. With `known`, a partition's columns are matched to those of the whole."""
-    return part if isinstance(part, Dataset) else prepare(**part.arguments, outcome=part.outcome, known=known)
+    if isinstance(part, Dataset):
+        return part
+    return prepare(**part.arguments, outcome=part.outcome, known=known, gaps=part.gaps)
 
 
-def prepare_parts(X: Any, y: Any, *, outcome: ResponseEncoder, **others: Any) -> Dataset | Partitions:
+def prepare_parts(
+    X: Any, y: Any, *, outcome: ResponseEncoder, gaps: bool = False, **others: Any
+) -> Dataset | Partitions:
     """`prepare`, or, where X is a Dask array or frame, its arguments partition by partition."""
     if not is_lazy(X):
-        return prepare(X, y, outcome=outcome, **others)
+        return prepare(X, y, outcome=outcome, gaps=gaps, **others)
     given = {"X": X, "y": y} | {role: values for role, values in others.items() if values is not None}
     pieces = {role: _pieces(values, role, X) for role, values in given.items()}
     if len({len(each) for each in pieces.values()}) > 1:
         raise InputError("X, y and the labels are split into different partitions. Take them all from one Dask frame.")
-    gather = require("dask", "dask").delayed(partial(partition_or_none, outcome))
+    gather = require("dask", "dask").delayed(partial(partition_or_none, outcome, gaps))
     return Partitions([gather(**dict(zip(pieces, row, strict=True))) for row in zip(*pieces.values(), strict=True)])
 
 
-def partition_or_none(outcome: ResponseEncoder, /, **arguments: Any) -> Partition | None:
+def partition_or_none(outcome: ResponseEncoder, gaps: bool = False, /, **arguments: Any) -> Partition | None:
     """None where the rows count for nothing: there are none, or all have weight 0."""
     weights = arguments.get("sample_weight")
     if not any(map(len, arguments.values())) or (weights is not None and not np.asarray(weights, dtype=float).any()):
         return None
-    return Partition(arguments, outcome)
+    return Partition(arguments, outcome, gaps)
 
 
 def holds_no_data(X: Any) -> bool:

@@ -21,7 +21,8 @@ from causalshift.core.state import State
 class Outcome(ResponseEncoder, Protocol):
     """A kind of response: how y is encoded, and how a prediction of it is scored.
 
-    `y`, `mean` and `score` are (n, k). A model works on the raw score, and predicts the mean `inverse_link(score)`.
+    `y` and `mean` are (n, k), and `score` is (n, s). A model works on the raw score, and predicts the mean
+    `inverse_link(score)`.
     """
 
     @property
@@ -31,6 +32,9 @@ class Outcome(ResponseEncoder, Protocol):
     @property
     def loss_name(self) -> str:
         """The mean loss in words, such as "mean squared error"."""
+
+    def score_width(self, width: int) -> int:
+        """The number s of raw scores, for y of k = `width` columns."""
 
     def link(self, mean: Floats) -> Floats:
         """The raw score that gives this mean."""
@@ -42,7 +46,7 @@ class Outcome(ResponseEncoder, Protocol):
         """Each row's loss (n,)."""
 
     def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
-        """The gradient and the curvature, both (n, k), of the negative log likelihood by each raw score."""
+        """The gradient and the curvature, both (n, s), of the negative log likelihood by each raw score."""
 
     def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
         """The columns of `evaluate`, each with one value for each environment."""
@@ -111,6 +115,12 @@ class Model(Predictor, Protocol):
 
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked."""
+
+    def predict_mean(self, X: Any) -> Floats:
+        """The mean (n, k) of y as the outcome encodes it: a number, a count for an exposure of 1, or probabilities."""
+
+    def takes_gaps(self) -> bool:
+        """Whether X may have missing values, and categories that training did not have."""
 
     def tuned_settings(self) -> dict[str, Any]:
         """The settings that make a refit keep whatever this fit chose for itself."""

@@ -9,8 +9,8 @@ import numpy as np
 from causalshift.base.arrays import Integers, Mask
 from causalshift.base.categories import check_level_count, sorted_levels
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import check_one_spelling
-from causalshift.core.state import State
+from causalshift.base.labels import Label, check_one_spelling, label_text, sorted_labels
+from causalshift.core.state import State, read_label
 
 Levels = tuple[str, ...] | None
 Term = tuple[str, str | None]  # a column and, if it is categorical, one of its levels
@@ -24,6 +24,7 @@ class Schema:
     names: tuple[str, ...] = ()
     levels: tuple[Levels, ...] = ()
     named: bool = False  # False where the names were made up for an array
+    classes: tuple[Label, ...] = ()  # of a response: the user's own value for each of its levels
 
     @classmethod
     def numbered(cls, prefix: str, count: int) -> "Schema":
@@ -57,7 +58,7 @@ class Schema:
     def state(self) -> State:
         """What a model file holds of these columns."""
         levels = [None if each is None else list(each) for each in self.levels]
-        return {"names": list(self.names), "levels": levels, "named": self.named}
+        return {"names": list(self.names), "levels": levels, "named": self.named, "classes": list(self.classes)}
 
     @classmethod
     def from_state(cls, state: State) -> "Schema":
@@ -65,7 +66,10 @@ class Schema:
         columns = list(zip(state["names"], state["levels"], strict=True))
         names = tuple(str(name) for name, _ in columns)
         levels = tuple(tuple(map(str, each)) if each else None for _, each in columns)
-        return cls(names, levels, bool(state["named"]))
+        classes = tuple(map(read_label, state["classes"]))
+        if classes and list(map(len, filter(None, levels))) != [len(classes)]:
+            raise ValueError("the classes are not those of the levels")
+        return cls(names, levels, bool(state["named"]), classes)
 
     def check_count(self, role: str, count: int) -> None:
         """Refuse another number of input columns, in the words that scikit-learn's checks expect."""
@@ -77,6 +81,10 @@ class Schema:
 
     def union(self, other: "Schema") -> "Schema":
         """These columns, with the levels of both."""
+        if self.classes:
+            classes = sorted_labels(self.classes + other.classes)
+            check_one_spelling(classes, "A class")
+            return replace(self, levels=(tuple(map(label_text, classes)),), classes=classes)
         theirs = dict(zip(other.names, other.levels, strict=True))
         if differing := sorted(set(self.names) ^ set(theirs)):
             raise InputError(
@@ -106,6 +114,8 @@ class Columns:
         Whether y was 1-D, so that predictions are too.
     environment : str or None
         The name of the environments' column, if it had one.
+    exposure : str or None
+        The name of the exposure's column, "" if it had no name, or None if the fit had no exposure.
     """
 
     features: Schema
@@ -115,6 +125,7 @@ class Columns:
     covariates: Schema = Schema()
     flat: bool = True
     environment: str | None = None
+    exposure: str | None = None
 
     @property
     def schemas(self) -> tuple[Schema, ...]:
@@ -149,10 +160,10 @@ class Columns:
     def state(self) -> State:
         """What a model file holds of these columns. Empty roles are left out."""
         roles = {role: schema.state() for role, schema in zip(ROLES, self.schemas, strict=True) if schema.names}
-        return {**roles, "flat": self.flat, "environment": self.environment}
+        return {**roles, "flat": self.flat, "environment": self.environment, "exposure": self.exposure}
 
     @classmethod
     def from_state(cls, state: State) -> "Columns":
         """The columns that `state` wrote."""
         roles = {role: Schema.from_state(state[role]) if role in state else Schema() for role in ROLES}
-        return cls(**roles, flat=bool(state["flat"]), environment=state["environment"])
+        return cls(**roles, flat=bool(state["flat"]), environment=state["environment"], exposure=state["exposure"])

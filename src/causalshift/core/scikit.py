@@ -35,9 +35,12 @@ if TYPE_CHECKING:
     class RegressorMixin:
         def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
 
+    class ClassifierMixin:
+        def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
+
     def clone(estimator: T) -> T: ...
 
 else:
-    from sklearn.base import BaseEstimator, RegressorMixin, clone
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 
-__all__ = ["BaseEstimator", "RegressorMixin", "ScikitEstimator", "clone"]
+__all__ = ["BaseEstimator", "ClassifierMixin", "RegressorMixin", "ScikitEstimator", "clone"]

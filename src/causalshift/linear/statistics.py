@@ -1,6 +1,6 @@
 """What a fit keeps of its training rows' moments, in memory and in a file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -8,17 +8,23 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.core.estimator import Record
-from causalshift.core.schema import Columns
+from causalshift.base.threads import blocks
+from causalshift.core.dataset import Dataset
+from causalshift.core.estimator import Estimator, Record
+from causalshift.core.gaps import column_means, fill_gaps, has_gaps
+from causalshift.core.schema import Columns, Schema
 from causalshift.core.state import State, read_array
+from causalshift.linear.grouping import moments_to_keep
 from causalshift.linear.moments import Moments
 from causalshift.linear.profile import ShiftClass, ShiftProfile, profile_of
 from causalshift.outcomes.regressor import Regressor
+from causalshift.selection.folds import random_ranks
 
 SAVE_STATISTICS = (
     "This model was saved without its training statistics, since rows can be solved from them. "
     "Fit it again and use save(model, path, statistics=True), or --statistics on the command line."
 )
+_SAMPLED_ROWS = 100_000
 _TOO_WIDE = "A fit with so many columns keeps no moments of its training rows."
 
 
@@ -68,11 +74,27 @@ class TrainingStatistics:
     def from_state(cls, state: State, columns: Columns, shift_class: ShiftClass | None = None) -> "TrainingStatistics":
         """The statistics that `state` wrote, of a model with these columns."""
         moments = None if state["moments"] is None else Moments.from_state(state["moments"])
-        if moments is not None and moments.columns.width != columns.width:
+        if moments is not None and moments.columns.schemas[:2] != columns.schemas[:2]:
             raise ValueError("the moments are of other columns than the model")
         profile = None if state["profile"] is None else ShiftProfile.from_state(state["profile"], columns)
         scales = None if state["scales"] is None else read_array(state, "scales", (2, columns.features.width))
         return cls(moments, shift_class or ShiftClass(), profile, bool(state["withheld"]), scales)
+
+
+def statistics_of(data: Dataset) -> TrainingStatistics:
+    """For a fit that has no other use for moments: those of a sample of the rows, with any gaps filled."""
+    if len(data) > _SAMPLED_ROWS:
+        ranks = random_ranks(data.environments.codes, np.random.default_rng(0))
+        quotas = np.ceil(data.environments.counts * _SAMPLED_ROWS / len(data))
+        data = data.subset(np.flatnonzero(ranks < quotas[data.environments.codes]))
+    X, means = data.X, column_means(data.X, data.weights)
+    if has_gaps(X):
+        X = fill_gaps(X, means)
+    columns = replace(data.columns, anchors=Schema())
+    if (moments := moments_to_keep(replace(data, X=X, anchors=None, columns=columns))) is not None:
+        return TrainingStatistics(moments)
+    squares = sum(((X.take(rows) - means) ** 2).sum(axis=0) for rows in blocks(0, X.length, X.block_rows))
+    return TrainingStatistics(None, scales=np.array([means, np.sqrt(squares / X.length)]))
 
 
 class RecordWithStatistics(Record, Protocol):
@@ -86,7 +108,7 @@ class RecordWithStatistics(Record, Protocol):
 R = TypeVar("R", bound=RecordWithStatistics)
 
 
-class DiagnosableRegressor(Regressor[R]):
+class DiagnosableModel(Estimator[R]):
     """The shared part of a `Diagnosable` model."""
 
     def training_statistics(self) -> TrainingStatistics:
@@ -107,3 +129,7 @@ class DiagnosableRegressor(Regressor[R]):
         if statistics.moments is None:
             raise AttributeError(statistics.why_no_moments)
         return statistics.moments
+
+
+class DiagnosableRegressor(Regressor[R], DiagnosableModel[R]):
+    """A regressor that can be diagnosed."""

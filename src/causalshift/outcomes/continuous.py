@@ -25,6 +25,10 @@ class Continuous:
             known = replace(known, named=False)
         return to_matrix(y, "y", known)
 
+    def score_width(self, width: int) -> int:
+        """One raw score for each response."""
+        return width
+
     def link(self, mean: Floats) -> Floats:
         """The identity."""
         return mean

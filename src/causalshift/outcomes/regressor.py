@@ -1,6 +1,10 @@
 """The base class of estimators that predict numbers."""
 
+from typing import Any
+
 from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.core.dataset import to_exposure
 from causalshift.core.estimator import Estimator, R
 from causalshift.core.protocols import Outcome
 from causalshift.core.scikit import RegressorMixin
@@ -14,6 +18,18 @@ class Regressor(RegressorMixin, Estimator[R]):
     def outcome_(self) -> Outcome:
         """The kind of response."""
         return CONTINUOUS
+
+    def predict_mean(self, X: Any) -> Floats:
+        """Predict the mean (n, k) for each row of X (n, p), with an axis for the responses even if y was 1-D."""
+        predicted = self.predict(X)
+        return predicted[:, None] if predicted.ndim == 1 else predicted
+
+    def _at_exposure(self, means: Floats, exposure: Any) -> Floats:
+        """`predict`'s answer, from `predict_mean`'s and the user's exposure, if there is one."""
+        exposures = to_exposure(exposure, len(means))
+        if exposures is not None and self.outcome_.name != "count":
+            raise InputError("An exposure applies to counts only. Leave it out, or fit a model for counts.")
+        return self._like_y(means if exposures is None else means * exposures[:, None])
 
     def _like_y(self, values: Floats) -> Floats:
         """Drop the last axis, that of the responses, if y was 1-D."""

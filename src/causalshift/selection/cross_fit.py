@@ -9,6 +9,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
 from causalshift.base.errors import NoMinimiser
 from causalshift.base.labels import Label, Labelled
+from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.selection.folds import deal
 
@@ -45,6 +46,14 @@ def environment_folds(environments: Labelled, y: Matrix, candidates: Iterable[La
     mean_responses = means_by_code(environments.codes, y.take()[:, 0], None)
     dealt = deal(codes, mean_responses, most)
     return [Fold.of(environments, [environments.labels[code] for code in fold]) for fold in dealt]
+
+
+def tuning_folds(data: Dataset, most: int) -> list[Fold]:
+    """Folds on which a model can choose its own settings: of environments or, where there is only one, of rows."""
+    if len(data.environments.labels) > 1:
+        return environment_folds(data.environments, data.y, data.environments.labels, most)
+    order = np.random.default_rng(0).permutation(len(data))
+    return [Fold((), np.sort(rows), len(data)) for rows in np.array_split(order, min(most, len(data)))]
 
 
 @dataclass(frozen=True)

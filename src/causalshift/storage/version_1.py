@@ -11,6 +11,7 @@ from causalshift.linear.moments import Moments
 from causalshift.storage.description import Arrays, build_model, sparse_matrix
 
 Fields = dict[str, Any]
+_ADDED: dict[str, Fields] = {"Schema": {"classes": []}, "Columns": {"exposure": None}}
 
 
 def read_version_1(description: bytes, arrays: Arrays) -> Any:
@@ -38,8 +39,8 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return [_decode(item, arrays) for item in items]
         case ["tuple", items]:
             return tuple(_decode(item, arrays) for item in items)
-        case ["record", _, fields]:
-            return {key: _decode(item, arrays) for key, item in fields.items()}
+        case ["record", name, fields]:
+            return _ADDED.get(name, {}) | {key: _decode(item, arrays) for key, item in fields.items()}
         case ["estimator", class_name, settings, record]:
             method = {each.class_name: each.name for each in METHODS.values()}[class_name]
             state = None if record is None else _state(record[1], _decode(record, arrays))

@@ -1,0 +1,50 @@
+"""From the name of an outcome, or from y itself, to the outcome."""
+
+from typing import Any
+
+import numpy as np
+
+from causalshift.base.settings import check_choice
+from causalshift.core.frames import as_frame, column_keys, numbers_of
+from causalshift.core.protocols import Outcome
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.outcomes.counts import COUNTS
+
+OUTCOMES: dict[str, Outcome] = {each.name: each for each in (CONTINUOUS, COUNTS, CLASSES)}
+
+
+def choose_outcome(name: str, y: Any) -> Outcome:
+    """The outcome of that name. "auto" means classes for text, boolean and two-valued y, and otherwise continuous."""
+    check_choice("outcome", name, ("auto", *OUTCOMES))
+    if name != "auto":
+        return OUTCOMES[name]
+    return CLASSES if y is not None and _holds_classes(y) else CONTINUOUS
+
+
+def numeric_outcome(name: str) -> Outcome:
+    """The outcome of a regressor's setting: "continuous" or "count"."""
+    check_choice("outcome", name, (CONTINUOUS.name, COUNTS.name))
+    return OUTCOMES[name]
+
+
+def _holds_classes(y: Any) -> bool:
+    if np.ndim(y) == 1 and isinstance(y, np.ndarray | list):
+        y = np.asarray(y)
+        if y.dtype.kind in "fiub":
+            return _has_two_values(y)
+    frame = as_frame(y, "outcome")  # under any other role than y's, every series and all text become a frame
+    if frame is None:
+        values = np.asarray(y)
+        return values.shape[1:] == (1,) and _holds_classes(values[:, 0])
+    keys = list(column_keys(frame, "y").values())
+    if len(keys) > 1:
+        return False
+    numbers = numbers_of(frame[keys[0]], "y")
+    return numbers is None or _has_two_values(numbers)
+
+
+def _has_two_values(values: np.ndarray) -> bool:
+    if len(np.unique(values[:1000])) > 3:  # settles a measurement at once, with room for NaN
+        return False
+    return values.dtype.kind == "b" or int(np.count_nonzero(~np.isnan(np.unique(values).astype(float)))) == 2
