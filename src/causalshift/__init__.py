@@ -51,6 +51,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.robustness.comparison.compare import compare as compare
     from causalshift.robustness.diagnosis.diagnose import diagnose as diagnose
     from causalshift.robustness.evaluation import evaluate as evaluate
+    from causalshift.robustness.imputed import Imputed as Imputed
     from causalshift.selection.splitter import EnvironmentSplit as EnvironmentSplit
     from causalshift.storage.files import load as load
     from causalshift.storage.files import save as save

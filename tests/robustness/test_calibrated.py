@@ -3,16 +3,19 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from causalshift import DIV, DRIG, IPP, AdaptiveDRIG, Calibrated, InputError, LeastSquares, evaluate, load, save
 from causalshift.datasets import make_location_scale_system
+from causalshift.linear.solver import Solver
 
 
 def clinics(seed, count):
@@ -99,14 +102,14 @@ def one_site_shifts_a_column(seed=0):
     return X, X.sum(axis=1) + rng.normal(size=len(e)), e
 
 
-def test_gamma_stays_fixed_and_a_fold_without_a_fit_is_named(tmp_path):
+def test_gamma_stays_fixed_and_a_fold_without_a_fit_is_named(tmp_path, monkeypatch):
+    refitted, solve = [], Solver.fit
+    monkeypatch.setattr(Solver, "fit", lambda solver, gamma: refitted.append(gamma) or solve(solver, gamma))
     X, y, e = one_site_shifts_a_column()
     with pytest.warns(UserWarning, match="1 could not be held out"):
         model = Calibrated(DRIG(6, 0)).fit(X, y, environment=e)
     assert list(model.coverage_.index) == [2, 3, 4, 5]
-    fits = {k: DRIG(6, 0).fit(X[e != k], y[e != k], environment=e[e != k]) for k in range(2, 6)}
-    errors = np.concatenate([np.abs(y[e == k] - fit.predict(X[e == k])) for k, fit in fits.items()])
-    assert_allclose(np.diff(model.predict_interval(X[:1])) / 2, np.sort(errors)[1440])  # ⌈0.9 × 1,601⌉-th
+    assert refitted == [6] * 6  # the fit to all rows, and one for each of five folds
     save(model, tmp_path / "m")
     assert load(tmp_path / "m").promise_ == model.promise_
     with pytest.raises(InputError, match="Lower gamma"):
@@ -201,3 +204,53 @@ def test_small_environments_still_give_ninety_percent_with_a_warning():
     assert np.isfinite(model.predict_interval([[0]], 0.9)).all()
     with pytest.raises(InputError, match=r"level of 0\.9 at most"):
         model.predict_interval([[0]], 0.95)
+
+
+def wards(seed, count, classes=3):
+    rng, e = np.random.default_rng(seed), np.arange(150 * count) % count
+    X = rng.normal(size=(len(e), 2))
+    scores = X @ [[2, 0, -1], [0, 1.5, 0]] + rng.normal(size=(count, 3))[e] + rng.gumbel(size=(len(e), 3))
+    return X, np.array(["low", "mid", "top"])[scores[:, :classes].argmax(axis=1)], e
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_classifier_gets_probabilities_and_sets_and_no_intervals(classes):
+    (X, y, e), new = wards(0, 30, classes), wards(1, 200, classes)
+    overconfident = DecisionTreeClassifier(min_samples_leaf=8, random_state=0)
+    model = Calibrated(overconfident).fit(X, y, environment=e)
+    assert is_classifier(model)
+    assert list(model.classes_) == sorted(set(y))
+    assert model.score(*new[:2]) == np.mean(model.predict(new[0]) == new[1])
+    before, after = (log_loss(new[1], each.predict_proba(new[0])) for each in (model.estimator_, model))
+    assert after < 0.7 * before
+    scores = evaluate(model, *new[:2], environment=new[2])
+    assert "mse" not in scores
+    assert 0.88 < scores["coverage"].mean() < 0.93
+    assert_allclose(scores["set_size"].mean(), model.predict_set(new[0]).sum(axis=1).mean())
+    with pytest.raises(InputError, match="predict_set"):
+        model.predict_interval(X)
+    assert not hasattr(Calibrated(DRIG()), "predict_proba")
+
+
+def test_a_class_that_one_environment_alone_has():
+    X, y, e = wards(0, 5, 2)
+    y[np.flatnonzero(e == 2)[:10]] = "all"
+    probabilities = Calibrated(LogisticRegression()).fit(X, y, environment=e).predict_proba(X)
+    assert probabilities.shape == (750, 3)
+    assert_allclose(probabilities.mean(axis=0), [np.mean(y == each) for each in ("all", "low", "mid")], atol=0.03)
+
+
+def test_intervals_of_a_response_that_is_never_negative_are_not_negative():
+    import scoringrules
+
+    X, y, e = clinics(0, 12)
+    y = np.exp(y / 2) * (y > 0)
+    ours = Calibrated(LeastSquares()).fit(X, y, environment=e).predict_distribution(X[:200])
+    lower, upper = ours.interval(0.9).T
+    assert lower.min() == 0
+    assert np.median(upper - ours.mean) > 1.3 * np.median(ours.mean - lower)
+    draws = np.sort(ours.sample(20_000, 0))
+    assert_allclose(ours.std.mean(), draws.std(axis=1).mean(), rtol=0.02)
+    expected = scoringrules.crps_ensemble(y[:200], draws, backend="numpy", estimator="pwm")
+    assert_allclose(ours.score(y[:200]), expected, rtol=0.05, atol=0.01)
+    assert_allclose(ours.cdf(y[:200]), (draws <= y[:200, None]).mean(axis=1), atol=0.02)

@@ -143,7 +143,14 @@ _ROWS = (
     Method(
         "div", "neural.div.DIV", roles=("instruments", "covariates"), needs=("instruments",), neural=True, causal=True
     ),
-    Method("calibrated", "robustness.calibration.calibrated.Calibrated", roles=("anchors",), wrapper=True),
+    Method("imputed", "robustness.imputed.Imputed", gaps=True, wrapper=True),
+    Method(
+        "calibrated",
+        "robustness.calibration.calibrated.Calibrated",
+        outcomes=("continuous", "count", "classes"),
+        roles=("anchors", "exposure"),
+        wrapper=True,
+    ),
 )
 METHODS = {method.name: method for method in _ROWS}
 _BY_LOCATION = {f"causalshift.{method.location}": method for method in _ROWS}

@@ -18,7 +18,7 @@ from causalshift.linear.group_dro import group_dro
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.model import LinearModel, read_line
 from causalshift.linear.moments import Moments, moments_of
-from causalshift.linear.pooled import Pooled, check_single_response
+from causalshift.linear.pooled import Pooled
 from causalshift.linear.profile import ShiftClass
 from causalshift.linear.reference import named_reference, reference_fact
 from causalshift.linear.statistics import TrainingStatistics
@@ -27,13 +27,13 @@ from causalshift.selection.rule import HeldOutRisks, read_held_out, write_held_o
 
 @dataclass(frozen=True)
 class BaselineFit:
-    """A linear predictor of one response, with no path."""
+    """A linear predictor with no path."""
 
     columns: Columns
     rows: dict[Label, int]
     statistics: TrainingStatistics
-    coef: Floats  # (p, 1)
-    intercept: Floats  # (1,)
+    coef: Floats  # (p, k)
+    intercept: Floats  # (k,)
     reference: Label | None = None
     radius: float = 0.0
     held_out: HeldOutRisks | None = None
@@ -117,7 +117,7 @@ class Constant(MomentBaseline):
 
     Attributes
     ----------
-    intercept_ : float
+    intercept_ : float, or ndarray of shape (k,) if y was 2-D
         The weighted mean of y.
     coef_ : ndarray of shape (p,)
         Zeros.
@@ -130,13 +130,28 @@ class Constant(MomentBaseline):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True
+        tags.regressor_tags.poor_score = tags.target_tags.multi_output = True
         return tags
 
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
+        if data.X.width <= len(data):
+            return super().fit_dataset(data)
+        data.check_finite()  # so many columns are not worth their moments
+        means = np.average(data.y.take(), axis=0, weights=data.weights)
+        self._record = self._predicting(means, data.columns, data.environments.rows, TrainingStatistics(None))
+        return self
+
     def _solve(self, moments: Moments) -> BaselineFit:
-        check_single_response(moments.columns)
-        mean = np.average(moments.means[:, -1], weights=moments.masses)
-        return BaselineFit.of(moments, np.append(mean, np.zeros(moments.columns.features.width)))
+        columns = moments.columns
+        means = np.average(moments.means[:, columns.features.width :], axis=0, weights=moments.masses)
+        return self._predicting(means[: columns.responses.width], columns, moments.rows, TrainingStatistics(moments))
+
+    @staticmethod
+    def _predicting(
+        means: Floats, columns: Columns, rows: dict[Label, int], statistics: TrainingStatistics
+    ) -> BaselineFit:
+        return BaselineFit(columns, rows, statistics, np.zeros((columns.features.width, len(means))), means)
 
 
 class LeastSquares(MomentBaseline):

@@ -26,11 +26,18 @@ class Regressor(RegressorMixin, Estimator[R]):
 
     def _at_exposure(self, means: Floats, exposure: Any) -> Floats:
         """`predict`'s answer, from `predict_mean`'s and the user's exposure, if there is one."""
-        exposures = to_exposure(exposure, len(means))
-        if exposures is not None and self.outcome_.name != "count":
-            raise InputError("An exposure applies to counts only. Leave it out, or fit a model for counts.")
-        return self._like_y(means if exposures is None else means * exposures[:, None])
+        return self._like_y(times_exposure(means, exposure, self.outcome_))
 
     def _like_y(self, values: Floats) -> Floats:
         """Drop the last axis, that of the responses, if y was 1-D."""
         return values[..., 0] if self.columns_.flat else values
+
+
+def times_exposure(means: Floats, exposure: Any, outcome: Outcome) -> Floats:
+    """The means (n, k) at the user's exposure (n,), from those at an exposure of 1. None leaves them as they are."""
+    exposures = to_exposure(exposure, len(means))
+    if exposures is None:
+        return means
+    if outcome.name != "count":
+        raise InputError("An exposure applies to counts only. Leave it out, or fit a model for counts.")
+    return means * exposures[:, None]

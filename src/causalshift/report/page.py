@@ -18,7 +18,6 @@ from matplotlib.layout_engine import TightLayoutEngine
 from causalshift import __version__
 from causalshift.base.atomic import replacing
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
-from causalshift.robustness.comparison.candidates import POOLED
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.display import as_html
 
@@ -51,7 +50,7 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
     }
     templates = Environment(loader=PackageLoader("causalshift.report"), autoescape=True, undefined=StrictUndefined)
     templates.filters["table"] = lambda table: Markup(as_html(table, _MOST_TABLE_ROWS))  # pandas escapes the cells
-    model = comparison.models[POOLED]
+    model = comparison.models[comparison.pooled]
     page = templates.get_template("report.html").render(
         result=comparison, figures=figures, fitted=model, version=__version__
     )

@@ -10,7 +10,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
-from causalshift.robustness.comparison.candidates import POOLED
 from causalshift.robustness.comparison.result import Comparison, tuned_value
 from causalshift.robustness.diagnosis.result import Diagnosis
 
@@ -52,7 +51,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     if errors is None:
         raise InputError("This comparison has no test data. Pass test= to compare.")
     ax, jitter = _axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
-    edge = _error_axis(ax, pd.concat([comparison.errors, comparison.test_errors]))
+    edge = _error_axis(ax, pd.concat([comparison.errors, comparison.test_errors]), comparison.pooled)
     style = {"s": 30 if len(errors) <= _NAMED else 14, "alpha": min(0.7, 6 / np.sqrt(len(errors))), "linewidths": 0}
     for row, (name, values) in enumerate(errors.items()):
         colour = ORANGE if name == comparison.recommended else BLUE
@@ -62,7 +61,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     ax.scatter(means, range(len(means)), marker="|", s=260, color="black", label="mean", zorder=0.5)
     if errors.max(axis=None) > edge:
         ax.scatter([], [], marker=">", color=BLUE, label="off the scale")
-    ax.axvline(errors[POOLED].max(), color=GREY, linestyle=":", label="worst for least squares")
+    ax.axvline(errors[comparison.pooled].max(), color=GREY, linestyle=":", label=f"worst for {comparison.pooled}")
     ax.set_yticks(range(errors.shape[1]), list(errors.columns))
     kind = "test" if test else "held-out" if comparison.held_out else "training"
     ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"{comparison.loss_name} in each {kind} environment")
@@ -70,9 +69,9 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     return ax
 
 
-def _error_axis(ax: Axes, errors: pd.DataFrame) -> float:
+def _error_axis(ax: Axes, errors: pd.DataFrame, pooled: str) -> float:
     """One range for held-out and test errors. Returns its end, which keeps a poor method from squeezing the rest."""
-    low, high = errors.min(axis=None), min(errors.max(axis=None), 3 * errors[POOLED].max())
+    low, high = errors.min(axis=None), min(errors.max(axis=None), 3 * errors[pooled].max())
     if 1000 * low > high > 10 * low:
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -117,7 +116,7 @@ def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None =
         ax.fill_between(values, *bands, color=BLUE, alpha=alpha, linewidth=0, label=f"middle {1 - 2 * low:.0%}")
     ax.plot(values, table.median(), color=BLUE, label="median")
     ax.plot(values, table.max(), color="black", linewidth=1, label="worst")
-    ceiling = 3 * comparison.errors[POOLED].max()
+    ceiling = 3 * comparison.errors[comparison.pooled].max()
     if table.max(axis=None) > ceiling > 0:  # a path that explodes would flatten the part that matters
         ax.set_ylim(0, ceiling)
     _tuning_axis(ax, comparison, method, values)

@@ -4,23 +4,37 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from causalshift.base.arrays import Integers
+from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label, Labelled
+from causalshift.base.labels import Label, match_labels
+from causalshift.core.dataset import (
+    Dataset,
+    check_indexes,
+    check_length,
+    is_flat,
+    to_environments,
+    to_exposure,
+    to_weights,
+)
 from causalshift.core.estimator import Estimator
 from causalshift.core.matrix import Matrix
-from causalshift.core.protocols import Model, Predictor
+from causalshift.core.protocols import Model, Outcome, Predictor
+from causalshift.core.schema import Columns, Schema
 from causalshift.core.scikit import ScikitEstimator, clone
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.model import Probabilistic
+from causalshift.robustness.imputed import Imputed
 from causalshift.selection.cross_fit import Fold, environment_folds
 
 
@@ -32,12 +46,11 @@ class ForeignRefit:
     X: Any
     y: Any
     arguments: dict[str, Any]  # the environment, sample weights and so on, where given
-    environments: Labelled
-    responses: Matrix
+    data: Dataset  # the same rows, checked
 
     def folds(self, candidates: list[Label]) -> list[Fold]:
         """Up to ten folds."""
-        return environment_folds(self.environments, self.responses, candidates)
+        return environment_folds(self.data.environments, self.data.y, candidates)
 
     def fit(self, fold: Fold | None = None) -> ScikitEstimator:
         """A fit that has not seen the fold or, with None, the fit to all rows."""
@@ -53,6 +66,22 @@ class ForeignRefit:
     def inputs(self, rows: Integers) -> Any:
         """Some rows of X, in the user's own form."""
         return _safe_indexing(self.X, rows)
+
+
+def foreign_dataset(X: Any, y: Any, outcome: Outcome, given: dict[str, Any]) -> Dataset:
+    """The rows, all kept in place, and with no X: another library's estimator may take what we cannot read."""
+    check_indexes(X=X, y=y, **given)
+    responses, schema = outcome.encode(y)
+    rows = np.shape(X)[0]
+    check_length("y", responses.length, rows)
+    return Dataset(
+        X=Matrix((np.empty((rows, 0)),), rows),
+        y=responses,
+        environments=to_environments(given.get("environment"), rows),
+        weights=to_weights(given.get("sample_weight"), rows),
+        columns=Columns(Schema(), schema, flat=is_flat(y)),
+        exposure=to_exposure(given.get("exposure"), rows),
+    )
 
 
 def _delivery(estimator: ScikitEstimator, names: list[str]) -> tuple[bool, dict[str, str]]:
@@ -113,8 +142,42 @@ def with_tuning_fixed(template: ScikitEstimator, fitted: ScikitEstimator) -> Sci
     return copy
 
 
+def outcome_of(model: object) -> Outcome:
+    """The kind of response that an estimator predicts. Another library's regressor counts as continuous."""
+    if isinstance(model, Estimator):
+        return model.outcome_
+    if isinstance(model, BaseEstimator) and is_classifier(model):
+        return CLASSES
+    return next((each.outcome_ for each in own_models(model, fitted=False)), CONTINUOUS)
+
+
+def predicted_mean(model: Predictor, X: Any, responses: Schema, **given: Any) -> Floats:
+    """Any model's mean (n, k) of y as its outcome encodes it. For classes, `responses` gives their order."""
+    if isinstance(model, Estimator) and not given:
+        return model.predict_mean(X)
+    if not responses.classes:
+        mean = np.asarray(model.predict(X, **given), dtype=float)
+        return mean[:, None] if mean.ndim == 1 else mean
+    classifier: Any = model  # scikit-learn's wrappers have these members or not, according to what they wrap
+    try:
+        predict_proba = classifier.predict_proba
+    except AttributeError:
+        raise InputError(
+            f"{type(model).__name__} gives no probabilities. Wrap it in scikit-learn's CalibratedClassifierCV."
+        ) from None
+    own = np.asarray(predict_proba(X), dtype=float)
+    probabilities = np.zeros((len(own), responses.width))  # a fold may lack some classes
+    places = match_labels(list(classifier.classes_), responses.levels[0] or ())
+    probabilities[:, np.array(places, int)] = own
+    return probabilities
+
+
 def predictive_distribution(model: Predictor, X: Any, **given: Any) -> Distribution | None:
     """The distribution that a model predicts, also at the end of a pipeline or search; None if it has none."""
+    if isinstance(model, Estimator) and model.outcome_ == CLASSES:
+        return None
+    if isinstance(model, Imputed):
+        return predictive_distribution(model.estimator_, model.filled(X), **given)
     if isinstance(model, Probabilistic):
         return model.predict_distribution(X, **given)
     if isinstance(model, GridSearchCV | RandomizedSearchCV):

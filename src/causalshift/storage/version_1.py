@@ -4,10 +4,15 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from causalshift.core.methods import METHODS
 from causalshift.core.schema import ROLES
 from causalshift.core.state import State
 from causalshift.linear.moments import Moments
+from causalshift.robustness.calibration.conformal import highest_level
+from causalshift.robustness.calibration.shape import symmetric
+from causalshift.selection.folds import sample_quota
 from causalshift.storage.description import Arrays, build_model, sparse_matrix
 
 Fields = dict[str, Any]
@@ -83,7 +88,13 @@ def _linear(fit: Fields) -> State:
 
 def _calibration(calibration: Fields) -> State:
     found = calibration["conformity"]
+    responses, rows = found["radii"].shape[1], calibration["rows"]
+    sampled = np.minimum([rows[label] for label in found["coverage"]], sample_quota(len(rows)))
     errors = {
+        "highest_level": highest_level(sampled, found["guarantee"]),
+        "shapes": np.array([symmetric(1).table] * responses),
+        "floor": np.full(responses, -np.inf),
+        "whole": False,
         "guarantee": found["guarantee"],
         "radii": found["radii"],
         "lowest_spread": found["tempering"]["low"],

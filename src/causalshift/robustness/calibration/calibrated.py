@@ -1,4 +1,4 @@
-"""Intervals calibrated on held-out environments, around any regressor."""
+"""Intervals, probabilities and class sets calibrated on held-out environments, around any estimator."""
 
 import warnings
 from collections.abc import Iterable
@@ -6,57 +6,68 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.base.errors import InputError, NoMinimiser, listing
-from causalshift.base.labels import Label, Labelled
+from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
-from causalshift.core.dataset import (
-    Dataset,
-    check_environments,
-    check_indexes,
-    check_length,
-    is_flat,
-    prepare,
-    to_environments,
-    to_weights,
-)
+from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.estimator import Estimator
 from causalshift.core.methods import method_of
-from causalshift.core.protocols import Model, Predictor, Summary
+from causalshift.core.protocols import Model, Outcome, Predictor, Summary
 from causalshift.core.schema import Columns, Schema
-from causalshift.core.scikit import ScikitEstimator, clone
+from causalshift.core.scikit import ClassifierMixin, RegressorMixin, ScikitEstimator, clone
 from causalshift.core.state import State
 from causalshift.linear.protocols import FitsMoments
-from causalshift.outcomes.regressor import Regressor
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.classifier import classes_of
+from causalshift.outcomes.regressor import times_exposure
 from causalshift.probabilistic.model import Probabilistic
-from causalshift.probabilistic.symmetric import Symmetric
-from causalshift.robustness.calibration.conformal import GUARANTEES, Conformity, conformity
-from causalshift.robustness.foreign import ForeignRefit, own_models, predictive_distribution, with_tuning_fixed
+from causalshift.probabilistic.two_piece import TwoPiece
+from causalshift.robustness.calibration.base import CalibratedModel, Calibration, fit_calibration, read_calibration
+from causalshift.robustness.calibration.class_sets import ClassSets
+from causalshift.robustness.calibration.conformal import GUARANTEES
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.foreign import (
+    ForeignRefit,
+    foreign_dataset,
+    outcome_of,
+    own_models,
+    predicted_mean,
+    predictive_distribution,
+    with_tuning_fixed,
+)
+from causalshift.robustness.imputed import Imputed, read_model
 from causalshift.robustness.refit import Refit, refit_of
 from causalshift.selection.cross_fit import cross_fit
 from causalshift.selection.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """A fitted estimator, and the size of its errors in held-out environments."""
+class CalibratedFit:
+    """A fitted estimator, and what its errors in held-out environments showed."""
 
     columns: Columns
     rows: dict[Label, int]
     estimator: Predictor
-    conformity: Conformity
+    calibration: Calibration
 
 
-class Calibrated(Probabilistic, Regressor[Calibration]):
-    """Add intervals that are sized by the estimator's errors in environments that it did not see.
+def _wraps_classifier(model: "Calibrated") -> bool:
+    return model.outcome_ == CLASSES
 
-    New environments are assumed to be exchangeable with the training ones, the reference aside.
+
+class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
+    """Add intervals, or calibrated probabilities and class sets, from errors in environments that were held out.
+
+    New environments are assumed to be exchangeable with the training ones, the reference aside. The wrapper is a
+    regressor or a classifier, as the estimator is.
 
     Parameters
     ----------
-    estimator : a causalshift estimator other than `DIV`, or any scikit-learn regressor
+    estimator : a causalshift estimator other than `DIV`, or any scikit-learn regressor or classifier
     guarantee : "average" or "each"
         "average" aims at the level on average over new environments, and "each" within nine in ten of them.
 
@@ -67,9 +78,11 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
     promise_ : str
         What the intervals can be expected to do.
     highest_level_ : float
-        The highest level of an interval that the held-out rows support. A higher one is refused.
+        The highest level that the held-out rows support. A higher one is refused.
     coverage_ : Series
-        The coverage of 90% intervals in each held-out environment.
+        The coverage at a level of 90% in each held-out environment.
+    classes_ : ndarray of shape (K,)
+        Around a classifier.
 
     Examples
     --------
@@ -81,7 +94,16 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         self.estimator = estimator
         self.guarantee = guarantee
 
-    def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        environment: Any = None,
+        sample_weight: Any = None,
+        anchors: Any = None,
+        exposure: Any = None,
+    ) -> Self:
         """Fit the estimator to all rows, and again without each fold of environments.
 
         Parameters
@@ -92,14 +114,15 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
             At least three, besides any reference.
         sample_weight : array of shape (n,), optional
         anchors : array or frame of shape (n, q), optional
-            For an estimator that takes them.
+        exposure : array of shape (n,), optional
+            These two, for an estimator that takes them.
 
         Returns
         -------
         self
         """
         check_choice("guarantee", self.guarantee, GUARANTEES)
-        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors, "exposure": exposure}
         given = {name: values for name, values in others.items() if values is not None}
         if method := method_of(self.estimator):
             if method.causal:
@@ -107,12 +130,12 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
                     f"{method.class_name} predicts under interventions, which held-out rows cannot check. "
                     "Use its own intervals."
                 )
-            if anchors is not None and "anchors" not in method.roles:
-                raise InputError(f"{method.class_name} does not take anchors. Leave them out.")
-            self.fit_dataset(prepare(X, y, outcome=self.outcome_, **given))
+            if unused := given.keys() - {"environment", "sample_weight", *method.roles}:
+                raise InputError(f"{method.class_name} does not take {' or '.join(sorted(unused))}. Leave it out.")
+            self._fit_inputs(X, y, **given)
         else:
             self._fit_foreign(X, y, given)
-        if self._fitted.conformity.falls_short:
+        if self._fitted.calibration.conformity.falls_short:
             warnings.warn(self.promise_, stacklevel=2)
         return self
 
@@ -121,7 +144,9 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         # Both checks come before the fit, which may be slow.
         check_environments(data.environments.counts)
         _check_candidates(data.environments.labels)
-        return self.calibrate(clone(_own(self.estimator)).fit_dataset(data), data)
+        model = clone(_own(self.estimator)).fit_dataset(data)
+        _check_candidates(held_out_labels(model, data.environments.labels))
+        return self.calibrate(model, data)
 
     def calibrate(self, model: Model, data: Dataset, labels: Iterable[Label] | None = None) -> Self:
         """Wrap one of causalshift's models that is already fitted, and return the wrapper.
@@ -137,65 +162,56 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         template = clone(model).set_params(**model.tuned_settings())
         moments = model.training_statistics().moments if isinstance(model, FitsMoments) else None
         candidates = held_out_labels(model, data.environments.labels if labels is None else labels)
-        refit = refit_of(template, data, moments)
-        found = self._measure(model, refit, candidates, data.environments, data.y.take(), data.weights)
-        self._record = Calibration(model.columns_, model.environments_, model, found)
+        found = self._measure(refit_of(template, data, moments), candidates, data)
+        self._record = CalibratedFit(model.columns_, model.environments_, model, found)
         return self
 
     def _fit_foreign(self, X: Any, y: Any, given: dict[str, Any]) -> None:
-        check_indexes(X=X, y=y, **given)
-        responses, schema = self.outcome_.encode(y)
-        environments = to_environments(given.get("environment"), responses.length)
-        weights = to_weights(given.get("sample_weight"), responses.length)
-        check_length("y", responses.length, np.shape(X)[0])
+        data = foreign_dataset(X, y, self.outcome_, given)
         template: Any = self.estimator
-        refit = ForeignRefit(template, X, y, given, environments, responses)
+        refit = ForeignRefit(template, X, y, given, data)
         model = refit.fit()
         refit = replace(refit, template=with_tuning_fixed(template, model))
-        candidates = held_out_labels(model, environments.labels)
-        found = self._measure(model, refit, candidates, environments, responses.take(), weights)
-        self._record = Calibration(Columns(Schema(), schema, flat=is_flat(y)), environments.rows, model, found)
-
-    def _measure(
-        self,
-        model: Predictor,
-        refit: Refit,
-        candidates: list[Label],
-        environments: Labelled,
-        y: Floats,
-        weights: Floats | None,
-    ) -> Conformity:
-        """The size of the held-out errors, on a sample of each candidate's rows."""
+        candidates = held_out_labels(model, data.environments.labels)
         _check_candidates(candidates)
+        found = self._measure(refit, candidates, data)
+        self._record = CalibratedFit(data.columns, data.environments.rows, model, found)
+
+    def _measure(self, refit: Refit, candidates: list[Label], data: Dataset) -> Calibration:
+        """Cross-fit a sample of each candidate's rows, and learn from the errors."""
+        environments, y = data.environments, data.y.take()
         sampled = random_ranks(environments.codes, np.random.default_rng(0)) < sample_quota(len(environments.labels))
-        if weights is not None:
-            sampled &= weights > 0
+        if data.weights is not None:
+            sampled &= data.weights > 0
 
         def predict(fitted: Predictor, rows: Integers) -> Floats:
-            return np.stack(_mean_and_spread(fitted, refit.inputs(rows)), axis=1)
+            return np.stack(_mean_and_spread(fitted, refit.inputs(rows), data.columns.responses), axis=1)
 
-        held_out = cross_fit(refit.folds(candidates), refit.fit, predict, wanted=sampled, every_fold=False)
-        if len(candidates) - len(held_out.left_out) < FEWEST_HELD_OUT:
+        found = cross_fit(refit.folds(candidates), refit.fit, predict, wanted=sampled, every_fold=False)
+        if found.left_out and len(candidates) - len(found.left_out) < FEWEST_HELD_OUT:
             raise NoMinimiser(
-                f"Without any one of the environments {listing(held_out.left_out)}, there is no fit at this gamma, "
+                f"Without any one of the environments {listing(found.left_out)}, DRIG has no fit at this gamma, "
                 "which leaves too few to calibrate on. Lower gamma, or add a ridge penalty (alpha)."
             )
-        rows = held_out.rows
-        if not len(rows):
+        if not len(found.rows):
             raise InputError("No held-out rows are left to calibrate on. Use larger environments.")
-        errors = np.abs(y[rows] - held_out.predictions[:, 0])
-        if not np.isfinite(errors).all():
+        if not np.isfinite(found.predictions).all():
             raise InputError("The estimator predicts NaN or infinity in a held-out environment. Use a steadier one.")
-        spreads = held_out.predictions[:, 1]
-        found = conformity(
-            errors=errors,
-            spreads=spreads,
-            usual=spreads if (spreads == 1).all() else _mean_and_spread(model, refit.inputs(rows))[1],
-            environments=environments.subset(rows),
-            weights=None if weights is None else weights[rows],
-            guarantee=self.guarantee,
+        rows = data.subset(found.rows)
+        held_out = HeldOut(
+            y=y[found.rows],
+            mean=rows.expected(found.predictions[:, 0]),
+            spread=found.predictions[:, 1],
+            environments=rows.environments,
+            weights=rows.weights,
+            left_out=found.left_out,
         )
-        return replace(found, left_out=held_out.left_out)
+        return fit_calibration(held_out, self.outcome_, y, self.guarantee)
+
+    @property
+    def outcome_(self) -> Outcome:
+        """The kind of response that the wrapped estimator predicts."""
+        return outcome_of(self.estimator)
 
     @property
     def n_features_in_(self) -> int:
@@ -207,30 +223,52 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         """The wrapped estimator, fitted to all rows."""
         return self._fitted.estimator
 
-    @property
-    def promise_(self) -> str:
-        """What the intervals can be expected to do, in words."""
-        return self._fitted.conformity.promise
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
+        """Predict for each row of X (n, p): the wrapped estimator's mean, or the class of highest probability.
 
-    @property
-    def highest_level_(self) -> float:
-        """The highest level of an interval that the held-out rows support."""
-        return self._fitted.conformity.highest_level
+        A count is for the given `exposure` (n,), or else for an exposure of 1.
+        """
+        if self._classes:
+            return classes_of(self.columns_)[self.predict_mean(X).argmax(axis=1)]
+        if exposure is None:
+            return self._fitted.estimator.predict(X)
+        means = times_exposure(self.predict_mean(X), exposure, self.outcome_)
+        return means[:, 0] if self.columns_.flat else means
 
-    @property
-    def coverage_(self) -> pd.Series:
-        """How 90% intervals cover in each held-out environment. They were sized on these same errors."""
-        return pd.Series(self._fitted.conformity.coverage, name="coverage").rename_axis("environment")
+    def predict_mean(self, X: Any) -> Floats:
+        """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
+        fit = self._fitted
+        mean = predicted_mean(fit.estimator, X, fit.columns.responses)
+        return fit.calibration.probabilities(mean) if isinstance(fit.calibration, ClassSets) else mean
 
-    def predict(self, X: Any) -> Floats:
-        """Predict the mean (n,) or (n, k) for each row of X (n, p), as the wrapped estimator does."""
-        return self._fitted.estimator.predict(X)
+    @available_if(_wraps_classifier)
+    def predict_proba(self, X: Any) -> Floats:
+        """Predict the calibrated probability (n, K) of each of `classes_`, for each row of X (n, p)."""
+        return self.predict_mean(X)
 
-    def predict_distribution(self, X: Any) -> Symmetric:
-        """Predict the distribution of y for each row of X (n, p): the mean, plus or minus the held-out errors."""
-        found = self._fitted.conformity
-        mean, spread = _mean_and_spread(self._fitted.estimator, X, spread=found.tempering.power > 0)
-        return Symmetric(mean, found.tempering.scale(spread), found.radii, found.highest_level, self.columns_.flat)
+    @available_if(_wraps_classifier)
+    def predict_set(self, X: Any, level: float = 0.9) -> Mask:
+        """Mark, for each row of X (n, p), the classes (n, K) of a set that holds the true one at this `level`."""
+        return self.sets_of(self.predict_mean(X), level)
+
+    def predict_distribution(self, X: Any, exposure: Any = None) -> TwoPiece:
+        """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""
+        fit = self._fitted
+        if isinstance(fit.calibration, ClassSets):
+            raise InputError("Classes have no intervals or quantiles. Use predict_proba or predict_set.")
+        own_spread = fit.calibration.tempering.power > 0
+        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=own_spread)
+        mean = times_exposure(mean, exposure, self.outcome_)
+        return fit.calibration.distribution(mean, spread, flat=fit.columns.flat)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return scikit-learn's usual score on X (n, p) and y: the accuracy for classes, and otherwise R²."""
+        mixin: Any = ClassifierMixin if _wraps_classifier(self) else RegressorMixin
+        return mixin.score(self, X, y, sample_weight)
+
+    def takes_gaps(self) -> bool:
+        """Return whether the wrapped estimator is one of causalshift's that takes gaps and new categories."""
+        return isinstance(self.estimator, Estimator) and self.estimator.takes_gaps()
 
     def kept_in_training(self) -> list[Label]:
         """Return the labels of the environments that the wrapped models never hold out."""
@@ -247,14 +285,19 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
         return Summary(type(self.estimator_).__name__, self.promise_)
 
     def _write_record(self, *, statistics: bool) -> State:
-        return {"estimator": self.estimator_, "errors": self._fitted.conformity.state()}
+        return {"estimator": self.estimator_, "errors": self._fitted.calibration.state()}
 
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> Calibration:
-        model = state["estimator"]
-        if not isinstance(model, Estimator) or model.columns_ != columns:
-            raise ValueError("the wrapped model has other columns")
-        found = Conformity.from_state(state["errors"], columns.responses.width, rows)
-        return Calibration(columns, rows, model, found)
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> CalibratedFit:
+        return CalibratedFit(columns, rows, read_model(state, columns), read_calibration(state["errors"], columns))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if _wraps_classifier(self):
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
 
     if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
 
@@ -267,8 +310,8 @@ class Calibrated(Probabilistic, Regressor[Calibration]):
 
 
 def unwrapped(model: Predictor) -> Predictor:
-    """The fitted model inside `Calibrated`, or the model itself."""
-    while isinstance(model, Calibrated):
+    """The fitted model inside `Calibrated` and `Imputed`, or the model itself."""
+    while isinstance(model, Calibrated | Imputed):
         model = model.estimator_
     return model
 
@@ -293,13 +336,10 @@ def _check_candidates(candidates: Iterable[Label]) -> None:
         )
 
 
-def _mean_and_spread(model: Predictor, X: Any, *, spread: bool = True) -> tuple[Floats, Floats]:
+def _mean_and_spread(model: Predictor, X: Any, responses: Schema, *, spread: bool = True) -> tuple[Floats, Floats]:
     """Both (n, k). A model with no spread of its own has 1."""
     if spread and (distribution := predictive_distribution(model, X)) is not None:
-        return _as_columns(distribution.mean), _as_columns(distribution.std)
-    mean = _as_columns(np.asarray(model.predict(X), dtype=float))
+        shape = (len(distribution), responses.width)
+        return distribution.mean.reshape(shape), distribution.std.reshape(shape)
+    mean = predicted_mean(model, X, responses)
     return mean, np.ones_like(mean)
-
-
-def _as_columns(values: Floats) -> Floats:
-    return values[:, None] if values.ndim == 1 else values

@@ -1,16 +1,16 @@
-"""From errors in held-out environments to the half-width of an interval at each level."""
+"""From scores of misfit in held-out environments to the radius that covers at each level."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, rows_by_code, shares_by_code, totals
+from causalshift.base.arrays import Floats, Integers, Mask, rows_by_code, totals
 from causalshift.base.errors import listing
-from causalshift.base.labels import Label, Labelled
+from causalshift.base.labels import Label
 from causalshift.core.state import State, read_array, read_label
-from causalshift.probabilistic.symmetric import LEVELS
-from causalshift.selection.folds import sample_quota
+from causalshift.probabilistic.two_piece import LEVELS
+from causalshift.robustness.calibration.held_out import HeldOut
 
 GUARANTEES = ("average", "each")
 _NINETY = int(np.searchsorted(LEVELS, 0.9))
@@ -19,24 +19,10 @@ SHARE = 0.9  # of new environments in which "each" aims to reach the level
 
 
 @dataclass(frozen=True)
-class Tempering:
-    """How far the model's own spread is believed: within its usual range, and to a power from 0 to 1."""
-
-    low: Floats  # (k,)
-    high: Floats
-    power: float
-
-    def scale(self, spread: Floats) -> Floats:
-        """The factor (n, k) on the radii, for the model's own spread (n, k)."""
-        return (np.clip(spread, self.low, self.high) / self.high) ** self.power
-
-
-@dataclass(frozen=True)
 class Conformity:
-    """The half-widths of intervals at each level, before they are scaled by the model's own spread."""
+    """The score up to which a value counts as plausible, at each level."""
 
     guarantee: str
-    tempering: Tempering
     radii: Floats  # (levels, k)
     highest_level: float  # past it, the radii are only those of the largest errors seen
     coverage: dict[Label, float]  # of 90% intervals in each held-out environment
@@ -81,9 +67,6 @@ class Conformity:
             "guarantee": self.guarantee,
             "radii": self.radii,
             "highest_level": self.highest_level,
-            "lowest_spread": self.tempering.low,
-            "highest_spread": self.tempering.high,
-            "spread_power": self.tempering.power,
             "held_out": list(self.coverage),
             "coverage": list(self.coverage.values()),
             "typical_rows": self.typical_rows,
@@ -91,61 +74,40 @@ class Conformity:
         }
 
     @classmethod
-    def from_state(cls, state: State, responses: int, rows: dict[Label, int]) -> "Conformity":
-        """The checked calibration that `state` wrote, for a model with these training `rows`."""
-        low, high = (read_array(state, name, (responses,)) for name in ("lowest_spread", "highest_spread"))
+    def from_state(cls, state: State, responses: int) -> "Conformity":
+        """The checked calibration that `state` wrote."""
         covered = zip(state["held_out"], state["coverage"], strict=True)
-        guarantee, highest_level = str(state["guarantee"]), state.get("highest_level")
-        if highest_level is None:  # older files do not hold it
-            sizes = np.minimum([rows[label] for label in state["held_out"]], sample_quota(len(rows)))
-            highest_level = _highest_level(sizes, guarantee)
         return cls(
-            guarantee=guarantee,
-            tempering=Tempering(low, high, float(state["spread_power"])),
+            guarantee=str(state["guarantee"]),
             radii=read_array(state, "radii", (len(LEVELS), responses)),
-            highest_level=float(highest_level),
+            highest_level=float(state["highest_level"]),
             coverage={read_label(label): float(share) for label, share in covered},
             typical_rows=int(state["typical_rows"]),
             left_out=tuple(map(read_label, state["left_out"])),
         )
 
 
-def conformity(
-    *, errors: Floats, spreads: Floats, usual: Floats, environments: Labelled, weights: Floats | None, guarantee: str
-) -> Conformity:
-    """From held-out absolute `errors` and `spreads` (n, k), and the final model's spreads on the same rows.
-
-    A fitted spread can go wild in a new environment, so its power is the one that gives the narrowest intervals.
-    """
+def conformity(scores: Floats, held_out: HeldOut, guarantee: str) -> Conformity:
+    """The radii for the scores (r, k) of the held-out rows. A higher score is a worse fit."""
+    environments, shares = held_out.environments, held_out.shares
     codes = environments.codes
-    shares = shares_by_code(codes, weights)
     sizes = 1 / totals(codes, shares**2)  # each environment's effective rows
-    low, high = np.maximum(np.quantile(usual, [0.01, 0.99], axis=0), np.finfo(float).tiny)
-    options = []
-    for power in (0, 0.5, 1) if (low < high).any() else (0,):
-        tempering = Tempering(low, high, power)
-        scale = tempering.scale(spreads)
-        scores = (errors / scale).T
-        if guarantee == "average":
-            radii = np.column_stack([_quantiles(each, shares) for each in scores])
-        else:
-            radii = np.column_stack([_each(each, codes, shares, sizes) for each in scores])
-        widths = radii[_NINETY] * scale
-        log_width = float(np.log(shares @ widths + 1e-300).sum())
-        options.append((log_width, tempering, radii, (errors <= widths).mean(axis=1)))
-    _, tempering, radii, covered = min(options, key=lambda option: option[0])
-    coverage = dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True))
+    if guarantee == "average":
+        radii = np.column_stack([_quantiles(each, shares) for each in scores.T])
+    else:
+        radii = np.column_stack([_each(each, codes, shares, sizes) for each in scores.T])
+    covered = (scores <= radii[_NINETY]).mean(axis=1)
     return Conformity(
         guarantee=guarantee,
-        tempering=tempering,
         radii=radii,
-        highest_level=_highest_level(sizes, guarantee),
-        coverage=coverage,
+        highest_level=highest_level(sizes, guarantee),
+        coverage=dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True)),
         typical_rows=int(np.median(environments.counts)),
+        left_out=held_out.left_out,
     )
 
 
-def _highest_level(sizes: Floats, guarantee: str) -> float:
+def highest_level(sizes: Floats, guarantee: str) -> float:
     """The highest of `LEVELS` that held-out environments with these effective rows support."""
     if guarantee == "average":
         supported = _supported(len(sizes) ** 2 / (1 / sizes).sum())  # they weigh equally

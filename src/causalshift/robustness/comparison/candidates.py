@@ -1,40 +1,94 @@
-"""The models that `compare` tries, as the table of methods lists them."""
+"""The models that `compare` tries before any trees, as the table of methods lists them."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from causalshift.base.labels import Label
+from causalshift.core.dataset import Dataset
 from causalshift.core.methods import METHODS, Method
-from causalshift.core.protocols import Model
-from causalshift.linear.baselines import LeastSquares
-from causalshift.linear.estimators import DRIG
+from causalshift.core.protocols import Model, Outcome
+from causalshift.linear.baselines import Constant, LeastSquares
+from causalshift.linear.estimators import DRIG, AnchorRegression
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled
 from causalshift.linear.wasserstein_dro import flattening_radius
+from causalshift.outcomes.continuous import CONTINUOUS
 
-POOLED = "least squares"
+CONSTANT, LEAST_SQUARES, BOOSTING, BLEND = "constant", "least squares", "boosting", "blend"
+_POOLED_TITLES = {"classes": "logistic regression", "count": "Poisson regression"}
 _MODERATE = 5  # for γ and λ
+_FLATTENING_RIDGE = 1e12  # leaves an intercept and no slopes
 
 
-def candidates(moments: Moments, reference: Label, *, tuned: bool, neural: bool) -> dict[str, Model]:
-    """Unfitted models by title. Unless `tuned`, each gets one moderate value that is set in advance."""
+@dataclass(frozen=True)
+class Contest:
+    """What decides which methods take part, and with which settings."""
+
+    outcome: Outcome
+    moments: Moments | None  # of all rows, gaps filled; None unless y is continuous and rows outnumber columns
+    reference: Label | None  # that stays in training in every fold
+    training_environments: int  # the fewest in any fold
+    neural: bool
+
+    @property
+    def tuned(self) -> bool:
+        """Whether each fold has enough environments to tune on: three, besides DRIG's reference."""
+        return self.training_environments > 3
+
+
+def linear_candidates(contest: Contest, data: Dataset) -> dict[str, Model]:
+    """Unfitted models by title: the constant, then the pooled fit, then the methods that learn from environments."""
+    if contest.outcome != CONTINUOUS:
+        models = _generalised_linear(contest)
+    elif contest.moments is None or data.y.width > 1:
+        models = _wide_or_joint(contest)
+    else:
+        models = _for_one_response(contest, contest.moments)
+    return models if contest.training_environments > 1 else dict(list(models.items())[:2])
+
+
+def _generalised_linear(contest: Contest) -> dict[str, Model]:
+    (method,) = (each for each in METHODS.values() if each.title and contest.outcome.name in each.outcomes)
+    build: Any = method.estimator_class()
+    return {
+        CONSTANT: build(gamma=1, alpha=_FLATTENING_RIDGE),
+        _POOLED_TITLES[contest.outcome.name]: build(gamma=1),
+        "anchor": build(gamma="auto" if contest.tuned else _MODERATE),
+    }
+
+
+def _wide_or_joint(contest: Contest) -> dict[str, Model]:
+    """For more columns than rows, or several responses: the methods that take them."""
+    wide = contest.moments is None
+    alpha: float | str = "auto" if wide else 0
+    gamma: float | str = "auto" if contest.tuned else _MODERATE
+    models: dict[str, Model] = {
+        CONSTANT: Constant(),
+        "ridge regression" if wide else LEAST_SQUARES: AnchorRegression(1, alpha=alpha),
+        "anchor": AnchorRegression(gamma, contest.reference, alpha=alpha),
+    }
+    return models if wide or not contest.tuned else models | {"DRIG": DRIG("auto", contest.reference)}
+
+
+def _for_one_response(contest: Contest, moments: Moments) -> dict[str, Model]:
     models: dict[str, Model] = {}
     for method in METHODS.values():
-        if method.title is None or (method.neural and not neural):
+        if method.title is None or CONTINUOUS.name not in method.outcomes or (method.neural and not contest.neural):
             continue
         model = method.estimator_class()()
         wanted: dict[str, Any] = {"random_state": 0, "verbose": False, "restarts": 0}
         if method.tuned is not None:
-            wanted["reference"] = reference
-            if method.neural or not tuned:  # tuning a network within each fold would take hours
-                wanted[method.tuned.setting] = _moderate_value(method, moments, reference)
+            wanted["reference"] = contest.reference
+            if method.neural or not contest.tuned:  # tuning a network within each fold would take hours
+                wanted[method.tuned.setting] = _moderate_value(method, moments, contest.reference)
         settings = model.get_params()
         models[method.title] = model.set_params(**{name: wanted[name] for name in wanted if name in settings})
-        if method.title == POOLED:
-            models["reference least squares"] = LeastSquares(reference)
+        if method.title == LEAST_SQUARES and contest.reference is not None:
+            models["reference least squares"] = LeastSquares(contest.reference)
     return models
 
 
-def _moderate_value(method: Method, moments: Moments, reference: Label) -> float:
+def _moderate_value(method: Method, moments: Moments, reference: Label | None) -> float:
     match method.name:
         case "wasserstein-dro":
             return 0.05 * flattening_radius(Pooled.of(moments))

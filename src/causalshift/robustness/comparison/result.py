@@ -6,10 +6,10 @@ import pandas as pd
 
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
+from causalshift.core.estimator import Estimator
 from causalshift.core.methods import method_of
-from causalshift.core.protocols import Model
-from causalshift.robustness.calibration.calibrated import Calibrated
-from causalshift.robustness.comparison.candidates import POOLED
+from causalshift.core.protocols import Model, Predictor
+from causalshift.robustness.calibration.calibrated import Calibrated, unwrapped
 from causalshift.robustness.diagnosis.result import Diagnosis
 from causalshift.robustness.display import Result, Section
 from causalshift.selection.folds import FEWEST_HELD_OUT
@@ -28,7 +28,9 @@ class Comparison(Result):
         That method, fitted to all rows.
     models : dict
         Every method by name, fitted to all rows.
-    reference : label
+    pooled : str
+        The name of the pooled linear fit, such as least squares, from which changes are measured.
+    reference : label or None
     held_out : bool
         False where `errors` and `paths` are those of the training environments.
     errors : DataFrame
@@ -51,7 +53,8 @@ class Comparison(Result):
     recommended: str | None
     model: Calibrated | None
     models: dict[str, Model]
-    reference: Label
+    pooled: str
+    reference: Label | None
     held_out: bool
     errors: pd.DataFrame
     paths: dict[str, pd.DataFrame]
@@ -66,12 +69,12 @@ class Comparison(Result):
     @property
     def loss_name(self) -> str:
         """The measure in `errors`, in words."""
-        return self.models[POOLED].outcome_.loss_name
+        return self.models[self.pooled].outcome_.loss_name
 
     @property
     def table(self) -> pd.DataFrame:
         """One row for each method. `change` is the mean paired change from least squares, as a share of its error."""
-        errors, pooled = self.errors, self.errors[POOLED]
+        errors, pooled = self.errors, self.errors[self.pooled]
         change = (errors.sub(pooled, axis=0) / (pooled.mean() or 1)).round(9)  # equal fits differ by rounding
         table = pd.DataFrame(
             {
@@ -83,7 +86,7 @@ class Comparison(Result):
             }
         )
         if self.held_out:
-            table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(POOLED))[0])
+            table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(self.pooled))[0])
         if self.test_errors is not None:
             table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()
         return table.rename_axis("method")
@@ -103,20 +106,20 @@ class Comparison(Result):
                 "reference. Look at the paths, and set γ yourself: how many times stronger, in variance, than the "
                 "training shifts should the model withstand?"
             )
-        if self.recommended == POOLED:
-            return f"Use least squares. On {count:,} held-out environments, nothing here beats least squares clearly."
-        row, pooled = self.table.loc[self.recommended], self.table.loc[POOLED]
+        if self.recommended == self.pooled:
+            return f"Use {self.pooled}. On {count:,} held-out environments, nothing here beats {self.pooled} clearly."
+        row, pooled = self.table.loc[self.recommended], self.table.loc[self.pooled]
         name = self.recommended + (f" ({row['setting']})" if row["setting"] else "")
         return (
             f"Use {name}. On {count:,} held-out environments its worst {self.loss_name} is {row['worst']:.4g}, "
-            f"against {pooled['worst']:.4g} for least squares. "
+            f"against {pooled['worst']:.4g} for {self.pooled}. "
             f"On average it is {row['mean']:.4g} against {pooled['mean']:.4g}."
         )
 
     @property
     def scope(self) -> str:
         """What was fitted, in words."""
-        model = self.models[POOLED]
+        model = self.models[self.pooled]
         rows, names = model.environments_, model.columns_.features.names
         return (
             f"Trained on {sum(rows.values()):,} rows in {len(rows):,} environments, with {self.reference!r} as the "
@@ -137,14 +140,15 @@ class Comparison(Result):
         return [Section(title, self.table, f"{caption} {self.scope}")]
 
 
-def tuned_value(model: Model) -> tuple[str, float] | None:
+def tuned_value(model: Predictor) -> tuple[str, float] | None:
     """The symbol and the value in use of the setting that trades accuracy for robustness, if the method has one."""
+    model = unwrapped(model)
     method = method_of(model)
-    if method is None or method.tuned is None:
+    if method is None or method.tuned is None or not isinstance(model, Estimator):
         return None
     return method.tuned.symbol, model.tuned_settings()[method.tuned.setting]
 
 
-def _setting(model: Model) -> str:
+def _setting(model: Predictor) -> str:
     tuned = tuned_value(model)
     return "" if tuned is None else f"{tuned[0]} = {tuned[1]:.3g}"

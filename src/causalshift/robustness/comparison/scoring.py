@@ -1,8 +1,9 @@
-"""One method's loss in each environment, for the method as it tunes itself and along its path."""
+"""One method's held-out predictions, and its loss in each environment."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ import pandas as pd
 from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.base.errors import ConvergenceError
 from causalshift.core.dataset import Dataset
-from causalshift.core.matrix import Matrix
-from causalshift.core.protocols import Model
+from causalshift.core.protocols import Model, Outcome, Predictor
 from causalshift.core.scikit import clone
 from causalshift.linear.moments import Moments
 from causalshift.linear.protocols import FitsMoments
-from causalshift.robustness.refit import refit_of
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.foreign import ForeignRefit, predicted_mean
+from causalshift.robustness.refit import Refit, refit_of
 from causalshift.selection.cross_fit import CrossFit, Fold, cross_fit
 from causalshift.selection.path import HasPath, ModelPath
 
@@ -24,58 +26,76 @@ from causalshift.selection.path import HasPath, ModelPath
 class Scores:
     """A method, fitted to all rows and scored."""
 
-    model: Model
+    model: Predictor
     errors: pd.Series  # by environment
-    path: pd.DataFrame  # environments × the values that had a fit in every fold; empty without a path
+    path: pd.DataFrame = field(default_factory=pd.DataFrame)  # environments × the values with a fit in every fold
 
 
-def score_method(
-    template: Model, data: Dataset, moments: Moments | None, folds: list[Fold], advance: Callable[[float], None]
-) -> Scores:
-    """Fit and tune `template` without each fold, and score it there. With no folds, score the training rows.
+@dataclass(frozen=True)
+class Scorer:
+    """Scores methods on the same folds of the same rows. With no folds, it scores the training rows."""
 
-    `moments`, if given, are those of `data`, and save most methods their pass over the rows.
-    """
-    model = clone(template)
-    if moments is not None and isinstance(model, FitsMoments):
-        model.fit_moments(moments)
-    else:
-        model.fit_dataset(data)
-    advance(1)
-    grid = model.path_grid() if isinstance(model, HasPath) else np.empty(0)
+    data: Dataset
+    outcome: Outcome
+    folds: list[Fold]
+    moments: Moments | None  # those of `data`, which save most linear methods their pass over the rows
+    advance: Callable[[float], None]
 
-    def predict(fitted: Model, rows: Integers) -> Floats:
-        advance(1)
-        return _predictions(fitted, data.X.subset(rows), grid)
+    def own(self, template: Model) -> Scores:
+        """Fit and tune one of our models without each fold, and follow its path too."""
+        model = clone(template)
+        if self.moments is not None and isinstance(model, FitsMoments):
+            model.fit_moments(self.moments)
+        else:
+            model.fit_dataset(self.data)
+        has_path = isinstance(model, HasPath) and self.outcome == CONTINUOUS and self.data.y.width == 1
+        grid = model.path_grid() if has_path and isinstance(model, HasPath) else np.empty(0)
+        return self.refitted(model, refit_of(template, self.data, self.moments), grid)
 
-    if folds:
-        predicted = cross_fit(folds, refit_of(template, data, moments).fit, predict)
-    else:
-        predicted = CrossFit(np.arange(len(data)), _predictions(model, data.X, grid))
-    losses = losses_by_environment(model, predicted.predictions, data.subset(predicted.rows))
-    return Scores(model, losses[0], losses.iloc[:, 1:].set_axis(grid, axis=1).dropna(axis=1))
+    def foreign(self, refit: ForeignRefit) -> Scores:
+        """Fit another library's estimator to the user's own X and y, without each fold."""
+        return self.refitted(refit.fit(), refit, np.empty(0))
+
+    def refitted(self, model: Predictor, refit: Refit, grid: Floats) -> Scores:
+        """Score a fitted `model` by its refits, and along `grid` where they have a path."""
+
+        def predict(fitted: Predictor, rows: Integers) -> Floats:
+            X = refit.inputs(rows)
+            predictions = np.full((len(rows), 1 + len(grid), self.data.y.width), np.nan)
+            predictions[:, 0] = predicted_mean(fitted, X, self.data.columns.responses)
+            if (path := path_within(fitted, grid)) is not None:
+                for value, fit in zip(path.values, path, strict=True):
+                    predictions[:, 1 + np.searchsorted(grid, value)] = fit.predict_mean(X)
+            self.advance(1 / max(len(self.folds), 1))
+            return predictions
+
+        if self.folds:
+            found = cross_fit(self.folds, refit.fit, predict)
+        else:
+            found = CrossFit(every_row := np.arange(len(self.data)), predict(model, every_row))
+        rows = self.data.subset(found.rows)
+        errors = [self.errors(found.predictions[:, j], rows) for j in range(1 + len(grid))]
+        path = pd.DataFrame(dict(zip(grid.tolist(), errors[1:], strict=True))).dropna(axis=1)
+        return Scores(model, errors[0], path)
+
+    def errors(self, means: Floats, rows: Dataset) -> pd.Series:
+        """The mean loss, in each environment of `rows`, of predictions (n, k) for an exposure of 1."""
+        y, means = rows.y.take(), rows.expected(means)
+        if self.outcome == CONTINUOUS and y.shape[1] > 1:  # several responses count alike, whatever their units
+            y, means = y / self.response_scales, means / self.response_scales
+        losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
+        return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
+
+    @cached_property
+    def response_scales(self) -> Floats:
+        """The standard deviation (k,) of each response in training, or 1 for a constant one."""
+        spread = self.data.y.take().std(axis=0)
+        return np.where(spread > 0, spread, 1)
 
 
-def losses_by_environment(model: Model, predictions: Floats, data: Dataset) -> pd.DataFrame:
-    """The mean loss in each environment (rows) of each of c predictions (n, c) of one response."""
-    y, codes = data.y.take(), data.environments.codes
-    losses = [means_by_code(codes, model.outcome_.loss(y, each[:, None]), data.weights) for each in predictions.T]
-    return pd.DataFrame(np.column_stack(losses), pd.Index(data.environments.labels, name="environment"))
-
-
-def path_within(model: Model, values: Floats) -> ModelPath[Model] | None:
+def path_within(model: Predictor, values: Floats) -> ModelPath[Model] | None:
     """The model's path over those of `values` at which it exists; None if it has none, or the solver fails."""
-    if isinstance(model, HasPath) and len(values := np.intersect1d(values, model.path_grid())):
+    if len(values) and isinstance(model, HasPath) and len(values := np.intersect1d(values, model.path_grid())):
         with suppress(ConvergenceError):
             return model.path(values)
     return None
-
-
-def _predictions(model: Model, X: Matrix, grid: Floats) -> Floats:
-    """(n, 1 + len(grid)): the model's own predictions, then those along its path, NaN where that has no fit."""
-    predictions = np.full((X.length, 1 + len(grid)), np.nan, order="F")
-    predictions[:, 0] = np.ravel(model.predict(X))
-    if (path := path_within(model, grid)) is not None:
-        for value, fit in zip(path.values, path, strict=True):
-            predictions[:, 1 + np.searchsorted(grid, value)] = np.ravel(fit.predict(X))
-    return predictions

@@ -1,5 +1,6 @@
 """`diagnose`: how environments differ, where a model is protected, and whether a new batch is covered."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
 from causalshift.core.dataset import Dataset, check_indexes, prepare
 from causalshift.core.estimator import Estimator
+from causalshift.core.gaps import fill_gaps
 from causalshift.core.inputs import to_matrix
 from causalshift.core.protocols import Model, Predictor
+from causalshift.core.schema import Schema
 from causalshift.linear.differences import differences
 from causalshift.linear.directions import Directions
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.profile import ShiftProfile
 from causalshift.linear.protocols import Diagnosable
+from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.calibration.calibrated import unwrapped
 from causalshift.robustness.diagnosis.result import UNUSUAL, Diagnosis
 
@@ -52,12 +56,20 @@ def diagnose(
     fitted, profile = _model_and_profile(model)
     columns = fitted.columns_
     check_indexes(X=X, environment=environment)
-    response = y
+    gaps = isinstance(model, Estimator) and model.takes_gaps()
+    others: dict[str, Any] = {
+        "environment": environment,
+        "sample_weight": sample_weight,
+        "known": columns,
+        "gaps": gaps,
+    }
     if y is None:
-        response = np.zeros((to_matrix(X, "X", columns.features)[0].length, columns.responses.width))
-    others = {"environment": environment, "sample_weight": sample_weight}
-    data = prepare(X, response, outcome=fitted.outcome_, known=columns, **others)
-    data.check_finite()
+        rows = to_matrix(X, "X", columns.features, gaps=gaps)[0].length
+        others["known"] = replace(columns, responses=Schema.numbered("y", 1))
+        data = prepare(X, np.zeros(rows), outcome=CONTINUOUS, **others)
+    else:
+        data = prepare(X, y, outcome=fitted.outcome_, **others)
+    data.check_finite(gaps=gaps)
     return diagnose_dataset(fitted, profile, data, with_response=y is not None)
 
 
@@ -65,6 +77,7 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
     """`diagnose`, for rows that are already checked."""
     features = model.columns_.features.term_names
     names = features + model.columns_.responses.term_names if with_response else features
+    data = replace(data, X=fill_gaps(data.X, profile.mean[: data.X.width]))
     gamma = model.tuned_settings().get("gamma")
     in_force = 1 if gamma is None else gamma
 

@@ -1,0 +1,75 @@
+"""What every calibrated model offers, whatever it predicts from."""
+
+from typing import Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base.arrays import Floats, Mask
+from causalshift.core.estimator import Estimator, Record
+from causalshift.core.protocols import Outcome
+from causalshift.core.schema import Columns
+from causalshift.core.state import State
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.counts import COUNTS
+from causalshift.robustness.calibration.class_sets import ClassSets, fit_class_sets
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.calibration.intervals import Intervals, fit_intervals
+
+Calibration = Intervals | ClassSets
+
+
+def fit_calibration(held_out: HeldOut, outcome: Outcome, y: Floats, guarantee: str) -> Calibration:
+    """Intervals or class sets, as the outcome calls for. `y` (n, k) holds all training rows, and gives its range."""
+    if outcome == CLASSES:
+        return fit_class_sets(held_out, guarantee)
+    floor = np.where((y < 0).any(axis=0), -np.inf, 0)
+    return fit_intervals(held_out, guarantee, floor=floor, whole=outcome == COUNTS and not (y % 1).any())
+
+
+def read_calibration(state: State, columns: Columns) -> Calibration:
+    """The checked calibration of a model with these columns."""
+    if columns.responses.classes:
+        return ClassSets.from_state(state, columns.responses.width)
+    return Intervals.from_state(state, columns.responses.width)
+
+
+class CalibratedRecord(Record, Protocol):
+    """The result of a fit that was checked on held-out environments."""
+
+    @property
+    def calibration(self) -> Calibration:
+        """What was learnt from the held-out errors."""
+
+
+R = TypeVar("R", bound=CalibratedRecord)
+
+
+class CalibratedModel(Estimator[R]):
+    """A model whose intervals, or class sets, are sized by its errors in held-out environments."""
+
+    @property
+    def promise_(self) -> str:
+        """What the intervals, or class sets, can be expected to do, in words."""
+        promise = self._fitted.calibration.conformity.promise
+        return promise.replace("Intervals", "Sets").replace("intervals", "sets") if self._classes else promise
+
+    @property
+    def highest_level_(self) -> float:
+        """The highest level that the held-out rows support. A higher one is refused."""
+        return self._fitted.calibration.conformity.highest_level
+
+    @property
+    def coverage_(self) -> pd.Series:
+        """The coverage at a level of 90% in each held-out environment. It was sized on these same errors."""
+        return pd.Series(self._fitted.calibration.conformity.coverage, name="coverage").rename_axis("environment")
+
+    @property
+    def _classes(self) -> bool:
+        return isinstance(self._fitted.calibration, ClassSets)
+
+    def sets_of(self, probabilities: Floats, level: float) -> Mask:
+        """Return the class sets (n, K) at `level`, for probabilities (n, K) that this classifier has predicted."""
+        calibration = self._fitted.calibration
+        assert isinstance(calibration, ClassSets)
+        return calibration.sets(probabilities, level)
