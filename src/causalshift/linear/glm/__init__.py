@@ -1,0 +1,1 @@
+"""Generalised linear models with the anchor penalty: one solver for every outcome."""
