@@ -45,6 +45,9 @@ class Outcome(ResponseEncoder, Protocol):
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Each row's loss (n,)."""
 
+    def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
+        """Each row's (n,), up to a constant. Unlike `loss` it has no cap, and so agrees with `derivatives`."""
+
     def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
         """The gradient and the curvature, both (n, s), of the negative log likelihood by each raw score."""
 

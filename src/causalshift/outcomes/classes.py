@@ -62,6 +62,14 @@ class Classes:
         """Minus the log of the probability that each row's class was given."""
         return -np.log(np.maximum(np.einsum("nk,nk->n", y, mean), _SMALLEST_PROBABILITY))
 
+    def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
+        """The log loss, from the raw scores."""
+        if score.shape[1] == 1:
+            log_odds = score[:, 0]
+            return np.log1p(np.exp(-np.abs(log_odds))) + np.maximum(log_odds, 0) - y[:, 1] * log_odds
+        below_top = score - score.max(axis=1, keepdims=True)
+        return np.log(np.exp(below_top).sum(axis=1)) - np.einsum("nk,nk->n", y, below_top)
+
     def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
         """The gradient of the log loss by each raw score, and the diagonal of its curvature."""
         if score.shape[1] == 1:
