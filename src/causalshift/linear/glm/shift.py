@@ -134,11 +134,11 @@ def _newton_step(
     damping = np.abs(by_intercept).max(axis=1) / longest + ~own.any(axis=(1, 2))  # a sample may lack an environment
     own = own + damping[:, None, None] * np.eye(own.shape[1])
     solved = np.linalg.solve(own, np.concatenate([by_intercept[:, :, None], mixed], axis=2))
-    slopes: Floats = np.zeros(by_slope.size)
+    slopes = np.zeros(by_slope.size)
     if by_slope.size:
         eliminated = np.tensordot(mixed, solved, axes=([0, 1], [0, 1]))
         gradient = by_slope.ravel() - eliminated[:, 0]
         # Anchors may repeat each other or the environments, and then only rounding is left of their curvature.
         least = np.abs(gradient).max() / longest + 1e-13 * among_slopes.diagonal().max() or 1
-        slopes = -np.linalg.solve(among_slopes - eliminated[:, 1:] + least * np.eye(len(slopes)), gradient)
+        slopes -= np.linalg.solve(among_slopes - eliminated[:, 1:] + least * np.eye(len(slopes)), gradient)
     return Shift(-solved[:, :, 0] - solved[:, :, 1:] @ slopes, slopes.reshape(by_slope.shape))
