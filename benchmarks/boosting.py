@@ -85,6 +85,7 @@ def speed(tiny: bool) -> Rows:
                     for name in ("ours", "anchorboosting")
                 }
                 row["anchorboosting ÷ ours"] = seconds["anchorboosting"] / seconds["ours"]
+                row["anchorboosting ÷ plain"] = seconds["anchorboosting"] / seconds["plain"]
                 row["our objective ÷ theirs"] = f"{values['ours'] / values['anchorboosting']:.4f}"
             yield row
 

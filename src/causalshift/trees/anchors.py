@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, totals
 from causalshift.trees.losses import Reals
 
 _DAMPING = 1e-7  # per row; it stops the intercept of an environment with one class from running off
@@ -23,7 +23,7 @@ class AnchorSpace:
 
     def sums(self, values: Reals) -> Floats:
         """The sums of values (n,) or, where there are anchors, (n, q) in each environment."""
-        return np.bincount(self.codes, values) if values.ndim == 1 else self._indicators @ values
+        return totals(self.codes, values) if values.ndim == 1 else self._indicators @ values
 
     def _basis_within_environments(self, anchors: Floats) -> Floats | None:
         """Uncorrelated columns of variance 1 for what the anchors add to the indicators, if anything."""

@@ -13,22 +13,23 @@ import numpy as np
 from causalshift.trees.anchors import AnchorSpace, NewtonStep
 from causalshift.trees.losses import Reals, TreeLoss
 
-_MULTIPLIER_RATE = 0.3
+_STABLE_STEP = 0.5  # of learning rate × γ; the softmax can double it
+_MULTIPLIER_RATE = 0.03  # a faster one overshoots, and leaves that in the outermost leaves
 
 
 class AnchorGradient:
     """The gradient and curvature of J, round after round, for y (n, s) and weights (n,) that average 1.
 
-    A step along the gradient overshoots once learning rate × γ passes 1, and diverges near 2. So only that much of the
-    penalty acts at once. The rest acts through a multiplier that follows it slowly, as in the augmented Lagrangian
-    method. Where the scores come to rest, the two add up to the gradient of J, and no step had to be shortened.
+    A step along the gradient overshoots once learning rate × γ passes 1, and diverges near 2. So only a safe part of
+    the penalty acts at once. The rest acts through a multiplier that follows it slowly, as in the augmented
+    Lagrangian method. Where the scores come to rest, the two add up to the gradient of J. No step is shortened.
     """
 
     def __init__(
         self, loss: TreeLoss, y: Reals, weights: Reals | None, space: AnchorSpace, gamma: float, learning_rate: float
     ) -> None:
         self._loss, self._y, self._weights, self._space, self._gamma = loss, y, weights, space, gamma
-        stable = max((0.5 if loss.softmax else 1) / learning_rate, 2)
+        stable = max(_STABLE_STEP / learning_rate, 2)
         self._direct = min(gamma, stable) - 1
         self._delayed = max(gamma - stable, 0)
         self._rate = min(_MULTIPLIER_RATE * stable / self._delayed, 1) if self._delayed else 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from causalshift.base.arrays import Floats
 from causalshift.core.protocols import Outcome
 
-Reals = NDArray[np.floating[Any]]  # of either precision
+Reals = NDArray[Any]  # floats of either precision
 _POISSON_CAUTION = 0.7  # LightGBM's poisson_max_delta_step
 _MOST_STEPS = 30
 

@@ -106,7 +106,7 @@ class TreeSettings:
             "max_depth": self.max_depth or -1,
             "min_data_in_leaf": least_rows,
             "min_data_per_group": least_rows,
-            "cat_smooth": least_rows,
+            "cat_smooth": least_rows / 2,  # a category with fewer rows is not split off
             "lambda_l2": self.l2,
             # Where the curvature vanishes, a Newton step has no bound. No tree moves a log or log odds by more than 1.
             "max_delta_step": 0 if loss.quadratic else 1 / self.learning_rate,
