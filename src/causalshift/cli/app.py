@@ -140,6 +140,7 @@ def predict(
     level: float | None = None,
     quantiles: str | None = None,
     keep: str | None = None,
+    exposure: str | None = None,
     reading: Reading = _READING,
     n_jobs: Threads = None,
 ) -> None:
@@ -154,16 +155,18 @@ def predict(
     output
         A .csv, .tsv, .csv.gz or .parquet file to write.
     level
-        Also write the lower and upper ends of intervals at this level, such as 0.9.
+        Also write the ends of intervals at this level, such as 0.9; for classes, the set of likely ones.
     quantiles
         Also write these quantiles, such as 0.1,0.5,0.9.
     keep
         Columns to copy into the output, separated by commas.
+    exposure
+        For counts: the exposure's column, if not the one used in training.
     """
     from causalshift.cli.predict import run
 
     with _threads(n_jobs):
-        run(model, files, reading, output=output, level=level, quantiles=quantiles, keep=keep)
+        run(model, files, reading, output=output, level=level, quantiles=quantiles, keep=keep, exposure=exposure)
 
 
 @app.command
@@ -174,6 +177,7 @@ def evaluate(
     *,
     target: str | None = None,
     environment: str | None = None,
+    exposure: str | None = None,
     level: float = 0.9,
     reading: Reading = _READING,
     n_jobs: Threads = None,
@@ -191,15 +195,17 @@ def evaluate(
         The response's column, if not the one used in training.
     environment
         The environments' column, if not the one used in training.
+    exposure
+        For counts: the exposure's column, if not the one used in training.
     level
-        The level of the intervals whose coverage and width are reported.
+        The level of the intervals, or sets of classes, whose coverage and size are reported.
     json
         Print JSON.
     """
     from causalshift.cli.evaluate import run
 
     with _threads(n_jobs):
-        run(model, files, reading, target=target, environment=environment, level=level, json=json)
+        run(model, files, reading, target=target, environment=environment, exposure=exposure, level=level, json=json)
 
 
 def _threads(n_jobs: int | None) -> AbstractContextManager[None]:

@@ -1,18 +1,32 @@
 """`causalshift compare`."""
 
 from pathlib import Path
+from typing import Any
 
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError
-from causalshift.base.names import split
 from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note, say, show_json, show_result
-from causalshift.cli.tables import column, read_all, response, save_model, table_for, training_arguments, training_table
+from causalshift.cli.tables import (
+    column,
+    dialect_of,
+    read_all,
+    response,
+    save_model,
+    table_for,
+    training_arguments,
+    training_table,
+    with_exposure,
+    with_targets,
+)
+from causalshift.cli.target import find_target
 from causalshift.core.inputs import to_matrix
+from causalshift.outcomes.choice import OUTCOMES
 from causalshift.robustness.comparison.compare import compare
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.evaluation import overall
 from causalshift.tables.paths import expand
+from causalshift.tables.selection import Selection
 
 
 def run(
@@ -28,7 +42,8 @@ def run(
 ) -> None:
     """Compare the methods, write the report and the model, and print the verdict."""
     output = saving.output
-    table = training_table(files, roles, reading)
+    target = find_target(files, roles, dialect_of(reading))
+    table = training_table(files, roles, reading, target, gaps=True)
     if table.environment is None:
         raise InputError(
             "compare needs environments. Name their column with --environment, or use --environment-from-filename."
@@ -42,15 +57,24 @@ def run(
         raise InputError("--report and --output name the same file. Give each its own.")
     for path in filter(None, (report, output)):
         check_output(path, [*table.paths, *tests])
-    arguments, test = training_arguments(read_all(table), table, roles), None
+    arguments = training_arguments(read_all(table), table, roles, target)
+    test: tuple[Any, ...] | None = None
     if tests:
-        targets, label = split(roles.target), table.environment
-        features = to_matrix(arguments["X"], "X")[1]
-        frame = read_all(table_for([features], tests, reading, targets, label, optional=[label], screening="test"))
-        test = frame, response(frame, targets), column(frame, label)
+        label = table.environment
+        features = to_matrix(arguments["X"], "X", gaps=True)[1]
+        responses = OUTCOMES[target.outcome].encode(arguments["y"])[1]
+        selection = with_targets(
+            Selection(environment=label, optional=[label], screening="test"), target.names, responses
+        )
+        frame = read_all(table_for(features, tests, reading, with_exposure(selection, roles.exposure), gaps=True))
+        test = frame, response(frame, target.names), column(frame, label)
+        if roles.exposure:
+            test = (*test, column(frame, roles.exposure))
+    if target.reason:
+        note(target.reason)
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
-    result = compare(**arguments, test=test, verbose=True, trust_values=True)
+    result = compare(**arguments, outcome=target.outcome, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
         from causalshift.report import write_report
@@ -77,8 +101,11 @@ def show_comparison(result: Comparison) -> None:
     if result.test_intervals is not None:
         scores = overall(result.test_intervals)
         mean, worst = scores["coverage"]
-        width = scores["width"]["mean"]
-        say(f"On the test data, 90% intervals cover {mean:.3f} (at worst {worst:.3f}), at width {width:.3g}.")
+        if "set_size" in scores:
+            kind, size = "sets of classes", f"with {scores['set_size']['mean']:.3g} classes on average"
+        else:
+            kind, size = "intervals", f"at width {scores['width']['mean']:.3g}"
+        say(f"On the test data, 90% {kind} cover {mean:.3f} (at worst {worst:.3f}), {size}.")
 
 
 def _show_json(result: Comparison) -> None:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import show_json, show_result
-from causalshift.cli.tables import as_in_training, column, model_table, open_model, read_all, response
+from causalshift.cli.tables import as_in_training, column, model_table, open_model, read_all, response, with_targets
 from causalshift.robustness.diagnosis.diagnose import diagnose
+from causalshift.tables.selection import Selection
 
 
 def run(path: Path, files: list[Path], reading: Reading, *, environment: str | None, json: bool) -> None:
@@ -13,7 +14,8 @@ def run(path: Path, files: list[Path], reading: Reading, *, environment: str | N
     model = open_model(path)
     targets = model.columns_.responses.names
     reading = as_in_training(reading, path, files)
-    table = model_table(model, files, reading, targets, environment, optional=targets)
+    selection = with_targets(Selection(environment=environment, optional=targets), targets, model.columns_.responses)
+    table = model_table(model, files, reading, selection)
     frame = read_all(table)
     y = response(frame, targets) if set(targets) <= set(frame.column_names) else None
     result = diagnose(model, frame, y, column(frame, table.environment))

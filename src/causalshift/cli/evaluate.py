@@ -3,16 +3,30 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from causalshift.base.errors import InputError
 from causalshift.base.names import split
+from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
-from causalshift.cli.tables import as_in_training, column, given, model_table, open_model, report_dropped
+from causalshift.cli.tables import (
+    as_in_training,
+    column,
+    exposure_column,
+    given,
+    model_table,
+    open_model,
+    with_exposure,
+    with_targets,
+)
 from causalshift.core.methods import method_of
-from causalshift.robustness.evaluation import combine, evaluate, overall
+from causalshift.robustness.evaluation import Evaluation, overall
+from causalshift.tables.selection import Selection
+
+_CLASS_KEY = (
+    "Lower is better for log loss and Brier score, and higher for AUC and accuracy. "
+    "Well-calibrated risks have slope 1 and intercept 0."
+)
 
 
 def run(
@@ -22,6 +36,7 @@ def run(
     *,
     target: str | None,
     environment: str | None,
+    exposure: str | None,
     level: float,
     json: bool,
 ) -> None:
@@ -32,7 +47,9 @@ def run(
         raise InputError("The model does not know its target's name. Give it with --target.")
     targets = split(target) or columns.responses.names
     reading = as_in_training(reading, path, files)
-    table = model_table(model, files, reading, targets, environment, screening="test")
+    exposure = exposure_column(model, exposure, needed=True)
+    selection = with_targets(Selection(environment=environment, screening="test"), targets, columns.responses)
+    table = model_table(model, files, reading, with_exposure(selection, exposure))
     label = table.environment
     if label is None:
         note("No environment column was found, so all rows count as one. Name it with --environment.")
@@ -43,17 +60,22 @@ def run(
             "These scores are meaningful only for randomised treatments."
         )
 
-    def score(frame: pa.Table) -> pd.DataFrame:
-        y = np.column_stack([frame[name] for name in targets])  # by position: --target may rename them
-        return evaluate(model, frame, y, environment=column(frame, label), level=level, **given(model, frame))
-
-    scores = combine(map(score, table))
-    report_dropped(table.dropped)
+    evaluation = Evaluation(model, level)
+    for frame in table:
+        # By position, since --target may rename them.
+        y = column(frame, targets[0]) if len(targets) == 1 else np.column_stack([frame[name] for name in targets])
+        evaluation.add(frame, y, environment=column(frame, label), **given(model, frame, exposure))
+    scores = evaluation.table()
+    report_reading(table.dropped, table.gaps)
     if json:
         show_json({**overall(scores).to_dict("index"), "environments": scores.to_dict("index")})
     else:
         show_table(scores)
         say()
         show_table(overall(scores))
-        if "coverage" in scores:
+        if "auc" in scores:
+            say(f"\n{_CLASS_KEY}")
+        if "set_size" in scores:
+            say(f"Coverage and set size are those of sets of classes that aim at {100 * level:g}%.")
+        elif "coverage" in scores:
             say(f"\nCoverage and width are those of intervals that aim at {100 * level:g}%. Lower scores are better.")

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,16 +10,18 @@ from pathlib import Path
 import pyarrow as pa
 
 from causalshift.base.atomic import check_output
-from causalshift.base.errors import ConvergenceError, InputError
+from causalshift.base.errors import ConvergenceError, InputError, listing
 from causalshift.cli.cluster import fit_on_cluster
 from causalshift.cli.describe import show_model, summary_as_json
-from causalshift.cli.methods import build_estimator, role_columns
+from causalshift.cli.methods import build_estimator, choose_method, role_columns
+from causalshift.cli.notes import report_reading
 from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 from causalshift.cli.printing import note, show_json
 from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, summarise_stream, weighted_rows
-from causalshift.cli.tables import report_dropped, save_model, training_arguments, training_table
+from causalshift.cli.tables import dialect_of, save_model, training_arguments, training_table
+from causalshift.cli.target import Target, find_target
 from causalshift.core.dataset import Dataset, prepare
-from causalshift.core.methods import METHODS
+from causalshift.core.methods import Method
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
 from causalshift.linear.protocols import FitsMoments
@@ -41,19 +44,21 @@ def run(
     json: bool,
 ) -> None:
     """Fit one method, calibrate it where that is possible, save it and print it."""
-    model = build_estimator(settings, roles.reference)
-    sides = role_columns(settings, has_environment=bool(roles.environment or reading.environment_from_filename))
-    beside = [name for names in sides.values() for name in names]
-    table = training_table(files, roles, reading, beside, unlabelled=settings.adapt_to is not None)
-    if saving.output:
-        check_output(saving.output, table.paths)
-    arguments = partial(training_arguments, table=table, roles=roles, sides=sides)
-    if scheduler is None:
-        data = _fit_here(model, table, arguments)
-    else:
-        summary = fit_on_cluster(model, table, arguments, scheduler)
-        data = _sample_of(summary, model, arguments)
-    if not METHODS[settings.method].causal:
+    target = find_target(files, roles, dialect_of(reading))
+    method = choose_method(settings.method, target)
+    job = Job(files, roles, settings, reading, saving, target, scheduler)
+    try:
+        model, data = job.fit(method, watch_for_gaps=settings.method is None and not method.gaps and not scheduler)
+    except GapFound as found:
+        note(
+            f"Using --method boosted, since {listing(found.columns, 3)} has gaps and {method.name} needs complete "
+            "rows. --drop-missing leaves such rows out instead."
+        )
+        method = choose_method("boosted", target)
+        model, data = job.fit(method)
+    if target.reason:
+        note(target.reason)
+    if not method.causal:
         model = _calibrated(model, data, saving.guarantee)
     if saving.output:
         save_model(model, saving.output, saving, reading)
@@ -64,26 +69,79 @@ def run(
         show_model(model)
 
 
-def _fit_here(model: Model, table: Table, arguments: Arguments) -> Dataset:
+class GapFound(Exception):
+    """The default method needs complete rows, and these predictors have gaps."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.columns = columns
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the command was told, but the method."""
+
+    files: list[Path]
+    roles: Roles
+    settings: MethodOptions
+    reading: Reading
+    saving: Saving
+    target: Target
+    scheduler: str | None
+
+    def fit(self, method: Method, *, watch_for_gaps: bool = False) -> tuple[Model, Dataset]:
+        """The fitted model, and the rows to calibrate on.
+
+        `watch_for_gaps` raises `GapFound` at the first gap, so that a complete table is read only once.
+        """
+        roles, settings, reading = self.roles, self.settings, self.reading
+        model = build_estimator(method, settings, roles.reference, self.target.outcome)
+        has_environment = bool(roles.environment or reading.environment_from_filename)
+        sides = role_columns(method, settings, has_environment=has_environment)
+        table = training_table(
+            self.files,
+            roles,
+            reading,
+            self.target,
+            gaps=method.gaps or watch_for_gaps,
+            beside=[name for names in sides.values() for name in names],
+            unlabelled=settings.adapt_to is not None,
+        )
+        if self.saving.output:
+            check_output(self.saving.output, table.paths)
+        arguments = partial(training_arguments, table=table, roles=roles, target=self.target, sides=sides)
+        if self.scheduler is not None:
+            return model, _sample_of(fit_on_cluster(model, table, arguments, self.scheduler), model, arguments)
+        return model, _fit_here(model, table, _until_a_gap(table) if watch_for_gaps else iter(table), arguments)
+
+
+def _until_a_gap(table: Table) -> Iterator[pa.Table]:
+    for batch in table:
+        if table.gaps.missing:
+            raise GapFound(list(table.gaps.missing))
+        yield batch
+
+
+def _fit_here(model: Model, table: Table, batches: Iterator[pa.Table], arguments: Arguments) -> Dataset:
     """Fit `model`, and return the rows to calibrate on.
 
     The table is streamed where the method needs only moments, unless it is small, or so wide that they are the larger.
     """
-    batches, held, cells = iter(table), deque[pa.Table](), 0
+    held, cells = deque[pa.Table](), 0
     for batch in batches:
         held.append(batch)
         cells += len(batch) * batch.num_columns
         if cells > _SMALL_CELLS and isinstance(model, FitsMoments) and len(table.features) <= _WIDEST_STREAM:
             summary = summarise_stream(chain(_drain(held), batches), arguments)
-            report_dropped(table.dropped)
+            report_reading(table.dropped, table.gaps)
             if summary is None:
                 raise InputError(NO_WEIGHT)
+            assert summary.moments is not None
             return _sample_of(summary, model.fit_moments(summary.moments), arguments)
-    report_dropped(table.dropped)
+    report_reading(table.dropped, table.gaps)
     frame = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
-    data = prepare(**arguments(frame), outcome=model.outcome_)
+    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.takes_gaps())
     model.fit_dataset(data)
     return data
 
@@ -95,7 +153,7 @@ def _drain(batches: deque[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments) -> Dataset:
-    return prepare(**arguments(summary.sample), outcome=model.outcome_, known=model.columns_)
+    return prepare(**arguments(summary.sample), outcome=model.outcome_, known=model.columns_, gaps=model.takes_gaps())
 
 
 def _calibrated(model: Model, data: Dataset, guarantee: str) -> Model:
@@ -104,5 +162,5 @@ def _calibrated(model: Model, data: Dataset, guarantee: str) -> Model:
     try:
         return Calibrated(clone(model), guarantee).calibrate(model, data)
     except (InputError, ConvergenceError) as error:
-        note(f"Could not calibrate intervals, as a fit without some environments failed: {error}")
+        note(f"Could not calibrate the model, as a fit without some environments failed: {error}")
         return model

@@ -12,7 +12,7 @@ Guarantee = Literal["average", "each"]
 if TYPE_CHECKING:
     MethodName = str
 else:
-    MethodName = Literal[tuple(method.name for method in METHODS.values() if not method.wrapper)]
+    MethodName = Literal[tuple(dict.fromkeys(row.option or row.name for row in METHODS.values() if not row.wrapper))]
 
 
 @Parameter(name="*")
@@ -26,6 +26,10 @@ class Roles:
         The column to predict. Separate several with commas.
     environment
         The column that labels each row's environment, or several, such as year,month.
+    outcome
+        What the target is. auto means classes if it is text, true and false, or has two values; otherwise continuous.
+    exposure
+        For a count: the column, such as years at risk, that its mean is proportional to.
     features
         The predictors, separated by commas. By default, every other column.
     exclude
@@ -40,6 +44,8 @@ class Roles:
 
     target: str
     environment: str | None = None
+    outcome: Literal["auto", "continuous", "count", "classes"] = "auto"
+    exposure: str | None = None
     features: str | None = None
     exclude: str | None = None
     categorical: str | None = None
@@ -55,7 +61,8 @@ class Reading:
     Parameters
     ----------
     drop_missing
-        Leave out rows with a missing value, and report how many. predict writes nan for them.
+        Leave out rows with a missing value, and report how many. predict writes nan for them. Without this, gaps in
+        the predictors are kept where the method takes them.
     decimal
         The decimal mark, where a number such as 1,234 leaves it open.
     environment_from_filename
@@ -65,7 +72,7 @@ class Reading:
     layer
         The matrix of an .h5ad file to read in place of X: a layer, raw, or an obsm entry such as X_pca.
     exact_labels
-        Keep apart labels that differ only in case or spacing, such as Aa and aa.
+        Keep apart labels that differ only in case or spacing, such as Aa and aa, and keep NA and ? as labels.
     missing
         Codes that stand for a missing value, separated by commas, such as -999,unknown. stage=99 applies to one
         column only.
@@ -92,20 +99,26 @@ class MethodOptions:
     Parameters
     ----------
     method
-        The method to fit.
+        The method to fit. By default anchor for classes and counts; for a continuous target drig, or boosted if the
+        predictors have gaps.
     gamma
-        anchor, drig: how many times stronger, in variance, than the training shifts a shift may be.
+        anchor, drig, boosted: how many times stronger, in variance, than the training shifts a shift may be.
         A number, inf, or auto (the default).
     center
         anchor, drig: the mean that the fit passes through (default: pooled).
     weights
         anchor, drig: how environments are weighted (default: size).
     alpha
-        Strength of the ridge or elastic-net penalty (default: 0).
+        Strength of the ridge or elastic-net penalty. A number or, for anchor and drig, auto (default: auto for
+        classes and counts, otherwise 0).
     l1_ratio
         anchor, drig: the lasso's share of that penalty (default: 0).
     anchors
-        anchor: columns to use as anchors.
+        anchor, boosted: columns to use as anchors.
+    n_estimators
+        boosted: the number of trees, or auto (the default).
+    max_depth
+        boosted: the greatest depth of a tree.
     penalty
         ipp, neural-ipp: the weight λ on equal risks. A number, or auto (the default).
     scoring_rule
@@ -123,24 +136,26 @@ class MethodOptions:
     adapt_to
         adaptive-drig: the environment to predict in. Its rows may lack the target.
     seed
-        Neural methods: the random seed (default: 0).
+        boosted, neural methods: the random seed (default: 0).
     steps
         Neural methods: the most training steps.
     members
         Neural methods: networks in the ensemble.
     learning_rate
-        Neural methods: the size of the training steps.
+        boosted, neural methods: the size of the training steps.
     no_intercept
         Fit no intercept.
     """
 
-    method: MethodName = "drig"
+    method: MethodName | None = None
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None
-    alpha: float | None = None
+    alpha: str | None = None
     l1_ratio: float | None = None
     anchors: str | None = None
+    n_estimators: str | None = None
+    max_depth: int | None = None
     penalty: str | None = None
     scoring_rule: Literal["log", "crps", "scrps"] | None = None
     scale_features: str | None = None

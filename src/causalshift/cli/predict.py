@@ -6,20 +6,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.arrays import Integers, Mask
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.names import split
+from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
+from causalshift.cli.predictions import ClassColumns, NumberColumns, prediction_columns
 from causalshift.cli.printing import note
-from causalshift.cli.tables import as_in_training, given, model_table, open_model, report_dropped
+from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
 from causalshift.core.inputs import to_matrix
-from causalshift.core.matrix import Matrix
-from causalshift.core.protocols import Model
-from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.diagnosis.far_values import FAR, far_values
 from causalshift.tables.output import write_table
-from causalshift.tables.selection import KEPT
+from causalshift.tables.selection import KEPT, Selection
 from causalshift.tables.table import COMPLETE
 
 MARKS = "far_values"
@@ -34,6 +33,7 @@ def run(
     level: float | None,
     quantiles: str | None,
     keep: str | None,
+    exposure: str | None,
 ) -> None:
     """Write the predictions of the model saved at `path`, a batch of rows at a time."""
     model, kept = open_model(path), list(dict.fromkeys(split(keep)))
@@ -41,24 +41,25 @@ def run(
         levels = list(dict.fromkeys(map(float, split(quantiles))))
     except ValueError:
         raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    if (levels or level is not None) and not isinstance(model, Probabilistic):
-        raise InputError(
-            "This model predicts a mean only: it was not calibrated, which takes 3 environments besides the "
-            "reference. Fit with more, or with --method ipp for a model's own intervals."
-        )
-    names = _names(model, level, levels)
-    if clashing := [name for name in kept if name in (*names, MARKS)]:
+    columns = prediction_columns(model, level, levels)
+    if clashing := [name for name in kept if name in (*columns.names, MARKS)]:
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     reading = as_in_training(reading, path, files)
-    table = model_table(model, files, reading, (), None, verbatim=kept, labelled=False, in_place=True)
+    exposed_by = exposure_column(model, exposure)
+    optional = [exposed_by] if exposed_by and not exposure else []
+    selection = with_exposure(Selection(verbatim=kept, labelled=False, optional=optional), exposed_by)
+    table = model_table(model, files, reading, selection, in_place=True)
     check_output(output, [path, *table.paths])
-    outputs = Outputs(model, level, levels, kept, check_values=not reading.trust_values)
+    if model.columns_.exposure is not None and not (exposed_by and exposed_by in table):
+        lacking = f"the column {exposed_by!r}" if exposed_by else "an exposure"
+        note(f"Without {lacking}, the predictions are per unit of exposure. --exposure names another column.")
+    outputs = Outputs(columns, kept, exposed_by, check_values=not reading.trust_values)
     try:
         write_table(output, map(outputs.of_batch, table))
     except FirstFarValue:  # the column of marks is written only where there is something to mark
         outputs.marking = True
         write_table(output, map(outputs.of_batch, table))
-    report_dropped(table.dropped, "There is no prediction for")
+    report_reading(table.dropped, table.gaps, "There is no prediction for")
     if outputs.marked_rows:
         note(
             f"Warning: {listing(outputs.marked_columns, 3)} lies over {FAR} standard deviations from its training "
@@ -78,10 +79,9 @@ class FirstFarValue(Exception):
 class Outputs:
     """Turns batches of input into batches of output, and counts the rows that it marks."""
 
-    model: Model
-    level: float | None
-    quantiles: list[float]
+    columns: NumberColumns | ClassColumns
     kept: list[str]
+    exposure: str | None
     check_values: bool
     marking: bool = False
     marked_rows: int = 0
@@ -89,19 +89,16 @@ class Outputs:
 
     def of_batch(self, frame: pa.Table) -> pa.Table:
         """The kept columns, the predictions and, if `marking`, the names of each row's far values."""
-        names = _names(self.model, self.level, self.quantiles)
-        # A row with a gap gets NaN, which keeps the later rows beside their input. An empty line would be skipped.
-        results, rows, usable = np.full((len(names), len(frame)), np.nan), np.arange(len(frame)), frame
+        # A dropped row gets NaN, which keeps the later rows beside their input. An empty line would be skipped.
+        model, rows, usable = self.columns.model, np.arange(len(frame)), frame
         if COMPLETE in frame.column_names:
             rows, usable = rows[frame[COMPLETE].to_numpy()], frame.filter(frame[COMPLETE])
-        far: dict[str, Mask] = {}
-        if len(usable):
-            X = to_matrix(usable, "X", self.model.columns_.features)[0]
-            far = far_values(self.model, X) if self.check_values else {}
-            if far and not self.marking:
-                raise FirstFarValue
-            results[:, rows] = _predictions(self.model, X, given(self.model, usable), self.level, self.quantiles)
-        output = pa.table([*(frame[KEPT + name] for name in self.kept), *results], [*self.kept, *names])
+        X = to_matrix(usable, "X", model.columns_.features, gaps=model.takes_gaps())[0] if len(usable) else None
+        far = far_values(model, X) if X is not None and self.check_values else {}
+        if far and not self.marking:
+            raise FirstFarValue
+        results = self.columns.of(X, given(model, usable, self.exposure), rows, len(frame))
+        output = pa.table([*(frame[KEPT + name] for name in self.kept), *results], [*self.kept, *self.columns.names])
         return output.append_column(MARKS, self._marks(far, rows, len(frame))) if self.marking else output
 
     def _marks(self, far: dict[str, Mask], rows: Integers, count: int) -> pa.Array:
@@ -112,26 +109,3 @@ class Outputs:
         column = pa.array(marks, pa.string())
         self.marked_rows += count - column.null_count
         return column
-
-
-def _names(model: Model, level: float | None, quantiles: list[float]) -> list[str]:
-    responses = model.columns_.responses.names
-    kinds = ["prediction"] if level is None else ["prediction", "lower", "upper"]
-    kinds += [f"q{q}" for q in quantiles]
-    return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
-
-
-def _predictions(
-    model: Model, X: Matrix, others: dict[str, pa.Table], level: float | None, quantiles: list[float]
-) -> Floats:
-    """(outputs, rows), in the order of `_names`."""
-    if level is None and not quantiles:
-        parts = [model.predict(X, **others)]
-    else:
-        assert isinstance(model, Probabilistic)
-        distribution = model.predict_distribution(X, **others)
-        parts = [distribution.mean]
-        parts += [] if level is None else [distribution.interval(level)]
-        parts += [distribution.quantiles(quantiles)] if quantiles else []
-    values = np.concatenate([part.reshape(X.length, model.columns_.responses.width, -1) for part in parts], axis=2)
-    return values.reshape(X.length, -1).T

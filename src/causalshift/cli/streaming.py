@@ -1,5 +1,6 @@
 """Fitting from files in memory that does not grow with the rows: the moments, and a sample to calibrate on."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from causalshift.base.arrays import Floats
-from causalshift.base.labels import Labelled
+from causalshift.base.labels import Label, Labelled
 from causalshift.base.threads import map_ahead
+from causalshift.core.dataset import to_environments
 from causalshift.core.partitions import dataset_of, partition_or_none
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -29,11 +31,11 @@ class SampledRows:
     environments: Labelled
     keys: Floats
 
-    def within(self, moments: Moments) -> "SampledRows":
-        """The rows that stay in the sample, given each environment's size in `moments`."""
-        quota = sample_quota(len(moments.labels), min(50_000, _SAMPLE_CELLS // moments.columns.width))
-        counts = moments.rows
-        rates = quota / np.array([counts[label] for label in self.environments.labels])
+    def within(self, summary: "StreamSummary") -> "SampledRows":
+        """The rows that stay in the sample, given each environment's size in `summary`."""
+        width = self.frame.num_columns if summary.moments is None else summary.moments.columns.width
+        quota = sample_quota(len(summary.rows), min(50_000, _SAMPLE_CELLS // width))
+        rates = quota / np.array([summary.rows[label] for label in self.environments.labels])
         rows = np.flatnonzero(self.keys < rates[self.environments.codes])
         if len(rows) == len(self.keys):
             return self
@@ -44,15 +46,21 @@ class SampledRows:
 class StreamSummary:
     """What is kept of some batches. Two add up to the summary of both."""
 
-    moments: Moments
+    rows: Counter[Label]  # by environment
+    moments: Moments | None  # None for a model that has no use for them
     samples: list[SampledRows]
 
     def __add__(self, other: "StreamSummary") -> "StreamSummary":
-        return StreamSummary(self.moments + other.moments, self.samples + other.samples).thinned()
+        return self.joined(other).thinned()
+
+    def joined(self, other: "StreamSummary") -> "StreamSummary":
+        """The summary of both, with all of their sampled rows."""
+        moments = None if self.moments is None or other.moments is None else self.moments + other.moments
+        return StreamSummary(self.rows + other.rows, moments, self.samples + other.samples)
 
     def thinned(self) -> "StreamSummary":
         """Drop the sampled rows that the environments' sizes so far leave no room for."""
-        thinned = [each.within(self.moments) for each in self.samples]
+        thinned = [each.within(self) for each in self.samples]
         samples = [each for each in thinned if len(each.keys)]
         return replace(self, samples=samples)
 
@@ -71,21 +79,25 @@ def weighted_rows(frame: pa.Table, arguments: Arguments) -> pa.Table:
     return frame if kept.all() else frame.filter(kept)
 
 
-def summarise_stream(frames: Iterable[pa.Table], arguments: Arguments, seed: int = 0) -> StreamSummary | None:
+def summarise_stream(
+    frames: Iterable[pa.Table], arguments: Arguments, seed: int = 0, *, with_moments: bool = True
+) -> StreamSummary | None:
     """One pass over the batches. None if no row counts."""
 
-    def summarise(frame: pa.Table) -> tuple[Moments, pa.Table, Labelled] | None:
+    def summarise(frame: pa.Table) -> tuple[Moments | None, pa.Table, Labelled] | None:
         frame = weighted_rows(frame, arguments)
         if (part := partition_or_none(CONTINUOUS, **arguments(frame))) is None:
             return None
+        if not with_moments:
+            return None, frame, to_environments(part.arguments.get("environment"), len(frame))
         data = dataset_of(part)
         return moments_of(data), frame, data.environments
 
     rng, total = np.random.default_rng(seed), None
     for count, (moments, frame, environments) in enumerate(filter(None, map_ahead(summarise, frames)), 1):
-        moments = moments if total is None else total.moments + moments
-        samples = SampledRows(frame, environments, rng.random(len(frame))).within(moments)
-        total = StreamSummary(moments, [*(total.samples if total else ()), samples])
+        own = StreamSummary(Counter(environments.rows), moments, [])
+        total = own if total is None else total.joined(own)
+        total.samples.append(SampledRows(frame, environments, rng.random(len(frame))).within(total))
         if count.bit_count() == 1:  # each time the batches have doubled
             total = total.thinned()
     return total and total.thinned()

@@ -1,6 +1,5 @@
 """From options and saved models to the tables that commands read."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from causalshift.base.errors import InputError, counted
+from causalshift.base.errors import InputError
 from causalshift.base.names import split
+from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading, Roles, Saving
-from causalshift.cli.printing import note
+from causalshift.cli.target import Target
 from causalshift.core.protocols import Model
 from causalshift.core.schema import Schema
 from causalshift.linear.moments import Moments
@@ -23,12 +23,28 @@ from causalshift.tables.table import FILENAME, Table
 
 
 def training_table(
-    files: Sequence[Path], roles: Roles, reading: Reading, beside: Sequence[str] = (), unlabelled: bool = False
+    files: Sequence[Path],
+    roles: Roles,
+    reading: Reading,
+    target: Target,
+    *,
+    gaps: bool,
+    beside: Sequence[str] = (),
+    unlabelled: bool = False,
 ) -> Table:
-    """`beside` names columns with a role of their own, such as anchors. `unlabelled` rows may lack the target."""
+    """The table to fit to.
+
+    With `gaps`, predictors keep theirs unless the user drops such rows. `beside` names columns with a role of their
+    own, such as anchors. `unlabelled` rows may lack the target.
+    """
+    weights = [name for name in (roles.sample_weight, roles.exposure) if name]
+    if set(weights) & set(target.names):
+        raise InputError("One column is named for two roles: the target, and a weight or exposure. Choose one.")
     selection = Selection(
-        numbers=[*split(roles.target), *filter(None, [roles.sample_weight])],
-        weights=roles.sample_weight,
+        numbers=weights if target.values.text else [*target.names, *weights],
+        classes={target.names[0]: ()} if target.values.text else {},
+        weights=weights,
+        keep_missing=gaps and not reading.drop_missing,
         screening="training",
         beside=beside,
         gaps=split(roles.target) if unlabelled else (),
@@ -37,25 +53,25 @@ def training_table(
         environment=roles.environment,
         categorical=split(roles.categorical),
     )
-    table = Table(files, selection, _dialect(reading))
+    table = Table(files, selection, dialect_of(reading))
     if not table.features:
         raise InputError("No column is left to predict from. Check --features and --exclude.")
     return table
 
 
-def _dialect(reading: Reading) -> Dialect:
+def dialect_of(reading: Reading) -> Dialect:
+    """The reading options, as the readers take them."""
     options: dict[str, Any] = asdict(reading) | {"missing": tuple(split(reading.missing))}
     return Dialect(**options)
 
 
 def training_arguments(
-    frame: pa.Table, table: Table, roles: Roles, sides: dict[str, list[str]] | None = None
+    frame: pa.Table, table: Table, roles: Roles, target: Target, sides: dict[str, list[str]] | None = None
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
-    arguments = {"X": frame.select(table.features), "y": response(frame, split(roles.target))}
-    for role, name in (("environment", table.environment), ("sample_weight", roles.sample_weight)):
-        if name is not None:
-            arguments[role] = column(frame, name)
+    arguments = {"X": frame.select(table.features), "y": response(target.spelt(frame), target.names)}
+    single = {"environment": table.environment, "sample_weight": roles.sample_weight, "exposure": roles.exposure}
+    arguments |= {role: column(frame, name) for role, name in single.items() if name is not None}
     return arguments | {role: frame.select(names) for role, names in (sides or {}).items()}
 
 
@@ -96,61 +112,81 @@ def open_model(path: Path) -> Model:
 
 
 def table_for(
-    schemas: Sequence[Schema],
+    features: Schema,
     files: Sequence[Path],
     reading: Reading,
-    targets: Sequence[str] = (),
-    environment: str | None = None,
+    selection: Selection,
+    *,
+    gaps: bool,
     in_place: bool = False,
-    **rest: Any,
 ) -> Table:
-    """A table with a fitted model's columns, each read as it was in training."""
-    kinds = [pair for schema in schemas for pair in zip(schema.names, schema.levels, strict=True)]
-    selection = Selection(
-        numbers=[*(name for name, levels in kinds if levels is None), *targets],
-        labels=[name for name, levels in kinds if levels],
+    """A table with the columns of `selection`, and with a fitted model's predictors read as they were in training."""
+    selection = replace(
+        _with_columns(selection, features),
+        fitted=dict(zip(features.names, features.levels, strict=True)),
+        keep_missing=gaps and not reading.drop_missing,
         features=(),
-        environment=environment,
-        **rest,
     )
-    return Table(files, selection, _dialect(reading), in_place=in_place)
+    return Table(files, selection, dialect_of(reading), in_place=in_place)
+
+
+def _with_columns(selection: Selection, schema: Schema) -> Selection:
+    columns = list(zip(schema.names, schema.levels, strict=True))
+    return replace(
+        selection,
+        numbers=[*(name for name, levels in columns if levels is None), *selection.numbers],
+        labels=[*(name for name, levels in columns if levels), *selection.labels],
+    )
+
+
+def with_targets(selection: Selection, names: Sequence[str], responses: Schema) -> Selection:
+    """Add the columns that stand for a model's `responses`: labels if its classes are no numbers."""
+    if any(isinstance(each, str | bool) for each in responses.classes):
+        return replace(selection, classes=dict.fromkeys(names, responses.levels[0] or ()))
+    return replace(selection, numbers=[*selection.numbers, *names])
+
+
+def with_exposure(selection: Selection, name: str | None) -> Selection:
+    """Add the exposure's column, if there is one."""
+    return replace(selection, numbers=[*selection.numbers, name], weights=[name]) if name else selection
+
+
+def exposure_column(model: Model, option: str | None, *, needed: bool = False) -> str | None:
+    """The column that `--exposure` names, or else the one that the model was trained with."""
+    if option and model.outcome_.name != "count":
+        raise InputError("--exposure applies to models for counts, and this is not one. Remove it.")
+    if needed and not option and model.columns_.exposure == "":
+        raise InputError("The model does not know its exposure's name. Give it with --exposure.")
+    return option or model.columns_.exposure or None
 
 
 def model_table(
-    model: Model,
-    files: Sequence[Path],
-    reading: Reading,
-    targets: Sequence[str],
-    environment: str | None,
-    optional: Sequence[str] = (),
-    **rest: Any,
+    model: Model, files: Sequence[Path], reading: Reading, selection: Selection, *, in_place: bool = False
 ) -> Table:
     """The model's own environment column and DIV's covariates are read where the file has them."""
-    covariates, own = model.columns_.covariates, model.columns_.environment
-    if own == FILENAME and not environment:  # trained on one file for each environment
+    columns, own = model.columns_, model.columns_.environment
+    if own == FILENAME and not selection.environment:  # trained on one file for each environment
         reading = replace(reading, environment_from_filename=True)
-    own = None if environment or {own, *split(own)} & set(model.columns_.features.names) else own
-    optional = [*optional, *covariates.names, *filter(None, [own])]
-    return table_for(
-        [model.columns_.features, covariates], files, reading, targets, environment or own, optional=optional, **rest
+    if selection.environment or {own, *split(own)} & set(columns.features.names):
+        own = None
+    selection = replace(
+        _with_columns(selection, columns.covariates),
+        environment=selection.environment or own,
+        optional=[*selection.optional, *columns.covariates.names, *filter(None, [own])],
     )
+    return table_for(columns.features, files, reading, selection, gaps=model.takes_gaps(), in_place=in_place)
 
 
 def read_all(table: Table) -> pa.Table:
-    """The whole table, with a note on any rows that were dropped."""
+    """The whole table, with notes on what it lacked."""
     frame = table.read()
-    report_dropped(table.dropped)
+    report_reading(table.dropped, table.gaps)
     return frame
 
 
-def given(model: Model, frame: pa.Table) -> dict[str, pa.Table]:
-    """DIV's covariates, where the table has any of them."""
+def given(model: Model, frame: pa.Table, exposure: str | None = None) -> dict[str, Any]:
+    """A count's exposure and DIV's covariates, where the table has them."""
+    if exposure in frame.column_names:
+        return {"exposure": frame[exposure].to_numpy()}
     names = model.columns_.covariates.names
     return {"covariates": frame} if set(names) & set(frame.column_names) else {}
-
-
-def report_dropped(dropped: Counter[str], fate: str = "Dropped") -> None:
-    """Say how many rows had a missing value, by environment."""
-    if dropped:
-        counts = ", ".join(f"{label}: {count:,}" for label, count in sorted(dropped.items()))
-        note(f"{fate} {counted(dropped.total(), 'row')} with missing values ({counts}).")

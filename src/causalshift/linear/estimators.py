@@ -15,6 +15,7 @@ from causalshift.core.partitions import Partitions, prepare_parts
 from causalshift.core.protocols import Fact
 from causalshift.core.schema import Columns
 from causalshift.core.state import State
+from causalshift.linear.alpha import with_alpha
 from causalshift.linear.fit_state import read_fit, write_fit
 from causalshift.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.linear.model import LinearModel
@@ -40,7 +41,7 @@ class GammaModel(LinearModel[LinearFit]):
         reference: Any = None,
         center: str = "pooled",
         weights: str | Mapping[Any, float] = "size",
-        alpha: float = 0.0,
+        alpha: float | str = 0.0,
         l1_ratio: float = 0.0,
         fit_intercept: bool = True,
     ) -> None:
@@ -61,10 +62,11 @@ class GammaModel(LinearModel[LinearFit]):
         check_choice("center", self.center, ("pooled", "reference"))
         if not isinstance(self.weights, Mapping):
             check_choice("weights, unless a mapping from label to weight,", self.weights, ("size", "equal"))
-        alpha, ratio = check_number("alpha", self.alpha), check_number("l1_ratio", self.l1_ratio, 1)
+        alpha, ratio = check_tunable("alpha", self.alpha), check_number("l1_ratio", self.l1_ratio, 1)
+        gamma = check_tunable("gamma", self.gamma, infinite=True)
         center = self.center if self.fit_intercept else "origin"
-        settings = Settings(self._method, center, alpha * (1 - ratio), alpha * ratio)
-        return Request(settings, check_tunable("gamma", self.gamma, infinite=True), self.reference, self.weights)
+        settings = with_alpha(Settings(self._method, center, 1 - ratio, ratio), 1 if alpha is None else alpha)
+        return Request(settings, gamma, self.reference, self.weights, auto_alpha=alpha is None)
 
     def _keep(self, fit: LinearFit) -> Self:
         self._record = fit
@@ -118,6 +120,11 @@ class GammaModel(LinearModel[LinearFit]):
         return self._fitted.gamma
 
     @property
+    def alpha_(self) -> float:
+        """The strength of the penalty in use."""
+        return self._fitted.settings.ridge + self._fitted.settings.lasso
+
+    @property
     def gamma_max_(self) -> float:
         """The γ from which the objective has no minimiser; infinite for anchor regression."""
         return self._fitted.gamma_max
@@ -133,8 +140,8 @@ class GammaModel(LinearModel[LinearFit]):
         return self._fitted.held_out
 
     def tuned_settings(self) -> dict[str, Any]:
-        """Return γ and the reference in use, by name."""
-        return {"gamma": self.gamma_, "reference": self.reference_}
+        """Return γ, alpha and the reference in use, by name."""
+        return {"gamma": self.gamma_, "alpha": self.alpha_, "reference": self.reference_}
 
     def kept_in_training(self) -> list[Label]:
         """Return the reference's label, if the fit has one."""
@@ -155,7 +162,8 @@ class GammaModel(LinearModel[LinearFit]):
             A sequence of v fitted models, with `.values`, `.coefs` and `.intercepts`.
         """
         gammas = check_values("gamma", values, infinite=True)
-        models = [self._with(self._fitted.at(gamma), gamma=gamma) for gamma in gammas]
+        alpha = self.alpha_ if self.alpha == "auto" else self.alpha
+        models = [self._with(self._fitted.at(gamma), gamma=gamma, alpha=alpha) for gamma in gammas]
         coefs = np.array([model.coef_ for model in models])
         return ModelPath(gammas, models, coefs, np.array([model.intercept_ for model in models]))
 
@@ -203,11 +211,14 @@ class GammaModel(LinearModel[LinearFit]):
         return table.iloc[:, 0].rename("standard_error") if self.columns_.flat else table
 
     def _facts(self) -> dict[str, Fact]:
-        return {
+        facts = {
             "gamma": Fact(self.gamma_, "how many times stronger than in training a shift may be"),
             "gamma_max": Fact(self.gamma_max_, "from here on there is no fit"),
             **reference_fact(self.reference_),
         }
+        if self.alpha_:
+            facts["alpha"] = Fact(self.alpha_, "the strength of the penalty on the coefficients")
+        return facts
 
     def _write_record(self, *, statistics: bool) -> State:
         return super()._write_record(statistics=statistics) | write_fit(self._fitted, statistics=statistics)
@@ -233,8 +244,11 @@ class AnchorRegression(GammaModel):
         The mean that the fitted line passes through.
     weights : "size", "equal" or a mapping from label to weight
         How much each environment counts.
-    alpha, l1_ratio : float
+    alpha : "auto" or a number
         Elastic net: α(ρ‖b‖₁ + (1 − ρ)‖b‖²/2) is added to half the objective, as in scikit-learn.
+        "auto" chooses by held-out environments: at the given γ, or at γ = 1 before γ is chosen.
+    l1_ratio : float
+        The lasso's share ρ.
     fit_intercept : bool
         False takes the line through the origin.
 
@@ -242,8 +256,8 @@ class AnchorRegression(GammaModel):
     ----------
     coef_ : ndarray of shape (p,), or (k, p) if y was 2-D
     intercept_ : float, or ndarray of shape (k,)
-    gamma_ : float
-        The γ in use.
+    gamma_, alpha_ : float
+        The γ and the α in use.
     held_out_ : HeldOutRisks or None
         The risks that "auto" chose by.
     reference_ : label or None
@@ -302,7 +316,7 @@ class DRIG(GammaModel):
 
     Attributes
     ----------
-    coef_, intercept_, gamma_, held_out_, moments_
+    coef_, intercept_, gamma_, alpha_, held_out_, moments_
         As in `AnchorRegression`.
     gamma_max_ : float
         The γ from which the objective has no minimiser.

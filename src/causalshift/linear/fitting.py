@@ -1,5 +1,6 @@
 """Anchor regression and DRIG as pure functions from data or moments to a frozen record."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.schema import Columns
+from causalshift.linear.alpha import choose_alpha, with_alpha
 from causalshift.linear.disclosure import FEWEST_ROWS
 from causalshift.linear.grouping import SHARED, shared_groups
 from causalshift.linear.moments import Moments, moments_of
@@ -25,12 +27,13 @@ from causalshift.selection.rule import HeldOutRisks, choose
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for. `gamma` is None for "auto"."""
+    """What the user asked for. `gamma` is None for "auto". With `auto_alpha`, `settings` are those at alpha = 1."""
 
     settings: Settings
     gamma: float | None
     reference: Any = None
     weights: Any = "size"
+    auto_alpha: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,11 +82,11 @@ def fit_data(data: Dataset, request: Request) -> LinearFit:
     columns, space = data.columns, None
     _check_shape(data.environments.counts, columns, request.settings)
     if data.X.width > len(data) and request.settings.penalised:
-        data, space = reduce_columns(data, request.settings)
+        data, space = reduce_columns(data, with_alpha(request.settings, 0 if request.auto_alpha else 1))
     groups = shared_groups(
         data,
         request.reference,
-        shared=SHARED if request.gamma is None else 1,
+        shared=SHARED if request.gamma is None or request.auto_alpha else 1,
         automatic=request.settings.needs_reference,
     )
     if groups is not None and request.weights != "size":
@@ -105,6 +108,10 @@ def fit_moments(moments: Moments, request: Request, space: RowSpace | None = Non
     weights = environment_weights(request.weights, moments.labels, moments.masses)
     with blas_for(columns.width):
         reference = _reference(moments, weights, request)
+        if request.auto_alpha:
+            # An infinite γ leaves a penalty nothing to do, and "auto" starts its search from the pooled fit.
+            at = 1.0 if request.gamma is None or request.gamma == math.inf else request.gamma
+            settings = with_alpha(settings, choose_alpha(moments, weights, reference, settings, at, space))
         solver = build_solver(moments, weights, reference, settings, space)
         gamma, held_out = request.gamma, None
         if gamma is None:
@@ -139,7 +146,7 @@ def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None
     if unknowns > rows and not settings.penalised:
         raise InputError(
             f"There are more coefficients ({unknowns:,}) than rows ({rows:,}), so many fits are equally good. "
-            "Set alpha above 0 for a ridge or lasso penalty, or select fewer columns."
+            'Set alpha above 0 or to "auto" for a ridge or lasso penalty, or select fewer columns.'
         )
 
 

@@ -23,7 +23,8 @@ def standard_errors(fit: LinearFit, data: Dataset, request: Request) -> Floats:
     """
     if fit.settings.penalised:
         raise InputError("Standard errors are not valid for penalised coefficients. Fit with alpha=0.")
-    again = _fit_again(fit, data, replace(request, settings=fit.settings, gamma=fit.gamma, reference=fit.reference))
+    request = replace(request, settings=fit.settings, gamma=fit.gamma, reference=fit.reference, auto_alpha=False)
+    again = _fit_again(fit, data, request)
     spectrum, objective = again.required_solver().spectrum, again.required_solver().objective
     size_weights = request.weights == "size"
     if not size_weights and min(fit.rows.values()) < 2:

@@ -7,7 +7,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.base.errors import InputError
 from causalshift.linear.moments import Moments
-from causalshift.linear.objective import group_risks, residual_weights
+from causalshift.linear.objective import Objective, group_risks, residual_weights
 from causalshift.linear.solver import Solver, build_solver
 from causalshift.selection.folds import FEWEST_HELD_OUT, MOST_FOLDS, deal
 from causalshift.selection.rule import HeldOutRisks
@@ -49,20 +49,27 @@ def group_folds(moments: Moments, groups: Integers, most: int) -> list[Integers]
     return deal(groups, means_by_code(moments.groups, response, moments.masses), most)
 
 
+def response_shares(objective: Objective) -> Floats:
+    """Weights (k,) that make several responses count alike, whatever their units."""
+    variance = np.diag(objective.pooled)[len(objective.free) :]
+    return variance.mean() / len(variance) / np.where(variance > 0, variance, np.inf)
+
+
+def mean_risks(held: Moments, coefs: Floats, center: Floats, shares: Floats) -> Floats:
+    """The risk (groups, v) of each of v fits (v, p, k), averaged over the responses with these `shares`."""
+    risks = group_risks(held, np.hstack([*residual_weights(coefs)]), center)
+    return risks.reshape(len(risks), len(coefs), -1) @ shares
+
+
 def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, full: Solver) -> HeldOutRisks:
     """The held-out risks along `GAMMAS`, with the settings of the `full` fit."""
-    # Several responses count alike, whatever their units.
-    variance = np.diag(full.objective.pooled)[len(full.objective.free) :]
-    shares = variance.mean() / len(variance) / np.where(variance > 0, variance, np.inf)
+    shares = response_shares(full.objective)
 
     def risks_of(kept: Floats, held: Moments) -> Floats:
         solver = build_solver(moments, kept, reference, full.settings, full.space)
         usable = [j for j, gamma in enumerate(GAMMAS) if solver.spectrum.admits(gamma) and full.spectrum.admits(gamma)]
-        residuals = np.hstack([*residual_weights(solver.reduced(GAMMAS[usable]))])
         risks = np.full((len(held.scatter), len(GAMMAS)), np.inf)
-        risks[:, usable] = (
-            group_risks(held, residuals, solver.objective.center).reshape(len(risks), len(usable), -1) @ shares
-        )
+        risks[:, usable] = mean_risks(held, solver.reduced(GAMMAS[usable]), solver.objective.center, shares)
         return risks
 
     too_few = InputError(

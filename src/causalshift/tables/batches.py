@@ -1,6 +1,6 @@
 """One file as checked batches, parsed side by side and handed on in order."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 from causalshift.base.errors import InputError
@@ -13,7 +13,9 @@ from causalshift.tables.source import Cells, Dialect, Piece, Source, first_rows
 from causalshift.tables.stray_rows import TOTALS, TotalsWatch
 
 
-def read_batches(source: Source, kinds: dict[str, Kind], dialect: Dialect) -> Iterator[Batch]:
+def read_batches(
+    source: Source, kinds: dict[str, Kind], dialect: Dialect, predictors: Collection[str]
+) -> Iterator[Batch]:
     """No batch is empty. Each has the columns of `kinds`, and may have one more, with no name."""
     header = Header(source.path, source.names)
     positions = [header.position(name.removeprefix(KEPT * (kind == "verbatim"))) for name, kind in kinds.items()]
@@ -32,7 +34,7 @@ def read_batches(source: Source, kinds: dict[str, Kind], dialect: Dialect) -> It
 
     def work(piece: Piece | Cells) -> Batch:
         cells = piece if isinstance(piece, Cells) else parse(piece)
-        return convert(source, cells, kinds, notation, dialect)
+        return convert(source, cells, kinds, notation, dialect, predictors)
 
     watch, last_row = TotalsWatch(), 0
     parsed_or_not: Iterator[Piece | Cells] = chain([head], pieces)

@@ -1,7 +1,7 @@
 """One file's cells as checked numbers and labels, with errors that name the file, row and column."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from causalshift.base.arrays import Integers
 from causalshift.base.canonical import with_decimal_point
 from causalshift.base.categories import check_categories
-from causalshift.base.errors import InputError
+from causalshift.base.errors import GAP_TAKERS, InputError
 from causalshift.base.labels import encode_labels, factorize_arrow, label_text
 from causalshift.tables import stray_rows
 from causalshift.tables.numbers import BadCell, Notation, is_missing, is_number, is_text, is_truth_value, to_numbers
@@ -20,6 +20,8 @@ from causalshift.tables.source import Cells, Dialect, Source
 
 Kind = Literal["number", "label", "number or missing", "label or missing", "verbatim"]
 _SAMPLE_CELLS = 20_000
+_SCANNED_CELLS = 2**14
+_MISSING = "the value is missing. Fill it in, or leave such rows out with --drop-missing."
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,23 @@ def sample_of(column: Any, width: int) -> list[str]:
     """A column's first cells, if it is text."""
     head = column[: max(_SAMPLE_CELLS // width, 10)]
     return head.drop_null().to_pylist()[:2000] if is_text(column.type) else []
+
+
+def from_first_value(column: Any, missing: Sequence[str]) -> Any:
+    """A column from its first cell that is not missing; empty if there is none."""
+    for start in range(0, len(column), _SCANNED_CELLS):
+        cells = column[start : start + _SCANNED_CELLS]
+        if not start and not _is_gap(cells[0].as_py(), missing):
+            return column
+        codes, distinct = factorize_arrow(cells)
+        present = np.array([*(not _is_gap(value, missing) for value in distinct), False])[codes]
+        if present.any():
+            return column[start + int(present.argmax()) :]
+    return column[:0]
+
+
+def _is_gap(value: Any, missing: Sequence[str]) -> bool:
+    return value is None or is_missing(str(value), missing)
 
 
 def infer_kind(name: str, column: Any, width: int, missing: Sequence[str]) -> Kind:
@@ -64,7 +83,14 @@ def _holds_numbers(column: Any, width: int, codes: Sequence[str]) -> bool:
     return most_cells or 2 * len(numbers) > len(cells)
 
 
-def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Notation, dialect: Dialect) -> Batch:
+def convert(
+    source: Source,
+    cells: Cells,
+    kinds: dict[str, Kind],
+    notation: Notation,
+    dialect: Dialect,
+    predictors: Collection[str],
+) -> Batch:
     """Read each column as its kind. A missing value is an error, unless the kind or the dialect allows it."""
     columns: dict[str, Any] = {}
     complete = None
@@ -83,10 +109,7 @@ def convert(source: Source, cells: Cells, kinds: dict[str, Kind], notation: Nota
                 if kind != "label" and np.isinf(values).any():
                     raise BadCell(int(np.isinf(values).argmax()), "the value is infinite. Mend or remove it.")
                 if not dialect.drop_missing:
-                    raise BadCell(
-                        int(present.argmin()),
-                        "the value is missing. Fill it in, or leave such rows out with --drop-missing.",
-                    )
+                    raise BadCell(int(present.argmin()), f"{_MISSING} {GAP_TAKERS}" if name in predictors else _MISSING)
                 complete = present if complete is None else complete & present
         except BadCell as bad:
             raise _locate(source, cells, list(kinds.values()), name, bad) from None
@@ -111,6 +134,6 @@ def _to_labels(column: Any, missing: Sequence[str], *, decimal_comma: bool = Fal
 def _locate(source: Source, cells: Cells, kinds: Sequence[Kind], name: str, bad: BadCell) -> InputError:
     where = f"{source.path}, row {cells.rows[bad.index]}, column {name!r}"
     row = [str(column[bad.index].as_py()) for column in cells.columns]
-    number_cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind == "number"]
+    number_cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind.startswith("number")]
     cause = stray_rows.explain(row, number_cells) if source.typed_by_hand else None
     return InputError(f"{where}: {bad.problem}" if cause is None else f"{where}: {cause}")

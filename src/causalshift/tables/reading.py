@@ -10,6 +10,7 @@ from causalshift.tables.formats import Readable
 from causalshift.tables.selection import Selection
 from causalshift.tables.source import Dialect
 from causalshift.tables.table import Table
+from causalshift.tables.target import holds_labels
 
 
 def read_table(
@@ -22,6 +23,7 @@ def read_table(
     categorical: Sequence[str] = (),
     environment_from_filename: bool = False,
     drop_missing: bool = False,
+    keep_missing: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
@@ -37,7 +39,7 @@ def read_table(
     ----------
     files : path, pattern, Parquet folder, a list of them, or AnnData
     target : str or list of str
-        Columns that must be numbers.
+        Columns that must be complete. One alone may hold labels, which are classes; otherwise they are numbers.
     environment : str, optional
         The column of labels, or several separated by commas.
     features : list of str, optional
@@ -50,6 +52,9 @@ def read_table(
         Add a column "filename" of labels.
     drop_missing : bool
         Leave out rows with a missing value. `attrs["dropped"]` counts them by environment.
+    keep_missing : bool
+        Keep gaps in the other columns than the target and the environment, as NaN, for the estimators that take them.
+        `attrs["missing"]` counts them by column. `drop_missing` then drops only rows that lack one of those two.
     decimal : "." or ",", optional
         The decimal mark, where a number such as 1,234 leaves it open.
     sheet : str, optional
@@ -72,14 +77,6 @@ def read_table(
     def names(given: str | Sequence[str]) -> list[str]:
         return [given] if isinstance(given, str) else list(given)
 
-    selection = Selection(
-        numbers=names(target),
-        features=None if features is None else names(features),
-        exclude=names(exclude),
-        environment=environment,
-        categorical=names(categorical),
-        screening="training",
-    )
     dialect = Dialect(
         decimal=decimal,
         drop_missing=drop_missing,
@@ -90,9 +87,23 @@ def read_table(
         missing=tuple(map(str, np.atleast_1d(np.array(missing, dtype=object)))),
         trust_values=trust_values,
     )
+    targets = names(target)
+    is_text = len(targets) == 1 and holds_labels(files, targets[0], dialect)
+    selection = Selection(
+        numbers=() if is_text else targets,
+        classes={targets[0]: ()} if is_text else {},
+        keep_missing=keep_missing,
+        features=None if features is None else names(features),
+        exclude=names(exclude),
+        environment=environment,
+        categorical=names(categorical),
+        screening="training",
+    )
     table = Table(files, selection, dialect)
     frame = table.read().to_pandas()
     for name, column in frame.select_dtypes("category").items():
-        frame[name] = column.cat.set_categories(sorted_levels(column.unique()))
+        frame[name] = column.cat.set_categories(sorted_levels(column.dropna().unique()))
     frame.attrs["dropped"] = dict(table.dropped)
+    if keep_missing:
+        frame.attrs["missing"] = dict(table.gaps.missing)
     return frame

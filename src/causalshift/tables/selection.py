@@ -1,14 +1,14 @@
 """Which of a file's columns are read, and as what."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from causalshift.base.errors import InputError, listing
 from causalshift.base.names import split
-from causalshift.tables.convert import Kind, infer_kind, sample_of
+from causalshift.tables.convert import Kind
 from causalshift.tables.header import Header
-from causalshift.tables.source import Dialect, Source, first_rows
+from causalshift.tables.source import Source
 
 KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
 
@@ -17,6 +17,9 @@ KEPT = "kept "  # starts the name of a verbatim column, which may be read as a p
 class Selection:
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # text targets, with their classes if known
+    fitted: Mapping[str, Sequence[str] | None] = field(default_factory=dict)  # a model's predictors, with their levels
+    keep_missing: bool = False  # whether predictors keep their gaps, and a file may lack some of them
     features: Sequence[str] | None = None  # read as their cells suggest; None for every other column
     beside: Sequence[str] = ()  # read like features, for another role
     exclude: Sequence[str] = ()
@@ -26,7 +29,7 @@ class Selection:
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
     gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
     labelled: bool = True  # False lets a row lack its environment, which then only serves to count dropped rows
-    weights: str | None = None  # one of the numbers, which may take any value in any environment
+    weights: Sequence[str] = ()  # of the numbers, weights and exposures, which may take any value in any environment
     screening: Literal["training", "test", None] = None  # how the numbers are searched for non-measurements
     optional: Sequence[str] = ()  # of the above, those that a file may lack
 
@@ -39,7 +42,7 @@ class Selection:
         """The columns whose kind is given, features aside."""
         kinds: dict[str, Kind] = dict.fromkeys(self.numbers, "number")
         kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "label or missing"))
-        return {**kinds, **dict.fromkeys(self.labels, "label")}
+        return {**kinds, **dict.fromkeys([*self.labels, *self.classes], "label")}
 
     @property
     def wanted(self) -> list[str]:
@@ -65,7 +68,8 @@ def fit_to_header(selection: Selection, source: Source) -> Selection:
 
 def find_features(selection: Selection, source: Source) -> list[str]:
     header = Header(source.path, source.names)
-    taken = {header.position(name) for name in selection.named if name in header or name not in selection.optional}
+    optional = {*selection.optional, *(selection.fitted if selection.keep_missing else ())}
+    taken = {header.position(name) for name in selection.named if name in header or name not in optional}
     if twice := [name for name in selection.beside if header.position(name) in taken]:
         raise InputError(f"{listing(twice)} is named for two roles. Choose one.")
     taken |= {header.position(name) for name in selection.beside}
@@ -76,29 +80,3 @@ def find_features(selection: Selection, source: Source) -> list[str]:
     if twice := [name for name in selection.features if header.position(name) in taken]:
         raise InputError(f"{listing(twice)} cannot be a predictor and have another role too. Choose one.")
     return [name for name in dict.fromkeys(selection.features) if header.position(name) not in excluded]
-
-
-def find_kinds(selection: Selection, source: Source, features: Sequence[str], dialect: Dialect) -> dict[str, Kind]:
-    """Every column to read, with its kind. Those of `features` are judged by the file's first rows."""
-    header = Header(source.path, source.names)
-    kinds = {name: kind for name, kind in selection.named.items() if name in header}
-    twice = set(selection.environment_columns) & set(selection.numbers)
-    if twice or len({header.position(name) for name in kinds}) < len(kinds):
-        raise InputError("One column is named for two roles, such as target and environment. Choose one.")
-    categorical = {header.position(name) for name in selection.categorical}
-    inferred = [*features, *selection.beside]
-    positions = [header.position(name) for name in inferred]
-    unnamed = [i for i, name in enumerate(source.names) if i and not name and selection.features is None]
-    if positions:
-        columns = first_rows(source, (piece() for piece in source.pieces(positions + unnamed))).columns
-        for i, column in zip(unnamed, columns[len(positions) :], strict=True):
-            has_text = any(cell.strip() for cell in sample_of(column, len(columns)))
-            has_numbers = source.typed_by_hand and column.type == "double"  # a workbook's
-            if (has_text or has_numbers) and any(source.names[:i]):
-                raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")
-        for name, i, column in zip(inferred, positions, columns, strict=False):
-            kinds[name] = (
-                "label" if i in categorical else infer_kind(name, column, len(columns), dialect.missing_in(name))
-            )
-    kinds.update(dict.fromkeys(selection.gaps, "number or missing"))
-    return kinds | {KEPT + name: "verbatim" for name in selection.verbatim}

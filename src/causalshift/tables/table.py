@@ -15,10 +15,12 @@ from causalshift.base.settings import check_choice
 from causalshift.tables.batches import read_batches
 from causalshift.tables.convert import Batch
 from causalshift.tables.formats import Part, Readable, opened, split_part, whole_parts
+from causalshift.tables.gaps import GapCounts, absent_predictors, empty_column
 from causalshift.tables.header import Header
+from causalshift.tables.layout import find_layout
 from causalshift.tables.paths import file_labels
 from causalshift.tables.screening.screen import IN_COMMANDS, Screen
-from causalshift.tables.selection import Selection, find_features, find_kinds, fit_to_header
+from causalshift.tables.selection import Selection, find_features
 from causalshift.tables.source import Dialect, NoRows, Source
 from causalshift.tables.spellings import Spellings
 
@@ -29,7 +31,7 @@ _JOINT = " / "  # between the parts of a label that comes from several columns
 
 
 class Table:
-    """Iterate for checked Arrow tables. `dropped` then counts the rows left out, by environment.
+    """Iterate for checked Arrow tables. `dropped` then counts the rows left out, and `gaps` the cells lacking.
 
     With `in_place` such rows stay, and a batch that has any gets the column COMPLETE, which is false in them.
     """
@@ -44,10 +46,13 @@ class Table:
         self._wholes, self._dialect, self._in_place = whole_parts(paths), dialect, in_place
         self.paths = [part.path for part in self._wholes]
         self.dropped: Counter[str] = Counter()
-        self._find_columns(selection)
-        selection = self._selection
-        self.environment = selection.environment
-        watched = [name for name in (*self.features, *selection.beside) if self._kinds[name] == "label"]
+        self.gaps = GapCounts()
+        self._layout = layout = find_layout(self._wholes, selection, dialect)
+        self._selection = selection = layout.selection
+        self._kinds, self._first_path = layout.kinds, layout.first_path
+        self.features, self.environment = layout.features, selection.environment
+        watched = [name for name in (*self.features, *selection.beside) if self._kinds[name].startswith("label")]
+        watched += [name for name, known in selection.classes.items() if not known]
         watched += [self.environment] if self.environment and selection.labelled else []
         self.spellings = Spellings(() if dialect.exact_labels else watched)
         if dialect.environment_from_filename:
@@ -56,27 +61,15 @@ class Table:
             self.environment = FILENAME
             self._labels = file_labels(part.folder or part.path for part in self._wholes)
 
-    def _find_columns(self, selection: Selection) -> None:
-        """Settle the columns and their kinds from the first file that has rows."""
-        for part in self._wholes:
-            try:
-                with opened(part, selection.wanted, self._dialect) as source:
-                    self._selection = fit_to_header(selection, source)
-                    self.features = find_features(self._selection, source)
-                    self._kinds = find_kinds(self._selection, source, self.features, self._dialect)
-            except NoRows as error:
-                if len(self._wholes) == 1:
-                    raise InputError(str(error)) from None
-            else:
-                self._first_path = part.path
-                return
-        raise InputError(f"None of the files has any rows: {listing(map(str, self.paths))}.")
+    def __contains__(self, name: str) -> bool:
+        return name in self._kinds
 
     def __iter__(self) -> Iterator[pa.Table]:
         self.dropped.clear()
+        self.gaps = GapCounts()
         rows, screen = 0, self.new_screen()
         for part in self._wholes:
-            for frame in self.frames(part, self.dropped, screen):
+            for frame in self.frames(part, self.dropped, self.gaps, screen):
                 rows += len(frame)
                 yield frame
         screen.check()
@@ -96,23 +89,48 @@ class Table:
     def new_screen(self) -> Screen:
         """A screen for `frames` to fill. Call its `check` once all parts are read."""
         selection = self._selection
-        responses = [name for name in selection.numbers if name != selection.weights]
+        responses = [name for name in selection.numbers if name not in selection.weights]
         if selection.screening != "training":
             return Screen(IN_COMMANDS, responses, compare_units=False)
         return Screen(IN_COMMANDS, responses, unnamed=self.features if selection.features is None else ())
 
-    def frames(self, part: Part, dropped: Counter[str], screen: Screen) -> Iterator[pa.Table]:
-        """One part's batches. `dropped` and `screen` take note of them on the way."""
+    def frames(self, part: Part, dropped: Counter[str], gaps: GapCounts, screen: Screen) -> Iterator[pa.Table]:
+        """One part's batches. `dropped`, `gaps` and `screen` take note of them on the way."""
         with suppress(NoRows), opened(part, self._selection.wanted, self._dialect) as source:
-            self._check_same_features(source)
-            for number, batch in enumerate(read_batches(source, self._kinds, self._dialect)):
+            for number, batch in enumerate(self._batches(source, gaps)):
                 frame = self._frame(part, batch)
                 if self._selection.screening and not self._dialect.trust_values:
                     self._show_to(screen, source, batch, frame, first=number == 0)
                 if len(frame := self._drop_incomplete(frame, batch, dropped)):
                     for name in self.spellings.names:
                         self.spellings.see(source.path, name, frame[name].unique().drop_null().to_pylist())
+                    self._count_gaps(frame, gaps)
                     yield frame
+
+    def _batches(self, source: Source, gaps: GapCounts) -> Iterator[Batch]:
+        """A file's batches, with an empty column for each predictor that it may lack, and does."""
+        layout, dialect, absent = self._layout, self._dialect, []
+        if self._selection.keep_missing:
+            absent = absent_predictors(source, layout.predictors, self._kinds, layout.companions)
+        else:
+            self._check_same_features(source)
+        if source.typed_by_hand:  # other formats have a null of their own
+            dialect = replace(dialect, missing=(*dialect.missing, *layout.gap_codes))
+        kinds = {name: kind for name, kind in self._kinds.items() if name not in absent}
+        for batch in read_batches(source, kinds, dialect, layout.predictors):
+            if not absent:
+                yield batch
+                continue
+            gaps.absent[str(source.path)] = absent
+            columns = batch.columns | {name: empty_column(self._kinds[name], len(batch.rows)) for name in absent}
+            yield replace(batch, columns={name: columns[name] for name in self._kinds})
+
+    def _count_gaps(self, frame: pa.Table, gaps: GapCounts) -> None:
+        if self._selection.keep_missing:
+            gaps.see_missing(frame, self._layout.predictors)
+        for name, levels in self._selection.fitted.items():
+            if levels:
+                gaps.see_unseen(frame, name, levels)
 
     def _check_same_features(self, source: Source) -> None:
         if self._selection.features is None and len(own := find_features(self._selection, source)) > len(self.features):
@@ -124,7 +142,8 @@ class Table:
 
     def _show_to(self, screen: Screen, source: Source, batch: Batch, frame: pa.Table, *, first: bool) -> None:
         numbers = {name: values for name, values in batch.columns.items() if isinstance(values, np.ndarray)}
-        numbers.pop(self._selection.weights or "", None)
+        for name in self._selection.weights:
+            numbers.pop(name, None)
         labels = np.full(len(frame), ALL_ROWS) if self.environment is None else frame[self.environment]
         if isinstance(labels, pa.ChunkedArray) and labels.null_count:
             labels = labels.cast(pa.string()).fill_null(_NO_LABEL)

@@ -1,0 +1,96 @@
+"""The columns that `predict` writes for each kind of outcome."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from causalshift.base.arrays import Integers
+from causalshift.base.errors import InputError
+from causalshift.core.matrix import Matrix
+from causalshift.core.protocols import Model
+from causalshift.probabilistic.model import Probabilistic
+from causalshift.robustness.calibration.base import CalibratedModel
+
+_NOT_CALIBRATED = "it was not calibrated, which takes 3 environments besides the reference. Fit with more"
+
+
+@dataclass(frozen=True)
+class NumberColumns:
+    """The mean of each response, with the ends of its interval and its quantiles if those are asked for."""
+
+    model: Model
+    level: float | None
+    quantiles: list[float]
+
+    @property
+    def names(self) -> list[str]:
+        """The columns' names."""
+        responses = self.model.columns_.responses.names
+        kinds = ["prediction"] if self.level is None else ["prediction", "lower", "upper"]
+        kinds += [f"q{q}" for q in self.quantiles]
+        return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
+
+    def of(self, X: Matrix | None, others: dict[str, Any], rows: Integers, count: int) -> list[Any]:
+        """Columns of `count` rows, of which `rows` are those of X. The others hold NaN."""
+        results = np.full((len(self.names), count), np.nan)
+        if X is None:
+            return list(results)
+        if self.level is None and not self.quantiles:
+            parts = [self.model.predict(X, **others)]
+        else:
+            assert isinstance(self.model, Probabilistic)
+            distribution = self.model.predict_distribution(X, **others)
+            parts = [distribution.mean]
+            parts += [] if self.level is None else [distribution.interval(self.level)]
+            parts += [distribution.quantiles(self.quantiles)] if self.quantiles else []
+        shape = (X.length, self.model.columns_.responses.width, -1)
+        results[:, rows] = np.concatenate([part.reshape(shape) for part in parts], axis=2).reshape(X.length, -1).T
+        return list(results)
+
+
+@dataclass(frozen=True)
+class ClassColumns:
+    """The most probable class, the probability of each, and the set of classes at a level if that is asked for."""
+
+    model: Model
+    level: float | None
+
+    @property
+    def names(self) -> list[str]:
+        """The columns' names."""
+        names = ["prediction", *(f"probability_{each}" for each in self.model.columns_.responses.classes)]
+        return names if self.level is None else [*names, "set"]
+
+    def of(self, X: Matrix | None, others: dict[str, Any], rows: Integers, count: int) -> list[Any]:
+        """Columns of `count` rows, of which `rows` are those of X. The others hold NaN, and no class."""
+        classes = self.model.columns_.responses.classes
+        texts = np.array(list(map(str, classes)), object)
+        probabilities, sets = np.full((count, len(classes)), np.nan), np.full(count, None, object)
+        if X is not None:
+            probabilities[rows] = self.model.predict_mean(X)
+            if self.level is not None:
+                assert isinstance(self.model, CalibratedModel)
+                members = self.model.sets_of(probabilities[rows], self.level)
+                distinct, codes = np.unique(members, axis=0, return_inverse=True)
+                sets[rows] = np.array([" | ".join(texts[each]) for each in distinct], object)[codes.ravel()]
+        best = pa.array(probabilities.argmax(axis=1), mask=np.isnan(probabilities[:, 0]))
+        values = pa.array(classes if len(set(map(type, classes))) == 1 else texts)
+        columns = [values.take(best), *probabilities.T.copy()]
+        return columns if self.level is None else [*columns, pa.array(sets, pa.string())]
+
+
+def prediction_columns(model: Model, level: float | None, quantiles: list[float]) -> NumberColumns | ClassColumns:
+    """The columns for this model. What it cannot give is refused."""
+    if model.outcome_.name == "classes":
+        if quantiles:
+            raise InputError("Classes have no quantiles. Remove --quantiles; --level gives a set of likely classes.")
+        if level is not None and not isinstance(model, CalibratedModel):
+            raise InputError(f"This model gives no sets of classes: {_NOT_CALIBRATED}, or remove --level.")
+        return ClassColumns(model, level)
+    if (quantiles or level is not None) and not isinstance(model, Probabilistic):
+        raise InputError(
+            f"This model predicts a mean only: {_NOT_CALIBRATED}, or with --method ipp for a model's own intervals."
+        )
+    return NumberColumns(model, level, quantiles)
