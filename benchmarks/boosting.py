@@ -103,7 +103,7 @@ def fit_in_turn(fits: dict[str, Any], budget: float) -> tuple[dict[str, float], 
 
 def robustness(tiny: bool) -> Rows:
     """The worst loss in 20 new environments whose shifts are three times as large, as a mean over three draws."""
-    rows, rounds, seeds = (500, 5, [0]) if tiny else (10_000, 200, [0, 1, 2])
+    rows, rounds, seeds = (500, 5, [0]) if tiny else (10_000, 200, [10, 11, 12])
     methods = {"ours": ours, "anchorboosting": theirs} if has_peer(tiny) else {"ours": ours}
     for classes in (False, True):
         for gamma in (1, 4, 16, 100):

@@ -19,7 +19,10 @@ def labels_for(y):
     """Labels that depend on a row's values alone, so that repeating a row equals weighting it."""
     if y is None or not len(y := np.asarray(y)):
         return None
-    first = y.reshape(len(y), -1)[:, 0].real.astype(float)
+    first = y.reshape(len(y), -1)[:, 0]
+    if first.dtype.kind in "OUS":
+        first = np.unique(first.astype(str), return_inverse=True)[1]
+    first = first.real.astype(float)
     return first > (first.min() + first.max()) / 2 if first.min() < first.max() else np.arange(len(y)) % 2
 
 
@@ -60,6 +63,8 @@ SETTINGS = {
     "engression": QUICK,
     "neural-ipp": {"penalty": 0, **QUICK},
     "div": QUICK,
+    "boosted-classifier": {"n_estimators": 20},
+    "imputed": {"estimator": AnchorRegression(1, alpha=1e-3)},
     "calibrated": {"estimator": AnchorRegression(1, alpha=1e-3)},
 }
 ESTIMATORS = [self_labelling(method)(**SETTINGS.get(name, {})) for name, method in METHODS.items()]
@@ -70,7 +75,7 @@ def expected_failures(estimator):
     method, failures = method_of(estimator), {}
     if not get_tags(estimator).target_tags.multi_output:
         failures["check_supervised_y_2d"] = "a column y gives column predictions"
-    if method.name not in ("anchor", "drig", "constant"):
+    if method.name not in ("anchor", "drig", "constant", "anchor-classifier", "anchor-poisson", "imputed"):
         failures |= dict.fromkeys(WEIGHTS, "the check has twice as many columns as rows, or the fit draws rows")
     return failures
 
