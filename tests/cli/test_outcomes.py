@@ -124,14 +124,17 @@ def test_compare_takes_classes_and_gaps(patients, write, cli, tmp_path):
     cli("predict", tmp_path / "m", test, "--output", tmp_path / "out.csv")
 
 
-def test_classes_on_a_cluster(patients, write, cli):
+@pytest.mark.parametrize("without_pain", ["A", "C"])
+def test_classes_on_a_cluster(without_pain, patients, write, cli):
     distributed = pytest.importorskip("distributed")
+    patients.loc[patients.site == without_pain, "pain"] = None
     paths = [write(rows, f"{site}.csv") for site, rows in patients.groupby("site")]
     here = json.loads(cli("fit", *paths, *ROLES, *QUICK, "--json"))
     loopback = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, **loopback) as cluster:
         there = json.loads(cli("fit", *paths, *ROLES, *QUICK, "--json", "--scheduler", cluster.scheduler_address))
-    assert "cholesterol: 150, pain: 30" in cli.stderr
+    assert "cholesterol: 150" in cli.stderr
+    assert "pain: 170" in cli.stderr
     assert there["coef"] == pytest.approx(here["coef"], rel=1e-5)
 
 

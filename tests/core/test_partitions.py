@@ -3,13 +3,26 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from causalshift import DRIG, IPP, AnchorRegression, Calibrated, DivergenceDRO, Engression, GroupDRO, InputError, load
+from causalshift import (
+    DRIG,
+    IPP,
+    AnchorPoisson,
+    AnchorRegression,
+    Calibrated,
+    DivergenceDRO,
+    Engression,
+    GroupDRO,
+    InputError,
+    load,
+)
+from causalshift.core.inputs import to_matrix
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
 
@@ -110,3 +123,30 @@ def test_map_partitions_still_refuses_a_new_category(frame):
     model = DRIG(1).fit(X, frame.y, environment=frame.site)
     with pytest.raises(InputError, match="category 'foo'"):
         dd.from_pandas(X[:4].assign(kind="foo"), npartitions=2).map_partitions(model.predict).compute(scheduler="sync")
+
+
+@pytest.mark.parametrize("kind", ["float64", "object", "string", "category"])
+@pytest.mark.parametrize("empty", [0, 2])
+def test_a_partition_may_lack_a_whole_column_of_labels(kind, empty, client):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(size=300), "pain": rng.choice(["none", "mild", "severe"], 300)})
+    table["y"], table["site"] = rng.poisson(1 + (table.pain == "severe")), np.arange(300) // 100
+    table.loc[table.site == empty, "pain"] = None
+    parts = [part for _, part in table.groupby("site")]
+    parts[empty] = parts[empty].assign(pain=pd.Series(np.nan, parts[empty].index).astype(kind))
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_delayed(list(map(dask.delayed, parts)), meta=table.iloc[:0], verify_meta=False)
+        model = AnchorPoisson(2, alpha=0.01).fit(lazy[["age", "pain"]], lazy.y, environment=lazy.site)
+    expected = clone(model).fit(table[["age", "pain"]], table.y, environment=table.site)
+    assert model.columns_ == expected.columns_
+    assert_allclose(model.coef_, expected.coef_, atol=1e-6)
+
+
+def test_numbers_in_one_part_and_labels_in_another_are_refused():
+    empty, numbers, labels = (
+        to_matrix(pd.DataFrame({"pain": values}), "X", gaps=True)[1]
+        for values in ([np.nan, np.nan], [np.nan, 1], ["mild", "severe"])
+    )
+    assert empty.union(empty).union(labels) == labels
+    with pytest.raises(InputError, match="numeric in one part"):
+        empty.union(numbers).union(labels)

@@ -1,7 +1,7 @@
 """Arrays, sparse matrices and data frames as a `Matrix` with its `Schema`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,7 +113,8 @@ def _from_frame(frame: Any, role: str, known: Schema | None, gaps: bool) -> tupl
     names = tuple(keys)
     block = single_block(frame, list(keys.values())) if known is None or not any(known.levels) else None
     if block is not None:
-        return Matrix((block,), len(frame)), known or Schema(names, (None,) * len(names), named=True)
+        schema = known or _new_schema(names, [None] * len(names), block.T, gaps)
+        return Matrix((block,), len(frame)), schema
 
     parts: list[Any] = []
     found: list[Levels] = []
@@ -124,7 +125,19 @@ def _from_frame(frame: Any, role: str, known: Schema | None, gaps: bool) -> tupl
             part, levels = _known_column(frame[key], name, known.levels[j], gaps), known.levels[j]
         parts.append(part)
         found.append(levels)
-    return Matrix(tuple(parts), len(frame)), known or Schema(names, tuple(found), named=True)
+    return Matrix(tuple(parts), len(frame)), known or _new_schema(names, found, parts, gaps)
+
+
+def _new_schema(names: tuple[str, ...], levels: list[Levels], columns: Iterable[Any], gaps: bool) -> Schema:
+    empty = [name for name, column in zip(names, columns, strict=True) if _is_empty(column)] if gaps else []
+    return Schema(names, tuple(levels), named=True, empty=frozenset(empty))
+
+
+def _is_empty(column: np.ndarray | Indicators) -> bool:
+    """Whether no row has a value. Whatever its type was, such a column has been read as numbers."""
+    if isinstance(column, Indicators):
+        return False
+    return bool(np.isnan(column[:1]).all() and np.isnan(column).all())  # the first row settles most columns
 
 
 def _new_column(values: Any, name: str, role: str, gaps: bool) -> tuple[np.ndarray | Indicators, Levels]:

@@ -1,6 +1,6 @@
 """What a model remembers of its columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class Schema:
     levels: tuple[Levels, ...] = ()
     named: bool = False  # False where the names were made up for an array
     classes: tuple[Label, ...] = ()  # of a response: the user's own value for each of its levels
+    empty: frozenset[str] = field(default=frozenset(), compare=False)  # without a value, so of either type in a union
 
     @classmethod
     def numbered(cls, prefix: str, count: int) -> "Schema":
@@ -80,7 +81,7 @@ class Schema:
             )
 
     def union(self, other: "Schema") -> "Schema":
-        """These columns, with the levels of both."""
+        """These columns, with the levels of both. A column that is empty in one takes its type from the other."""
         if self.classes:
             classes = sorted_labels(self.classes + other.classes)
             check_one_spelling(classes, "A class")
@@ -93,13 +94,16 @@ class Schema:
             )
         merged: list[Levels] = []
         for name, mine in zip(self.names, self.levels, strict=True):
+            if name in self.empty or name in other.empty:
+                merged.append(mine or theirs[name])
+                continue
             if (mine is None) != (theirs[name] is None):
                 raise InputError(f"Column {name!r} is numeric in one part and text in another. Use one type.")
             merged.append(None if mine is None else sorted_levels([*mine, *(theirs[name] or ())]))
             if merged[-1] != mine:
                 check_one_spelling(merged[-1] or (), f"A category of {name!r}")
             check_level_count(name, len(merged[-1] or ()))
-        return replace(self, levels=tuple(merged))
+        return replace(self, levels=tuple(merged), empty=self.empty & other.empty)
 
 
 @dataclass(frozen=True)
