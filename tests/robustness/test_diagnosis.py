@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from causalshift import DRIG, IPP, AnchorRegression, Calibrated, InputError, LeastSquares, diagnose, load
+from causalshift import DRIG, IPP, AnchorPoisson, AnchorRegression, Calibrated, InputError, LeastSquares, diagnose, load
 
 
 def batch(rng, rows, shift=0.0, scale=1.0, along="a"):
@@ -114,3 +114,14 @@ def test_models_that_cannot_be_diagnosed_get_their_own_reason(sample):
         with pytest.raises(InputError, match=reason) as caught:
             diagnose(model, X)
         assert ("fewer columns" in str(caught.value)) == (model is wide)
+
+
+def test_longer_exposures_are_no_shift():
+    rng = np.random.default_rng(0)
+    X, years, site = rng.normal(size=(3000, 2)), rng.uniform(0.5, 1.5, 3000), np.arange(3000) % 10
+    rate = np.exp(X[:, 0] / 2)
+    model = AnchorPoisson(2, alpha=0.01).fit(X, rng.poisson(rate * years), environment=site, exposure=years)
+    result = diagnose(model, X, rng.poisson(rate * years * 10))
+    assert not result.batches["unusual"].any()
+    assert not result.with_response
+    assert "exposure" in result.verdict

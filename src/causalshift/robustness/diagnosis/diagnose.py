@@ -39,7 +39,7 @@ def diagnose(
     model : a fitted causalshift estimator other than `DIV`, or `Calibrated` around one
     X : array, sparse matrix or frame of shape (n, p)
     y : array, series or frame of shape (n,) or (n, k), optional
-        Without it, a shift in y itself goes unseen.
+        Without it, a shift in y itself goes unseen. It is not used for a model that was fitted with an exposure.
     environment : labels of shape (n,), optional
         Each environment is a batch. Without labels, all rows are one.
     sample_weight : array of shape (n,), optional
@@ -75,6 +75,9 @@ def diagnose(
 
 def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with_response: bool) -> Diagnosis:
     """`diagnose`, for rows that are already checked."""
+    # A count grows with its exposure, and a rate's spread shrinks with it, so either would show shifts that are none.
+    has_exposure = model.columns_.exposure is not None
+    with_response = with_response and not has_exposure
     features = model.columns_.features.term_names
     names = features + model.columns_.responses.term_names if with_response else features
     data = replace(data, X=fill_gaps(data.X, profile.mean[: data.X.width]))
@@ -105,6 +108,7 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
         differences=differing,
         compared="given" if several else "training",
         with_response=with_response,
+        has_exposure=has_exposure,
     )
 
 

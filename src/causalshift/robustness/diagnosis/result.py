@@ -31,7 +31,9 @@ class Diagnosis(Result):
     compared : "training" or "given"
         The environments that `differences` is about.
     with_response : bool
-        Whether y was given.
+        Whether y was compared too.
+    has_exposure : bool
+        Whether the model was fitted with an exposure, in which case y is never compared.
     """
 
     gamma: float | None
@@ -41,11 +43,14 @@ class Diagnosis(Result):
     differences: pd.DataFrame
     compared: str
     with_response: bool
+    has_exposure: bool = False
 
     @property
     def verdict(self) -> str:
         """Whether any batch is unusual, and whether its error is bounded, in a few sentences."""
         unseen = "" if self.with_response else " Without y, a shift in y itself cannot be seen."
+        if self.has_exposure:
+            unseen = " Only X is compared, since counts depend on their exposure. To check y, evaluate the model."
         return f"{self._how_far()} {self._guarantee()}{unseen}"
 
     def _how_far(self) -> str:
