@@ -47,6 +47,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.neural.engression import Engression as Engression
     from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
+    from causalshift.robustness.blend.estimators import BlendClassifier as BlendClassifier
+    from causalshift.robustness.blend.estimators import BlendRegressor as BlendRegressor
     from causalshift.robustness.calibration.calibrated import Calibrated as Calibrated
     from causalshift.robustness.comparison.compare import compare as compare
     from causalshift.robustness.diagnosis.diagnose import diagnose as diagnose

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from causalshift.base.errors import InputError, listing
 
 
@@ -36,3 +38,10 @@ def check_tunable(name: str, value: Any, *, infinite: bool = False) -> float | N
             raise InputError(f'{name} must be "auto" or a number, not {value!r}.')
         return None
     return check_number(name, value, infinite=infinite)
+
+
+def check_seed(random_state: Any) -> int:
+    """A seed below 2³¹, from a number or a generator. None gives 0, so that a fit is repeatable."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int(random_state.random() * 2**31)
+    return 0 if random_state is None else check_count("random_state", random_state, least=0) % 2**31

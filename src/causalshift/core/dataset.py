@@ -9,10 +9,11 @@ import pandas as pd
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers, totals
 from causalshift.base.errors import InputError
-from causalshift.base.labels import ALL_ROWS, Labelled, encode_labels
+from causalshift.base.labels import ALL_ROWS, Label, Labelled, encode_labels
 from causalshift.core.inputs import to_matrix
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Columns, Schema
+from causalshift.core.time_order import time_order
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Dataset:
     instruments: Matrix | None = None
     covariates: Matrix | None = None
     exposure: Floats | None = None  # (n,) multiplies the mean of a count
+    time_order: tuple[Label, ...] | None = None  # the labels from the earliest on, if the environments are in time
 
     def __len__(self) -> int:
         return self.X.length
@@ -101,12 +103,14 @@ def prepare(
     exposure: Any = None,
     known: Columns | None = None,
     gaps: bool = False,
+    ordered: bool | str = "auto",
     **roles: Any,
 ) -> Dataset:
     """Check and wrap the user's inputs, leaving out rows of weight 0.
 
     `roles` holds any of `anchors`, `instruments` and `covariates`; None stands for a role that is absent.
     With `known`, all columns are matched to a fitted model's. With `gaps`, X may have missing or unknown categories.
+    `ordered` says whether the environments are in time; see `time_order`.
     """
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
@@ -128,7 +132,10 @@ def prepare(
     exposures = to_exposure(exposure, features.length)
     if exposures is not None:
         columns = replace(columns, exposure=_name_of(exposure) or "")
-    data = Dataset(features, responses, environments, weights, columns, exposure=exposures, **matrices)
+    order = time_order(environments.labels, ordered, environment)
+    data = Dataset(
+        features, responses, environments, weights, columns, exposure=exposures, time_order=order, **matrices
+    )
     return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))
 
 

@@ -138,6 +138,21 @@ _ROWS = (
         option="boosted",
         gaps=True,
     ),
+    Method(
+        "blend-regressor",
+        "robustness.blend.estimators.BlendRegressor",
+        outcomes=("continuous", "count"),
+        roles=("exposure",),
+        option="blend",
+        gaps=True,
+    ),
+    Method(
+        "blend-classifier",
+        "robustness.blend.estimators.BlendClassifier",
+        outcomes=("classes",),
+        option="blend",
+        gaps=True,
+    ),
     Method("engression", "neural.engression.Engression", "engression", needs=(), neural=True),
     Method("neural-ipp", "neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
     Method(

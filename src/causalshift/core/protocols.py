@@ -45,6 +45,9 @@ class Outcome(ResponseEncoder, Protocol):
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Each row's loss (n,)."""
 
+    def loss_slope(self, y: Floats, mean: Floats) -> Floats:
+        """The gradient (n, k) of each row's loss by its mean."""
+
     def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
         """Each row's (n,), up to a constant. Unlike `loss` it has no cap, and so agrees with `derivatives`."""
 

@@ -59,8 +59,12 @@ class Classes:
         return expit(np.hstack([-score, score])) if score.shape[1] == 1 else softmax(score, axis=1)
 
     def loss(self, y: Floats, mean: Floats) -> Floats:
-        """Minus the log of the probability that each row's class was given."""
-        return -np.log(np.maximum(np.einsum("nk,nk->n", y, mean), _SMALLEST_PROBABILITY))
+        """Minus the log of the probability that each row's class was given. y may also hold shares."""
+        return -np.einsum("nk,nk->n", y, np.log(np.maximum(mean, _SMALLEST_PROBABILITY)))
+
+    def loss_slope(self, y: Floats, mean: Floats) -> Floats:
+        """The gradient of each row's loss by its mean."""
+        return -y / np.maximum(mean, _SMALLEST_PROBABILITY)
 
     def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
         """The log loss, from the raw scores."""

@@ -42,6 +42,10 @@ class Continuous:
         squares = (y - mean) ** 2
         return squares[:, 0] if squares.shape[1] == 1 else squares.mean(axis=1)
 
+    def loss_slope(self, y: Floats, mean: Floats) -> Floats:
+        """The gradient of each row's loss by its mean."""
+        return 2 * (mean - y) / y.shape[1]
+
     def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
         """Half the squared error, summed over the responses."""
         return ((y - score) ** 2).sum(axis=1) / 2

@@ -58,6 +58,10 @@ class Counts:
         mean = np.maximum(mean, _SMALLEST_MEAN)
         return 2 * (xlogy(y, y / mean) - y + mean)[:, 0]
 
+    def loss_slope(self, y: Floats, mean: Floats) -> Floats:
+        """The gradient of each row's loss by its mean."""
+        return 2 * (1 - y / np.maximum(mean, _SMALLEST_MEAN))
+
     def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
         """Half the deviance, from the raw score."""
         return (self.inverse_link(score) - y + xlogy(y, y) - y * np.minimum(score, _LARGEST_SCORE))[:, 0]

@@ -26,16 +26,18 @@ from causalshift.core.dataset import (
     to_weights,
 )
 from causalshift.core.estimator import Estimator
+from causalshift.core.inputs import to_matrix
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Model, Outcome, Predictor
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.scikit import ScikitEstimator, clone
+from causalshift.core.time_order import time_order
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.imputed import Imputed
-from causalshift.selection.cross_fit import Fold, environment_folds
+from causalshift.selection.cross_fit import Fold, held_out_folds
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class ForeignRefit:
 
     def folds(self, candidates: list[Label]) -> list[Fold]:
         """Up to ten folds."""
-        return environment_folds(self.data.environments, self.data.y, candidates)
+        return held_out_folds(self.data, candidates)
 
     def fit(self, fold: Fold | None = None) -> ScikitEstimator:
         """A fit that has not seen the fold or, with None, the fit to all rows."""
@@ -68,19 +70,25 @@ class ForeignRefit:
         return _safe_indexing(self.X, rows)
 
 
-def foreign_dataset(X: Any, y: Any, outcome: Outcome, given: dict[str, Any]) -> Dataset:
-    """The rows, all kept in place, and with no X: another library's estimator may take what we cannot read."""
+def foreign_dataset(X: Any, y: Any, outcome: Outcome, given: dict[str, Any], ordered: bool | str) -> Dataset:
+    """The rows, all kept in place. Another library's estimator may take an X that we cannot read, which is left out."""
     check_indexes(X=X, y=y, **given)
     responses, schema = outcome.encode(y)
     rows = np.shape(X)[0]
     check_length("y", responses.length, rows)
+    try:
+        matrix, features = to_matrix(X, "X", gaps=True)
+    except (InputError, TypeError):
+        matrix, features = Matrix((np.empty((rows, 0)),), rows), Schema()
+    environments = to_environments(given.get("environment"), rows)
     return Dataset(
-        X=Matrix((np.empty((rows, 0)),), rows),
+        X=matrix,
         y=responses,
-        environments=to_environments(given.get("environment"), rows),
+        environments=environments,
         weights=to_weights(given.get("sample_weight"), rows),
-        columns=Columns(Schema(), schema, flat=is_flat(y)),
+        columns=Columns(features, schema, flat=is_flat(y)),
         exposure=to_exposure(given.get("exposure"), rows),
+        time_order=time_order(environments.labels, ordered, given.get("environment")),
     )
 
 

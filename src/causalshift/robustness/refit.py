@@ -18,10 +18,10 @@ from causalshift.linear.adaptive import AdaptiveDRIG
 from causalshift.linear.moments import Moments
 from causalshift.linear.protocols import FitsMoments
 from causalshift.linear.tuning import group_folds
-from causalshift.selection.cross_fit import FOLDS, Fold, environment_folds
+from causalshift.selection.cross_fit import FOLDS, Fold, held_out_folds
 from causalshift.selection.folds import MOST_FOLDS, random_ranks
 
-_NEURAL_FOLDS = 4
+_SLOW_FOLDS = 4
 _MOST_REHEARSALS = 50
 
 
@@ -46,10 +46,10 @@ class RowRefit:
     data: Dataset
 
     def folds(self, candidates: list[Label]) -> list[Fold]:
-        """Up to ten folds, or four for a neural method."""
+        """Up to ten folds, or four for a slow method."""
         method = method_of(self.template)
-        most = _NEURAL_FOLDS if method and method.neural else FOLDS
-        return environment_folds(self.data.environments, self.data.y, candidates, most)
+        most = _SLOW_FOLDS if method and (method.neural or method.option == "blend") else FOLDS
+        return held_out_folds(self.data, candidates, most)
 
     def fit(self, fold: Fold) -> Model:
         """A fit that has not seen the fold."""
@@ -122,6 +122,6 @@ def refit_of(template: Model, data: Dataset, moments: Moments | None) -> RowRefi
     """The cheapest way to refit an unfitted `template`. `moments`, if given, are those of all training rows."""
     if isinstance(template, AdaptiveDRIG):
         return Rehearsal(template, data)
-    if moments is not None and isinstance(template, FitsMoments):
+    if moments is not None and isinstance(template, FitsMoments) and data.time_order is None:
         return MomentRefit(template, data, moments)
     return RowRefit(template, data)

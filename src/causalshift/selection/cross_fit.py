@@ -1,7 +1,7 @@
 """The cross-fit: each environment's rows, predicted by a fit that never saw that environment."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from causalshift.selection.folds import deal
 
 Fitted = TypeVar("Fitted")
 FOLDS = 10
+_FORWARD_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Fold:
     labels: tuple[Label, ...]
     rows: Integers  # the positions of the rows to predict
     total: int  # rows in the whole data
+    later: Integers = field(default_factory=lambda: np.empty(0, int))  # rows that come after it in time
 
     @classmethod
     def of(cls, environments: Labelled, labels: Iterable[Label]) -> "Fold":
@@ -35,8 +37,13 @@ class Fold:
 
     @property
     def training(self) -> Integers:
-        """The positions of all other rows."""
-        return np.delete(np.arange(self.total), self.rows)
+        """The positions of all other rows, but for those that come later."""
+        return np.delete(np.arange(self.total), np.append(self.rows, self.later))
+
+    def within(self, sample: Integers) -> "Fold":
+        """The same fold of the rows at the positions `sample`."""
+        rows, later = (np.flatnonzero(np.isin(sample, each)) for each in (self.rows, self.later))
+        return Fold(self.labels, rows, len(sample), later)
 
 
 def environment_folds(environments: Labelled, y: Matrix, candidates: Iterable[Label], most: int = FOLDS) -> list[Fold]:
@@ -48,12 +55,41 @@ def environment_folds(environments: Labelled, y: Matrix, candidates: Iterable[La
     return [Fold.of(environments, [environments.labels[code] for code in fold]) for fold in dealt]
 
 
+def held_out_folds(data: Dataset, candidates: Iterable[Label], most: int = FOLDS) -> list[Fold]:
+    """Folds of the `candidates`: dealt or, if the environments are in time, each later than its training rows."""
+    if data.time_order is None:
+        return environment_folds(data.environments, data.y, candidates, most)
+    wanted = set(candidates)
+    return _forward_folds(data.environments, [label for label in data.time_order if label in wanted])
+
+
+def _forward_folds(environments: Labelled, candidates: list[Label]) -> list[Fold]:
+    """The last three quarters of the candidates, one quarter at a time. Two environments come first, if they can."""
+    always = len(environments.labels) - len(candidates)
+    earliest = max(min(2, len(environments.labels) - 1) - always, 0)
+    horizon = max(len(candidates) // (_FORWARD_FOLDS + 1), 1)
+    starts = [len(candidates) - horizon * back for back in range(_FORWARD_FOLDS, 0, -1)]
+    return [
+        replace(
+            Fold.of(environments, candidates[start : start + horizon]),
+            later=Fold.of(environments, candidates[start + horizon :]).rows,
+        )
+        for start in starts
+        if start >= earliest
+    ]
+
+
 def tuning_folds(data: Dataset, most: int) -> list[Fold]:
     """Folds on which a model can choose its own settings: of environments or, where there is only one, of rows."""
     if len(data.environments.labels) > 1:
-        return environment_folds(data.environments, data.y, data.environments.labels, most)
-    order = np.random.default_rng(0).permutation(len(data))
-    return [Fold((), np.sort(rows), len(data)) for rows in np.array_split(order, min(most, len(data)))]
+        return held_out_folds(data, data.environments.labels, most)
+    return row_folds(len(data), most)
+
+
+def row_folds(count: int, most: int) -> list[Fold]:
+    """Random folds of `count` rows, whatever their environments."""
+    order = np.random.default_rng(0).permutation(count)
+    return [Fold((), np.sort(rows), count) for rows in np.array_split(order, min(most, count))]
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,8 @@ def _calibration(calibration: Fields) -> State:
         "shapes": np.array([symmetric(1).table] * responses),
         "floor": np.full(responses, -np.inf),
         "whole": False,
+        "trees": None,
+        "by_prediction": np.empty((0, 2)),
         "guarantee": found["guarantee"],
         "radii": found["radii"],
         "lowest_spread": found["tempering"]["low"],
@@ -105,7 +107,7 @@ def _calibration(calibration: Fields) -> State:
         "typical_rows": found["fewest_rows"],
         "left_out": [],
     }
-    return {"estimator": calibration["estimator"], "errors": errors}
+    return {"estimator": calibration["estimator"], "errors": errors, "drift": None}
 
 
 def _ipp(record: Fields) -> State:

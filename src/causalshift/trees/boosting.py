@@ -35,9 +35,9 @@ class BoostedFolds:
     rounds: int
 
 
-def boost(problem: TreeProblem, gamma: float, settings: TreeSettings) -> Forest:
-    """Boost on all rows for `settings.rounds` rounds."""
-    booster = Booster(problem, slice(None), gamma, settings, start=None)
+def boost(problem: TreeProblem, gamma: float, settings: TreeSettings, start: Floats | None = None) -> Forest:
+    """Boost on all rows for `settings.rounds` rounds, from the raw scores `start` (n, s) if they are given."""
+    booster = Booster(problem, slice(None), gamma, settings, start)
     booster.advance(settings.rounds)
     return booster.forest(booster.checkpoint())
 

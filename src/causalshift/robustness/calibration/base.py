@@ -9,7 +9,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.core.estimator import Estimator, Record
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
-from causalshift.core.state import State
+from causalshift.core.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.counts import COUNTS
 from causalshift.robustness.calibration.class_sets import ClassSets, fit_class_sets
@@ -23,15 +23,26 @@ def fit_calibration(held_out: HeldOut, outcome: Outcome, y: Floats, guarantee: s
     """Intervals or class sets, as the outcome calls for. `y` (n, k) holds all training rows, and gives its range."""
     if outcome == CLASSES:
         return fit_class_sets(held_out, guarantee)
-    floor = np.where((y < 0).any(axis=0), -np.inf, 0)
-    return fit_intervals(held_out, guarantee, floor=floor, whole=outcome == COUNTS and not (y % 1).any())
+    return fit_intervals(held_out, guarantee, floor=floor_of(y), whole=outcome == COUNTS and not (y % 1).any())
+
+
+def floor_of(y: Floats) -> Floats:
+    """The lowest value (k,) to predict: 0 for a response that is never negative, and otherwise minus infinity."""
+    return np.where((y < 0).any(axis=0), -np.inf, 0)
 
 
 def read_calibration(state: State, columns: Columns) -> Calibration:
     """The checked calibration of a model with these columns."""
     if columns.responses.classes:
         return ClassSets.from_state(state, columns.responses.width)
-    return Intervals.from_state(state, columns.responses.width)
+    return Intervals.from_state(state, columns)
+
+
+def read_drift(state: State, outcome: Outcome, columns: Columns) -> Floats | None:
+    """The checked offset (s,) of the raw scores that follows a drift in time, if a model's state has one."""
+    if state["drift"] is None:
+        return None
+    return read_array(state, "drift", (outcome.score_width(columns.responses.width),))
 
 
 class CalibratedRecord(Record, Protocol):
@@ -52,7 +63,9 @@ class CalibratedModel(Estimator[R]):
     def promise_(self) -> str:
         """What the intervals, or class sets, can be expected to do, in words."""
         promise = self._fitted.calibration.conformity.promise
-        return promise.replace("Intervals", "Sets").replace("intervals", "sets") if self._classes else promise
+        if self.outcome_ == CLASSES:
+            return promise.replace("Intervals", "Sets").replace("intervals", "sets")
+        return promise
 
     @property
     def highest_level_(self) -> float:
@@ -65,8 +78,10 @@ class CalibratedModel(Estimator[R]):
         return pd.Series(self._fitted.calibration.conformity.coverage, name="coverage").rename_axis("environment")
 
     @property
-    def _classes(self) -> bool:
-        return isinstance(self._fitted.calibration, ClassSets)
+    def coverage_by_prediction_(self) -> pd.Series:
+        """The same coverage in each fifth of the held-out rows, by their mean prediction or highest probability."""
+        predictions, coverage = self._fitted.calibration.conformity.by_prediction.T
+        return pd.Series(coverage, pd.Index(predictions, name="prediction"), name="coverage")
 
     def sets_of(self, probabilities: Floats, level: float) -> Mask:
         """Return the class sets (n, K) at `level`, for probabilities (n, K) that this classifier has predicted."""

@@ -20,15 +20,23 @@ from causalshift.core.protocols import Model, Outcome, Predictor, Summary
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.scikit import ClassifierMixin, RegressorMixin, ScikitEstimator, clone
 from causalshift.core.state import State
+from causalshift.linear.adaptive import AdaptiveDRIG
 from causalshift.linear.protocols import FitsMoments
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.classifier import classes_of
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.two_piece import TwoPiece
-from causalshift.robustness.calibration.base import CalibratedModel, Calibration, fit_calibration, read_calibration
+from causalshift.robustness.calibration.base import (
+    CalibratedModel,
+    Calibration,
+    fit_calibration,
+    read_calibration,
+    read_drift,
+)
 from causalshift.robustness.calibration.class_sets import ClassSets
 from causalshift.robustness.calibration.conformal import GUARANTEES
+from causalshift.robustness.calibration.drift import follow_drift, moved, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.foreign import (
     ForeignRefit,
@@ -41,7 +49,7 @@ from causalshift.robustness.foreign import (
 )
 from causalshift.robustness.imputed import Imputed, read_model
 from causalshift.robustness.refit import Refit, refit_of
-from causalshift.selection.cross_fit import cross_fit
+from causalshift.selection.cross_fit import Fold, cross_fit
 from causalshift.selection.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 
 
@@ -53,6 +61,7 @@ class CalibratedFit:
     rows: dict[Label, int]
     estimator: Predictor
     calibration: Calibration
+    drift: Floats | None  # (s,) by how much the estimator's raw scores will fall short in the next environments
 
 
 def _wraps_classifier(model: "Calibrated") -> bool:
@@ -70,6 +79,9 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
     estimator : a causalshift estimator other than `DIV`, or any scikit-learn regressor or classifier
     guarantee : "average" or "each"
         "average" aims at the level on average over new environments, and "each" within nine in ten of them.
+    ordered : bool or "auto"
+        Whether the environments follow each other in time. Later ones are then held out from earlier ones, and the
+        intervals follow a drift. "auto" says so of dates and periods.
 
     Attributes
     ----------
@@ -81,6 +93,8 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         The highest level that the held-out rows support. A higher one is refused.
     coverage_ : Series
         The coverage at a level of 90% in each held-out environment.
+    coverage_by_prediction_ : Series
+        That coverage in each fifth of the held-out rows, by their prediction.
     classes_ : ndarray of shape (K,)
         Around a classifier.
 
@@ -90,9 +104,12 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
     >>> lower, upper = model.predict_interval(X_new, level=0.9).T
     """
 
-    def __init__(self, estimator: Model | ScikitEstimator, guarantee: str = "average") -> None:
+    def __init__(
+        self, estimator: Model | ScikitEstimator, guarantee: str = "average", ordered: bool | str = "auto"
+    ) -> None:
         self.estimator = estimator
         self.guarantee = guarantee
+        self.ordered = ordered
 
     def fit(
         self,
@@ -132,7 +149,7 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
                 )
             if unused := given.keys() - {"environment", "sample_weight", *method.roles}:
                 raise InputError(f"{method.class_name} does not take {' or '.join(sorted(unused))}. Leave it out.")
-            self._fit_inputs(X, y, **given)
+            self._fit_inputs(X, y, **given, ordered=self.ordered)
         else:
             self._fit_foreign(X, y, given)
         if self._fitted.calibration.conformity.falls_short:
@@ -162,32 +179,55 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         template = clone(model).set_params(**model.tuned_settings())
         moments = model.training_statistics().moments if isinstance(model, FitsMoments) else None
         candidates = held_out_labels(model, data.environments.labels if labels is None else labels)
-        found = self._measure(refit_of(template, data, moments), candidates, data)
-        self._record = CalibratedFit(model.columns_, model.environments_, model, found)
+        if isinstance(model, AdaptiveDRIG):  # its target is known, and is no later environment
+            data = replace(data, time_order=None)
+        found = self._measure(model, refit_of(template, data, moments), candidates, data)
+        self._record = CalibratedFit(model.columns_, model.environments_, model, *found)
+        return self
+
+    def calibrate_foreign(self, model: ScikitEstimator, refit: ForeignRefit, labels: Iterable[Label]) -> Self:
+        """As `calibrate`, for another library's fitted `model`, which `refit` fits again without some `labels`."""
+        data, fixed = refit.data, replace(refit, template=with_tuning_fixed(refit.template, model))
+        found = self._measure(model, fixed, held_out_labels(model, labels), data)
+        self._record = CalibratedFit(data.columns, data.environments.rows, model, *found)
         return self
 
     def _fit_foreign(self, X: Any, y: Any, given: dict[str, Any]) -> None:
-        data = foreign_dataset(X, y, self.outcome_, given)
+        data = foreign_dataset(X, y, self.outcome_, given, self.ordered)
         template: Any = self.estimator
         refit = ForeignRefit(template, X, y, given, data)
         model = refit.fit()
-        refit = replace(refit, template=with_tuning_fixed(template, model))
-        candidates = held_out_labels(model, data.environments.labels)
-        _check_candidates(candidates)
-        found = self._measure(refit, candidates, data)
-        self._record = CalibratedFit(data.columns, data.environments.rows, model, found)
+        _check_candidates(held_out_labels(model, data.environments.labels))
+        self.calibrate_foreign(model, refit, data.environments.labels)
 
-    def _measure(self, refit: Refit, candidates: list[Label], data: Dataset) -> Calibration:
-        """Cross-fit a sample of each candidate's rows, and learn from the errors."""
-        environments, y = data.environments, data.y.take()
+    def _measure(
+        self, model: Predictor, refit: Refit, candidates: list[Label], data: Dataset
+    ) -> tuple[Calibration, Floats | None]:
+        """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
+        environments, responses = data.environments, data.columns.responses
         sampled = random_ranks(environments.codes, np.random.default_rng(0)) < sample_quota(len(environments.labels))
         if data.weights is not None:
             sampled &= data.weights > 0
 
-        def predict(fitted: Predictor, rows: Integers) -> Floats:
-            return np.stack(_mean_and_spread(fitted, refit.inputs(rows), data.columns.responses), axis=1)
+        def recent(fitted: Predictor, training: Integers) -> Floats:
+            return recent_offset(
+                data, self.outcome_, training, lambda rows: predicted_mean(fitted, refit.inputs(rows), responses)
+            )
 
-        found = cross_fit(refit.folds(candidates), refit.fit, predict, wanted=sampled, every_fold=False)
+        offsets: list[Floats] = []
+        periods = np.zeros(len(data), int)
+
+        def fit(fold: Fold) -> Predictor:
+            fitted = refit.fit(fold)
+            if data.time_order is not None:
+                periods[fold.rows] = len(offsets)
+                offsets.append(recent(fitted, fold.training))
+            return fitted
+
+        def predict(fitted: Predictor, rows: Integers) -> Floats:
+            return np.stack(_mean_and_spread(fitted, refit.inputs(rows), responses), axis=1)
+
+        found = cross_fit(refit.folds(candidates), fit, predict, wanted=sampled, every_fold=False)
         if found.left_out and len(candidates) - len(found.left_out) < FEWEST_HELD_OUT:
             raise NoMinimiser(
                 f"Without any one of the environments {listing(found.left_out)}, DRIG has no fit at this gamma, "
@@ -198,15 +238,13 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         if not np.isfinite(found.predictions).all():
             raise InputError("The estimator predicts NaN or infinity in a held-out environment. Use a steadier one.")
         rows = data.subset(found.rows)
-        held_out = HeldOut(
-            y=y[found.rows],
-            mean=rows.expected(found.predictions[:, 0]),
-            spread=found.predictions[:, 1],
-            environments=rows.environments,
-            weights=rows.weights,
-            left_out=found.left_out,
-        )
-        return fit_calibration(held_out, self.outcome_, y, self.guarantee)
+        mean, spread = found.predictions.swapaxes(0, 1)
+        held_out = replace(HeldOut.of(rows, rows.expected(mean), spread, periods[found.rows]), left_out=found.left_out)
+        drift = None
+        if data.time_order is not None:
+            held_out, share = follow_drift(self.outcome_, held_out, np.array(offsets)[held_out.periods])
+            drift = share * recent(model, np.arange(len(data)))
+        return fit_calibration(held_out, self.outcome_, data.y.take(), self.guarantee), drift
 
     @property
     def outcome_(self) -> Outcome:
@@ -228,7 +266,7 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
 
         A count is for the given `exposure` (n,), or else for an exposure of 1.
         """
-        if self._classes:
+        if _wraps_classifier(self):
             return classes_of(self.columns_)[self.predict_mean(X).argmax(axis=1)]
         if exposure is None:
             return self._fitted.estimator.predict(X)
@@ -239,7 +277,9 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
         fit = self._fitted
         mean = predicted_mean(fit.estimator, X, fit.columns.responses)
-        return fit.calibration.probabilities(mean) if isinstance(fit.calibration, ClassSets) else mean
+        if isinstance(fit.calibration, ClassSets):
+            return fit.calibration.probabilities(moved(CLASSES, mean, fit.drift))
+        return mean
 
     @available_if(_wraps_classifier)
     def predict_proba(self, X: Any) -> Floats:
@@ -256,10 +296,10 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         fit = self._fitted
         if isinstance(fit.calibration, ClassSets):
             raise InputError("Classes have no intervals or quantiles. Use predict_proba or predict_set.")
-        own_spread = fit.calibration.tempering.power > 0
-        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=own_spread)
+        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=fit.calibration.uses_spread)
+        center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
         mean = times_exposure(mean, exposure, self.outcome_)
-        return fit.calibration.distribution(mean, spread, flat=fit.columns.flat)
+        return fit.calibration.distribution(X, center, spread, flat=fit.columns.flat, predicted=mean)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return scikit-learn's usual score on X (n, p) and y: the accuracy for classes, and otherwise R²."""
@@ -285,10 +325,11 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         return Summary(type(self.estimator_).__name__, self.promise_)
 
     def _write_record(self, *, statistics: bool) -> State:
-        return {"estimator": self.estimator_, "errors": self._fitted.calibration.state()}
+        return {"estimator": self.estimator_, "errors": self._fitted.calibration.state(), "drift": self._fitted.drift}
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> CalibratedFit:
-        return CalibratedFit(columns, rows, read_model(state, columns), read_calibration(state["errors"], columns))
+        model, calibration = read_model(state, columns), read_calibration(state["errors"], columns)
+        return CalibratedFit(columns, rows, model, calibration, read_drift(state, model.outcome_, columns))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

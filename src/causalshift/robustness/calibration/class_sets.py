@@ -61,8 +61,9 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> ClassSets:
 
     bounds = [(0.0, None)] + [(None, None)] * y.shape[1]
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
-    of_truth = (y * _recalibrated(logs, best[0], best[1:])).sum(axis=1, keepdims=True)
-    return ClassSets(float(best[0]), best[1:], conformity(1 - of_truth, held_out, guarantee))
+    calibrated = _recalibrated(logs, best[0], best[1:])
+    scores = 1 - (y * calibrated).sum(axis=1, keepdims=True)
+    return ClassSets(float(best[0]), best[1:], conformity(scores, held_out, guarantee, calibrated.max(axis=1)))
 
 
 def _logs(probabilities: Floats) -> Floats:

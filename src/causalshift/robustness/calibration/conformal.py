@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, rows_by_code, totals
+from causalshift.base.arrays import Floats, Integers, Mask, means_by_code, rows_by_code, totals
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
 from causalshift.core.state import State, read_array, read_label
@@ -26,6 +26,7 @@ class Conformity:
     radii: Floats  # (levels, k)
     highest_level: float  # past it, the radii are only those of the largest errors seen
     coverage: dict[Label, float]  # of 90% intervals in each held-out environment
+    by_prediction: Floats  # (up to 5, 2) the mean prediction and that coverage, in each fifth of the held-out rows
     typical_rows: int  # of a held-out environment
     left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
 
@@ -69,6 +70,7 @@ class Conformity:
             "highest_level": self.highest_level,
             "held_out": list(self.coverage),
             "coverage": list(self.coverage.values()),
+            "by_prediction": self.by_prediction,
             "typical_rows": self.typical_rows,
             "left_out": list(self.left_out),
         }
@@ -82,13 +84,17 @@ class Conformity:
             radii=read_array(state, "radii", (len(LEVELS), responses)),
             highest_level=float(state["highest_level"]),
             coverage={read_label(label): float(share) for label, share in covered},
+            by_prediction=read_array(state, "by_prediction", (None, 2)),
             typical_rows=int(state["typical_rows"]),
             left_out=tuple(map(read_label, state["left_out"])),
         )
 
 
-def conformity(scores: Floats, held_out: HeldOut, guarantee: str) -> Conformity:
-    """The radii for the scores (r, k) of the held-out rows. A higher score is a worse fit."""
+def conformity(scores: Floats, held_out: HeldOut, guarantee: str, predictions: Floats) -> Conformity:
+    """The radii for the scores (r, k) of the held-out rows, which have these `predictions` (r,).
+
+    A higher score is a worse fit.
+    """
     environments, shares = held_out.environments, held_out.shares
     codes = environments.codes
     sizes = 1 / totals(codes, shares**2)  # each environment's effective rows
@@ -102,9 +108,16 @@ def conformity(scores: Floats, held_out: HeldOut, guarantee: str) -> Conformity:
         radii=radii,
         highest_level=highest_level(sizes, guarantee),
         coverage=dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True)),
+        by_prediction=_by_fifth(predictions, covered, shares),
         typical_rows=int(np.median(environments.counts)),
         left_out=held_out.left_out,
     )
+
+
+def _by_fifth(predictions: Floats, covered: Floats, shares: Floats) -> Floats:
+    edges = np.quantile(predictions, [0.2, 0.4, 0.6, 0.8])
+    fifths = np.unique(np.searchsorted(edges, predictions), return_inverse=True)[1]
+    return np.column_stack([means_by_code(fifths, values, shares) for values in (predictions, covered)])
 
 
 def highest_level(sizes: Floats, guarantee: str) -> float:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from causalshift.base.arrays import Floats, shares_by_code
+from causalshift.base.arrays import Floats, Integers, shares_by_code
 from causalshift.base.labels import Label, Labelled
+from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
-from causalshift.selection.cross_fit import Fold, environment_folds
+from causalshift.core.schema import Schema
+from causalshift.selection.cross_fit import Fold, environment_folds, row_folds
 
 _FOLDS = 4
 
@@ -21,6 +23,23 @@ class HeldOut:
     environments: Labelled
     weights: Floats | None
     left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
+    X: Matrix | None = None
+    features: Schema | None = None  # the columns of X
+    periods: Integers | None = None  # (r,) each row's fold, if the folds follow each other in time
+
+    @classmethod
+    def of(cls, rows: Dataset, mean: Floats, spread: Floats, folds: Integers | None = None) -> "HeldOut":
+        """These rows, with their predictions at their own exposure, and the number (r,) of each one's fold."""
+        return cls(
+            y=rows.y.take(),
+            mean=mean,
+            spread=spread,
+            environments=rows.environments,
+            weights=rows.weights,
+            X=rows.X if rows.X.width else None,
+            features=rows.columns.features,
+            periods=None if rows.time_order is None else folds,
+        )
 
     @cached_property
     def shares(self) -> Floats:
@@ -29,6 +48,8 @@ class HeldOut:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        """Folds of these rows' environments, on which to check what calibration itself learns."""
+        """Folds of these rows' environments, or of the rows of a single one, to check what calibration learns."""
+        if len(self.environments.labels) == 1:
+            return row_folds(len(self.y), _FOLDS)
         y = Matrix((self.y,), len(self.y))
         return environment_folds(self.environments, y, self.environments.labels, _FOLDS)

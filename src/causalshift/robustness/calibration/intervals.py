@@ -1,13 +1,17 @@
 """Intervals for a number: where they lie in each row, and the radii that make them cover."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.probabilistic.two_piece import Pieces, TwoPiece
 from causalshift.robustness.calibration.conformal import Conformity, conformity
+from causalshift.robustness.calibration.drift import growth
+from causalshift.robustness.calibration.error_trees import ErrorTrees, fit_error_trees, misfit
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.calibration.shape import Shape, fit_shape
 from causalshift.selection.cross_fit import cross_fit
@@ -33,16 +37,29 @@ class Intervals:
     """All that turns a prediction into a calibrated distribution."""
 
     tempering: Tempering
+    trees: ErrorTrees | None
     shapes: list[Shape]  # one for each response
     floor: Floats  # (k,) 0 where y was never negative, and otherwise -inf
     whole: bool
     conformity: Conformity
 
-    def distribution(self, mean: Floats, spread: Floats, *, flat: bool) -> TwoPiece:
-        """The distribution about predictions (n, k) with the model's own spread (n, k)."""
+    @property
+    def uses_spread(self) -> bool:
+        """Whether the model's own spread matters."""
+        return self.tempering.power > 0 or self.trees is not None
+
+    def distribution(
+        self, X: Any, mean: Floats, spread: Floats, *, flat: bool, predicted: Floats | None = None
+    ) -> TwoPiece:
+        """The distribution in the rows of X, about predictions (n, k) with the model's own spread (n, k).
+
+        `predicted` is what the model itself predicts, where `mean` has been moved from it to follow a drift.
+        """
         scale = self.tempering.scale(_count_spread(mean) if self.whole else spread)
+        if self.trees is not None:
+            scale = scale * self.trees.factors(X, mean, spread)
         return TwoPiece(
-            mean,
+            mean if predicted is None else predicted,
             _pieces(mean, scale, self.shapes, self.floor),
             self.conformity.radii,
             highest_level=self.conformity.highest_level,
@@ -58,20 +75,23 @@ class Intervals:
             "lowest_spread": self.tempering.low,
             "highest_spread": self.tempering.high,
             "spread_power": self.tempering.power,
+            "trees": self.trees and self.trees.state(),
             "shapes": np.array([shape.table for shape in self.shapes]),
             "floor": self.floor,
             "whole": self.whole,
         }
 
     @classmethod
-    def from_state(cls, state: State, responses: int) -> "Intervals":
-        """The checked intervals that `state` wrote."""
+    def from_state(cls, state: State, columns: Columns) -> "Intervals":
+        """The checked intervals that `state` wrote, for a model with these columns."""
+        responses, trees = columns.responses.width, state["trees"]
         low, high = (read_array(state, name, (responses,)) for name in ("lowest_spread", "highest_spread"))
         tables = read_array(state, "shapes", (responses, None, 4))
         if not tables.size:
             raise ValueError("the intervals have no shape")
         return cls(
             tempering=Tempering(low, high, float(state["spread_power"])),
+            trees=None if trees is None else ErrorTrees.from_state(trees, columns.features, responses),
             shapes=list(map(Shape, tables)),
             floor=read_array(state, "floor", (responses,)),
             whole=bool(state["whole"]),
@@ -87,6 +107,10 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bo
     errors = y - mean
     tempering = _fit_tempering(np.abs(errors), spread, shares)
     scale = tempering.scale(spread)
+    trees, factors = fit_error_trees(held_out, np.abs(errors), scale)
+    scale = scale * factors
+    errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors / scale).T])
+    y = mean + errors
 
     def shapes_from(rows: Integers) -> list[Shape]:
         columns = zip(mean[rows].T, (errors / scale)[rows].T, strict=True)
@@ -102,7 +126,7 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bo
         # A shape fits the errors that it came from too well, so each row is scored by one that did not see it.
         found = cross_fit(held_out.folds, lambda fold: shapes_from(fold.training), scores_of)
         scores[found.rows] = found.predictions
-    return Intervals(tempering, shapes, floor, whole, conformity(scores, held_out, guarantee))
+    return Intervals(tempering, trees, shapes, floor, whole, conformity(scores, held_out, guarantee, mean[:, 0]))
 
 
 def _count_spread(mean: Floats) -> Floats:
@@ -114,12 +138,10 @@ def _fit_tempering(errors: Floats, spread: Floats, shares: Floats) -> Tempering:
     """A fitted spread can go wild in a new environment, so its power is the one that best explains the errors."""
     low, high = np.maximum(np.quantile(spread, [0.01, 0.99], axis=0), _TINY)
 
-    def misfit(tempering: Tempering) -> float:  # of a Laplace distribution with that scale
-        scale = tempering.scale(spread)
-        return float((shares @ np.log(scale) / shares.sum() + np.log(shares @ (errors / scale) + _TINY)).sum())
-
     powers = (0, 0.5, 1) if (low < high).any() else (0,)
-    return min((Tempering(low, high, power) for power in powers), key=misfit)
+    return min(
+        (Tempering(low, high, power) for power in powers), key=lambda each: misfit(errors, each.scale(spread), shares)
+    )
 
 
 def _pieces(mean: Floats, scale: Floats, shapes: list[Shape], floor: Floats) -> Pieces:

@@ -21,7 +21,7 @@ _FLATTENING_RIDGE = 1e12  # leaves an intercept and no slopes
 
 
 @dataclass(frozen=True)
-class Contest:
+class Conditions:
     """What decides which methods take part, and with which settings."""
 
     outcome: Outcome
@@ -36,55 +36,55 @@ class Contest:
         return self.training_environments > 3
 
 
-def linear_candidates(contest: Contest, data: Dataset) -> dict[str, Model]:
+def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]:
     """Unfitted models by title: the constant, then the pooled fit, then the methods that learn from environments."""
-    if contest.outcome != CONTINUOUS:
-        models = _generalised_linear(contest)
-    elif contest.moments is None or data.y.width > 1:
-        models = _wide_or_joint(contest)
+    if conditions.outcome != CONTINUOUS:
+        models = _generalised_linear(conditions)
+    elif conditions.moments is None or data.y.width > 1:
+        models = _wide_or_joint(conditions)
     else:
-        models = _for_one_response(contest, contest.moments)
-    return models if contest.training_environments > 1 else dict(list(models.items())[:2])
+        models = _for_one_response(conditions, conditions.moments)
+    return models if conditions.training_environments > 1 else dict(list(models.items())[:2])
 
 
-def _generalised_linear(contest: Contest) -> dict[str, Model]:
-    (method,) = (each for each in METHODS.values() if each.title and contest.outcome.name in each.outcomes)
+def _generalised_linear(conditions: Conditions) -> dict[str, Model]:
+    (method,) = (each for each in METHODS.values() if each.title and conditions.outcome.name in each.outcomes)
     build: Any = method.estimator_class()
     return {
         CONSTANT: build(gamma=1, alpha=_FLATTENING_RIDGE),
-        _POOLED_TITLES[contest.outcome.name]: build(gamma=1),
-        "anchor": build(gamma="auto" if contest.tuned else _MODERATE),
+        _POOLED_TITLES[conditions.outcome.name]: build(gamma=1),
+        "anchor": build(gamma="auto" if conditions.tuned else _MODERATE),
     }
 
 
-def _wide_or_joint(contest: Contest) -> dict[str, Model]:
+def _wide_or_joint(conditions: Conditions) -> dict[str, Model]:
     """For more columns than rows, or several responses: the methods that take them."""
-    wide = contest.moments is None
+    wide = conditions.moments is None
     alpha: float | str = "auto" if wide else 0
-    gamma: float | str = "auto" if contest.tuned else _MODERATE
+    gamma: float | str = "auto" if conditions.tuned else _MODERATE
     models: dict[str, Model] = {
         CONSTANT: Constant(),
         "ridge regression" if wide else LEAST_SQUARES: AnchorRegression(1, alpha=alpha),
-        "anchor": AnchorRegression(gamma, contest.reference, alpha=alpha),
+        "anchor": AnchorRegression(gamma, conditions.reference, alpha=alpha),
     }
-    return models if wide or not contest.tuned else models | {"DRIG": DRIG("auto", contest.reference)}
+    return models if wide or not conditions.tuned else models | {"DRIG": DRIG("auto", conditions.reference)}
 
 
-def _for_one_response(contest: Contest, moments: Moments) -> dict[str, Model]:
+def _for_one_response(conditions: Conditions, moments: Moments) -> dict[str, Model]:
     models: dict[str, Model] = {}
     for method in METHODS.values():
-        if method.title is None or CONTINUOUS.name not in method.outcomes or (method.neural and not contest.neural):
+        if method.title is None or CONTINUOUS.name not in method.outcomes or (method.neural and not conditions.neural):
             continue
         model = method.estimator_class()()
         wanted: dict[str, Any] = {"random_state": 0, "verbose": False, "restarts": 0}
         if method.tuned is not None:
-            wanted["reference"] = contest.reference
-            if method.neural or not contest.tuned:  # tuning a network within each fold would take hours
-                wanted[method.tuned.setting] = _moderate_value(method, moments, contest.reference)
+            wanted["reference"] = conditions.reference
+            if method.neural or not conditions.tuned:  # tuning a network within each fold would take hours
+                wanted[method.tuned.setting] = _moderate_value(method, moments, conditions.reference)
         settings = model.get_params()
         models[method.title] = model.set_params(**{name: wanted[name] for name in wanted if name in settings})
-        if method.title == LEAST_SQUARES and contest.reference is not None:
-            models["reference least squares"] = LeastSquares(contest.reference)
+        if method.title == LEAST_SQUARES and conditions.reference is not None:
+            models["reference least squares"] = LeastSquares(conditions.reference)
     return models
 
 

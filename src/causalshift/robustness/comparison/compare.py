@@ -1,40 +1,42 @@
 """`compare`: every method on held-out environments."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import ConvergenceError, InputError
-from causalshift.base.labels import Label, find_label
-from causalshift.base.progress import progress
+from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.estimator import Estimator
-from causalshift.core.gaps import column_means, fill_gaps, has_gaps
+from causalshift.core.methods import method_of
 from causalshift.core.protocols import Model, Predictor
 from causalshift.core.scikit import clone
-from causalshift.linear.grouping import compact_moments
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled
 from causalshift.linear.protocols import Diagnosable
-from causalshift.linear.reference import find_reference
 from causalshift.outcomes.choice import choose_outcome
-from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.blend.model import BlendModel, check_shift
+from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, unwrapped
 from causalshift.robustness.calibration.conformal import GUARANTEES
-from causalshift.robustness.comparison.candidates import Contest, linear_candidates
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.comparison.candidates import BLEND, BOOSTING, CONSTANT
+from causalshift.robustness.comparison.contest import Contest
+from causalshift.robustness.comparison.extras import UserRows, check_extras
 from causalshift.robustness.comparison.inputs import check_data, named_test_arguments
+from causalshift.robustness.comparison.recommendation import best_to_be_had, unless_clearly_beaten
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.comparison.scoring import Scorer, path_within
 from causalshift.robustness.diagnosis.diagnose import diagnose_dataset
 from causalshift.robustness.diagnosis.result import Diagnosis
 from causalshift.robustness.evaluation import evaluate
+from causalshift.robustness.foreign import predicted_mean
 from causalshift.robustness.imputed import Imputed
-from causalshift.selection.cross_fit import environment_folds
-from causalshift.selection.folds import FEWEST_HELD_OUT
-from causalshift.selection.rule import clear_winner
+from causalshift.selection.cross_fit import CrossFit
 
 
 def compare(
@@ -47,12 +49,16 @@ def compare(
     sample_weight: Any = None,
     outcome: str = "auto",
     exposure: Any = None,
+    methods: str = "all",
+    shift: float = 1,
+    ordered: bool | str = "auto",
+    extra: Mapping[str, Any] | None = None,
     neural: bool = False,
     guarantee: str = "average",
     verbose: bool | None = None,
     trust_values: bool = False,
 ) -> Comparison:
-    """Score each method on held-out environments, with its tuning nested inside, and recommend one.
+    """Score each method on held-out environments, and hand back the best one with calibrated intervals.
 
     Parameters
     ----------
@@ -61,7 +67,7 @@ def compare(
     y : array, series or frame of shape (n,) or (n, k)
     environment : labels of shape (n,)
     reference : label, optional
-        The unshifted environment, which is never held out; by default the one in which X varies least.
+        The unshifted environment, which is never held out. Without one, DRIG takes the one where X varies least.
     test : (X, y) or (X, y, environment), optional
         Scored once the choice is made, and never used for it.
     sample_weight : array of shape (n,), optional
@@ -69,6 +75,14 @@ def compare(
         "auto" means classes for text, boolean and two-valued y, a count if there is an exposure, else continuous.
     exposure : array of shape (n,), optional
         For counts. Test data then give theirs as a fourth item.
+    methods : "all" or "linear"
+        "linear" leaves out the blend and the trees, so that the recommended model has `coef_`.
+    shift : float
+        How many times stronger, in variance, than the training shifts a new one may be; see `BlendRegressor`.
+    ordered : bool or "auto"
+        Whether the environments follow each other in time. "auto" says so of dates and periods.
+    extra : dict, optional
+        Your own scikit-learn estimators, by name. They are scored on the same folds, and may be recommended.
     neural : bool
         Also try engression and neural IPP, which takes minutes.
     guarantee : "average" or "each"
@@ -82,7 +96,7 @@ def compare(
     Returns
     -------
     Comparison
-        Print it for the verdict and the table. `.model` is the recommended model, with calibrated intervals.
+        Print it for the verdict and the table. `.model` is the recommended model, fitted to all rows.
 
     Examples
     --------
@@ -90,59 +104,38 @@ def compare(
     >>> result.model.predict_interval(X_new)
     """
     check_choice("guarantee", guarantee, GUARANTEES)
+    check_choice("methods", methods, ("all", "linear"))
+    if check_shift(shift) != 1 and methods == "linear":
+        raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
     kind = choose_outcome("count" if outcome == "auto" and exposure is not None else outcome, y)
     if exposure is not None and kind.name != "count":
         raise InputError('An exposure applies to counts only. Leave it out, or set outcome="count".')
     given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
-    data = prepare(X, y, outcome=kind, gaps=True, **given)
+    data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
     testing = None if test is None else named_test_arguments(test)
     test_data = None if testing is None else prepare(**testing, outcome=kind, known=data.columns, gaps=True)
     check_data(data, test_data, trust_values=trust_values)
 
-    fill = column_means(data.X, data.weights)
-    moments = None
-    if kind == CONTINUOUS and data.X.width < len(data):
-        moments = compact_moments(replace(data, X=fill_gaps(data.X, fill)), reference)
-    base = _reference(data, moments, reference)
-    others = [label for label in data.environments.labels if label != base]
-    folds = environment_folds(data.environments, data.y, others) if len(others) >= FEWEST_HELD_OUT else []
-    training = len(data.environments.labels) - max((len(fold.labels) for fold in folds), default=0)
-    contest = Contest(kind, moments, base, training, neural)
-    templates = linear_candidates(contest, data)
-    gaps = has_gaps(data.X)
-    if gaps:  # fill-ins are then learnt inside each fold, so the moments of all rows are of no use
-        templates = {name: each if each.takes_gaps() else Imputed(each) for name, each in templates.items()}
-    pooled = list(templates)[1]
-
-    scores, notes = {}, []
-    with progress("Comparing", len(templates), verbose) as advance:
-        scorer = Scorer(data, kind, folds, moments if moments and moments.separate and not gaps else None, advance)
-        for name, template in templates.items():
-            try:
-                scores[name] = scorer.own(template)
-            except (InputError, ConvergenceError) as error:
-                if name == pooled:
-                    raise
-                notes.append(f"{name} was left out: {error}")
-    if not contest.tuned:
-        notes.append(
-            "There are too few environments to tune within each fold, so each method has one moderate setting."
-        )
+    contest = Contest(data, kind, reference, linear_only=methods == "linear", neural=neural)
+    if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
+        contest = replace(contest, data=(data := replace(data, time_order=None)))
+    extras, user = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND]), UserRows.of(X, y, given, data)
+    blend = contest.blend(shift=shift, ordered=ordered, guarantee=guarantee)
+    scores, notes = contest.run(blend, extras, user, verbose)
     models: dict[str, Any] = {name: each.model for name, each in scores.items()}
     errors = pd.DataFrame({name: each.errors for name, each in scores.items()})
     paths = {name: each.path for name, each in scores.items() if not each.path.empty}
-    leaks = _leaks(moments)
+    leaks = _leaks(contest.moments)
 
-    recommended = model = None
-    if folds:
+    recommended = model = predictions = None
+    if contest.folds:
         # Where y is given exactly, the errors are rounding, and so are their differences.
-        recommended = pooled if leaks else errors.columns[clear_winner(errors.to_numpy(), list(errors).index(pooled))]
-        chosen = _taking_gaps(models[recommended], fill)
-        model = Calibrated(clone(chosen), guarantee).calibrate(chosen, data, others)
+        recommended = contest.pooled if leaks else _recommend(contest, errors, shift)
+        model = _calibrated(models[recommended], contest, user, guarantee, ordered)
+        predictions = _held_out(data, scores[recommended].held_out)
     test_errors = test_intervals = None
     if testing is not None and test_data is not None:
-        means = {name: _taking_gaps(each, fill).predict_mean(test_data.X) for name, each in models.items()}
-        test_errors = pd.DataFrame({name: scorer.errors(mean, test_data) for name, mean in means.items()})
+        test_errors = _test_errors(models, contest, test_data, testing["X"])
         if model is not None and model.highest_level_ >= 0.9:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
@@ -150,10 +143,13 @@ def compare(
         recommended=recommended,
         model=model,
         models=models,
-        pooled=pooled,
-        reference=base,
-        held_out=bool(folds),
+        pooled=contest.pooled,
+        reference=contest.reference,
+        held_out=bool(contest.folds),
+        ordered=data.time_order is not None,
+        shift=shift,
         errors=errors,
+        predictions=predictions,
         paths=paths,
         coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
         diagnosed=diagnosed,
@@ -161,16 +157,60 @@ def compare(
         test_errors=test_errors,
         test_intervals=test_intervals,
         leaks=leaks,
-        notes=notes,
+        notes=notes + _cautions(contest, blend),
     )
 
 
-def _reference(data: Dataset, moments: Moments | None, named: Any) -> Label | None:
-    """The environment that is never held out: the one named or, for DRIG's sake, the one that varies least."""
-    labels = data.environments.labels
-    if named is not None:
-        return labels[find_label(named, labels, "reference")]
-    return None if moments is None else labels[find_reference(moments, moments.masses / moments.masses.sum(), None)]
+def _recommend(contest: Contest, errors: pd.DataFrame, shift: float) -> str:
+    if contest.linear_only:
+        return unless_clearly_beaten(errors, contest.pooled)
+    linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
+    simpler = [contest.pooled, *(name for name in linear if not _is_neural(contest.templates[name])), BOOSTING]
+    return best_to_be_had(errors, [name for name in simpler if name in errors], shift)
+
+
+def _is_neural(template: Model) -> bool:
+    method = method_of(template.estimator if isinstance(template, Imputed) else template)
+    return method is not None and method.neural
+
+
+def _calibrated(model: Any, contest: Contest, user: UserRows, guarantee: str, ordered: bool | str) -> CalibratedModel:
+    """A fitted model, with intervals or class sets."""
+    if isinstance(model, CalibratedModel):
+        return model
+    if not isinstance(model, Estimator):
+        wrapper = Calibrated(clone(model), guarantee, ordered)
+        return wrapper.calibrate_foreign(model, user.refit(wrapper.estimator, contest.data), contest.candidates)
+    chosen = _taking_gaps(model, contest.fill)
+    return Calibrated(clone(chosen), guarantee, ordered).calibrate(chosen, contest.data, contest.candidates)
+
+
+def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
+    rows = data.subset(found.rows)
+    return HeldOut.of(rows, rows.expected(found.predictions), np.ones_like(found.predictions))
+
+
+def _test_errors(models: dict[str, Any], contest: Contest, test: Dataset, X: Any) -> pd.DataFrame:
+    """Each model's mean loss in each test environment. `X` holds the test rows in the user's own form."""
+    scorer, errors = Scorer(contest.data, contest.outcome, [], None, lambda _: None), {}
+    for name, model in models.items():
+        if isinstance(model, Estimator) and not isinstance(model, Calibrated):
+            means = _taking_gaps(model, contest.fill).predict_mean(test.X)
+        else:
+            means = predicted_mean(model, X, test.columns.responses)
+        errors[name] = scorer.errors(means, test)
+    return pd.DataFrame(errors)
+
+
+def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:
+    notes = []
+    if not contest.conditions.tuned and len(contest.templates) > 2:
+        notes.append(
+            "There are too few environments to tune within each fold, so each linear method has one moderate setting."
+        )
+    if blend is not None and blend.caution_:
+        notes.append(blend.caution_)
+    return notes
 
 
 def _leaks(moments: Moments | None) -> list[str]:

@@ -9,7 +9,9 @@ from causalshift.base.labels import Label
 from causalshift.core.estimator import Estimator
 from causalshift.core.methods import method_of
 from causalshift.core.protocols import Model, Predictor
-from causalshift.robustness.calibration.calibrated import Calibrated, unwrapped
+from causalshift.robustness.calibration.base import CalibratedModel
+from causalshift.robustness.calibration.calibrated import unwrapped
+from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.diagnosis.result import Diagnosis
 from causalshift.robustness.display import Result, Section
 from causalshift.selection.folds import FEWEST_HELD_OUT
@@ -24,8 +26,8 @@ class Comparison(Result):
     ----------
     recommended : str or None
         The recommended method; None with too few environments to tell.
-    model : Calibrated or None
-        That method, fitted to all rows.
+    model : BlendRegressor, BlendClassifier, Calibrated or None
+        That method, fitted to all rows, with intervals or class sets.
     models : dict
         Every method by name, fitted to all rows.
     pooled : str
@@ -33,8 +35,13 @@ class Comparison(Result):
     reference : label or None
     held_out : bool
         False where `errors` and `paths` are those of the training environments.
+    ordered : bool
+        Whether later environments were held out from earlier ones.
+    shift : float
     errors : DataFrame
         The mean loss, environments × methods.
+    predictions : HeldOut or None
+        The held-out rows' `y`, `environments`, and the recommended method's `mean` for them.
     paths : dict of DataFrames
         By method, the mean loss, environments × γ or λ.
     coefficients : dict of DataFrames
@@ -51,12 +58,15 @@ class Comparison(Result):
     """
 
     recommended: str | None
-    model: Calibrated | None
+    model: CalibratedModel | None
     models: dict[str, Model]
     pooled: str
     reference: Label | None
     held_out: bool
+    ordered: bool
+    shift: float
     errors: pd.DataFrame
+    predictions: HeldOut | None
     paths: dict[str, pd.DataFrame]
     coefficients: dict[str, pd.DataFrame]
     diagnosed: str
@@ -85,7 +95,7 @@ class Comparison(Result):
                 "standard error": change.sem(),
             }
         )
-        if self.held_out:
+        if self.held_out and len(errors) >= FEWEST_HELD_OUT:
             table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(self.pooled))[0])
         if self.test_errors is not None:
             table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from causalshift.base.arrays import Floats, Integers, means_by_code
-from causalshift.base.errors import ConvergenceError
+from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
+from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.core.dataset import Dataset
 from causalshift.core.protocols import Model, Outcome, Predictor
 from causalshift.core.scikit import clone
 from causalshift.linear.moments import Moments
 from causalshift.linear.protocols import FitsMoments
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.blend.fitting import response_units
+from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.foreign import ForeignRefit, predicted_mean
 from causalshift.robustness.refit import Refit, refit_of
 from causalshift.selection.cross_fit import CrossFit, Fold, cross_fit
@@ -28,6 +30,7 @@ class Scores:
 
     model: Predictor
     errors: pd.Series  # by environment
+    held_out: CrossFit  # the means (r, k), for an exposure of 1, that those errors come from
     path: pd.DataFrame = field(default_factory=pd.DataFrame)  # environments × the values with a fit in every fold
 
 
@@ -40,6 +43,22 @@ class Scorer:
     folds: list[Fold]
     moments: Moments | None  # those of `data`, which save most linear methods their pass over the rows
     advance: Callable[[float], None]
+    wanted: Mask | None = None  # the rows to score, if not all
+
+    def blend(self, blend: BlendModel) -> tuple["Scorer", Scores]:
+        """Fit the blend, whose own cross-fit scores it. Also a scorer for the same rows, which may be a sample."""
+        found = blend.cross_fit_dataset(self.data)
+        self.advance(1)
+        wanted = np.zeros(len(self.data), bool)
+        wanted[found.rows] = True
+        errors = self.errors(found.predictions, self.data.subset(found.rows))
+        return replace(self, wanted=wanted), Scores(blend, errors, found)
+
+    def tuned_once(self, template: Model) -> Scores:
+        """Tune a model on all rows, as the blend's members are, and keep those settings in every fold."""
+        model = clone(template).fit_dataset(self.data)
+        fixed = clone(template).set_params(**model.tuned_settings())
+        return self.refitted(model, refit_of(fixed, self.data, None), np.empty(0))
 
     def own(self, template: Model) -> Scores:
         """Fit and tune one of our models without each fold, and follow its path too."""
@@ -70,27 +89,27 @@ class Scorer:
             return predictions
 
         if self.folds:
-            found = cross_fit(self.folds, refit.fit, predict)
+            found = cross_fit(self.folds, refit.fit, predict, wanted=self.wanted)
         else:
             found = CrossFit(every_row := np.arange(len(self.data)), predict(model, every_row))
+        if not np.isfinite(found.predictions[:, 0]).all():
+            raise InputError("It predicts NaN or infinity in a held-out environment.")
         rows = self.data.subset(found.rows)
         errors = [self.errors(found.predictions[:, j], rows) for j in range(1 + len(grid))]
         path = pd.DataFrame(dict(zip(grid.tolist(), errors[1:], strict=True))).dropna(axis=1)
-        return Scores(model, errors[0], path)
+        return Scores(model, errors[0], CrossFit(found.rows, found.predictions[:, 0]), path)
 
     def errors(self, means: Floats, rows: Dataset) -> pd.Series:
         """The mean loss, in each environment of `rows`, of predictions (n, k) for an exposure of 1."""
         y, means = rows.y.take(), rows.expected(means)
-        if self.outcome == CONTINUOUS and y.shape[1] > 1:  # several responses count alike, whatever their units
-            y, means = y / self.response_scales, means / self.response_scales
+        if self.outcome == CONTINUOUS:
+            y, means = y / self._units, means / self._units
         losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
         return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
 
     @cached_property
-    def response_scales(self) -> Floats:
-        """The standard deviation (k,) of each response in training, or 1 for a constant one."""
-        spread = self.data.y.take().std(axis=0)
-        return np.where(spread > 0, spread, 1)
+    def _units(self) -> Floats:
+        return response_units(self.data.y.take())
 
 
 def path_within(model: Predictor, values: Floats) -> ModelPath[Model] | None:

@@ -1,0 +1,1 @@
+"""A mix of linear, additive, kernel and tree models, weighted on held-out environments."""

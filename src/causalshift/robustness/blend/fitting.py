@@ -1,0 +1,205 @@
+"""A blend from its training rows: members, then weights, then calibration, all from one cross-fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers, shares_by_code
+from causalshift.base.labels import Label, find_label
+from causalshift.base.threads import serial_blas, thread_count
+from causalshift.core.dataset import Dataset
+from causalshift.core.protocols import Outcome
+from causalshift.core.schema import Columns
+from causalshift.linear.statistics import TrainingStatistics, statistics_of
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.blend.bases import Expanded, learn_bases
+from causalshift.robustness.blend.linear_members import LinearMembers
+from causalshift.robustness.blend.members import Range, average, mix
+from causalshift.robustness.blend.mixture import Mixture
+from causalshift.robustness.blend.roster import Roster
+from causalshift.robustness.blend.weights import Mixing
+from causalshift.robustness.calibration.base import Calibration, fit_calibration, floor_of
+from causalshift.robustness.calibration.drift import follow_drift, recent_offset
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.selection.cross_fit import CrossFit, Fold, held_out_folds
+from causalshift.selection.folds import random_ranks
+
+FOLDS = 4
+_SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000
+_LEAST_CAP = 500  # rows that an environment counts for, however much it dwarfs the others
+
+
+@dataclass(frozen=True)
+class BlendSettings:
+    """The checked settings of a blend."""
+
+    outcome: Outcome
+    shift: float
+    reference: Label | None
+    guarantee: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class BlendFit:
+    """The result of a fit."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    mixture: Mixture
+    weights: dict[str, float]  # of every member that was tried, by name
+    reference: Label | None
+    ordered: bool
+    drift: Floats | None  # (s,) added to the raw scores
+    calibration: Calibration
+    statistics: TrainingStatistics
+
+
+def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFit]:
+    """The blend, and held-out means (r, k) from members and weights that did not see the row's environment."""
+    outcome, labels, rng = settings.outcome, data.environments.labels, np.random.default_rng(settings.seed)
+    reference = None if settings.reference is None else labels[find_label(settings.reference, labels, "reference")]
+    y = data.y.take()
+    units = response_units(y) if outcome == CONTINUOUS else np.ones(y.shape[1])
+    training = replace(data if (units == 1).all() else data.with_response(y / units), weights=_balanced(data))
+    folds, sampled = _folds(data, reference, rng), _sampled_rows(data, rng)
+    sample = training.subset(sampled)
+    # The mean of the fold fits is steadier than one fit to all rows, unless each fold lacks much of what matters.
+    ordered, refit = data.time_order is not None, data.time_order is not None or len(labels) <= FOLDS
+    threads = thread_count()
+    with serial_blas:
+        bases = learn_bases(sample, rng)
+        linear = LinearMembers(sample, Expanded(bases, sample.X), [fold.within(sampled) for fold in folds], refit)
+        candidates = Roster(training, outcome, folds, linear, settings.shift, reference, settings.seed, threads)
+        found = candidates.candidates()
+        limits = Range(floor_of(y), _ceiling(data, y))
+        by_fold = [
+            Mixture(bases, [each.fits[place] for each in found], np.empty(0), limits, units)
+            for place in range(len(folds))
+        ]
+        table = _Table.of(data, by_fold, [sampled[fold.rows] for fold in linear.folds], reference)
+        weights, fold_weights = table.weights(outcome, settings.shift)
+
+        shares = _fit_shares(len(folds), ordered=ordered, refit=refit)
+        members = [average([each.fits[i] for i in np.flatnonzero(shares)], shares[shares > 0]) for each in found]
+        mixture = Mixture(bases, [members[i] for i in np.flatnonzero(weights)], weights[weights > 0], limits, units)
+        rows, held_out = table.held_out(fold_weights)
+        drift = None
+        if ordered:
+            fits = [replace(each, weights=own) for each, own in zip(by_fold, fold_weights, strict=True)]
+            offsets = [_recent(data, outcome, fold.training, fit) for fold, fit in zip(folds, fits, strict=True)]
+            held_out, share = follow_drift(outcome, held_out, np.array(offsets)[held_out.periods])
+            drift = share * _recent(data, outcome, np.arange(len(data)), mixture)
+    fit = BlendFit(
+        columns=data.columns,
+        rows=data.environments.rows,
+        mixture=mixture,
+        weights={each.name: float(weight) for each, weight in zip(found, weights, strict=True)},
+        reference=reference,
+        ordered=ordered,
+        drift=drift,
+        calibration=fit_calibration(held_out, outcome, y, settings.guarantee),
+        statistics=statistics_of(data),
+    )
+    return fit, CrossFit(rows, held_out.mean / data.subset(rows).expected(np.ones((len(rows), 1))))
+
+
+def response_units(y: Floats) -> Floats:
+    """What y (n, k) is divided by, so that several responses count alike. One response stays as it is."""
+    spread = y.std(axis=0)
+    return np.where((spread > 0) & (y.shape[1] > 1), spread, 1.0)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Each member's predictions for the held-out rows."""
+
+    rows: Integers  # their positions in the training data
+    data: Dataset  # those rows
+    folds: Integers  # (r,) the fold of each
+    predictions: Floats  # (r, k, M), at each row's exposure and in `units`
+    units: Floats
+    reference: Label | None
+
+    @classmethod
+    def of(cls, data: Dataset, by_fold: list[Mixture], held: list[Integers], reference: Label | None) -> "_Table":
+        rows = np.concatenate(held)
+        means = np.concatenate([each.by_member(data.X.subset(own)) for each, own in zip(by_fold, held, strict=True)])
+        if data.exposure is not None:
+            means *= data.exposure[rows, None, None]
+        folds = np.repeat(np.arange(len(held)), list(map(len, held)))
+        return cls(rows, data.subset(rows), folds, means, by_fold[0].units, reference)
+
+    def weights(self, outcome: Outcome, shift: float) -> tuple[Floats, list[Floats]]:
+        """The weights from all environments, and for each fold those from the other folds' environments."""
+        environments = self.data.environments
+        codes = environments.codes
+        reference = environments.labels.index(self.reference) if self.reference in environments.labels else None
+        shares = shares_by_code(codes, self.data.weights)
+        mixing = Mixing(outcome, self.data.y.take() / self.units, self.predictions, codes, shares, shift, reference)
+        every = np.arange(len(environments.labels))
+        others = [~np.isin(every, codes[self.folds == fold]) for fold in range(self.folds.max() + 1)]
+        return mixing.weights(), list(map(mixing.weights, others))
+
+    def held_out(self, fold_weights: list[Floats]) -> tuple[Integers, HeldOut]:
+        """The rows that stand for new environments, and their mixed predictions."""
+        mixed = [
+            mix(self.predictions[self.folds == fold] * self.units[:, None], weights)
+            for fold, weights in enumerate(fold_weights)
+        ]
+        mean, spread = np.concatenate(mixed, axis=1)
+        environments = self.data.environments
+        new = np.flatnonzero(np.array([label != self.reference for label in environments.labels])[environments.codes])
+        return self.rows[new], HeldOut.of(self.data.subset(new), mean[new], spread[new], self.folds[new])
+
+
+def _folds(data: Dataset, reference: Label | None, rng: np.random.Generator) -> list[Fold]:
+    """Folds of environments. Each also holds out a quarter of the reference's rows, which tell its risk."""
+    folds = held_out_folds(data, [label for label in data.environments.labels if label != reference], FOLDS)
+    if reference is None:
+        return folds
+    rows = Fold.of(data.environments, [reference]).rows
+    if len(rows) < 2:
+        return folds
+    parts = np.array_split(rng.permutation(rows), FOLDS)
+    return [replace(fold, rows=np.sort(np.append(fold.rows, part))) for fold, part in zip(folds, parts, strict=False)]
+
+
+def _sampled_rows(data: Dataset, rng: np.random.Generator) -> Integers:
+    """The rows that the linear members and the weights are fitted to: all, or as many from each environment."""
+    wanted, counts = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE), data.environments.counts
+    if len(data) <= wanted:
+        return np.arange(len(data))
+    sizes = np.sort(counts)
+    # Small environments give all their rows, and the larger ones share the rest equally.
+    quotas = (wanted - np.cumsum(sizes) + sizes) / np.arange(len(sizes), 0, -1)
+    return np.flatnonzero(random_ranks(data.environments.codes, rng) < max(quotas.max(), 1))
+
+
+def _balanced(data: Dataset) -> Floats | None:
+    """The rows' weights, with an environment that outweighs all the others together cut down to the second largest."""
+    masses = data.masses()
+    largest = int(masses.argmax())
+    cap = max(np.sort(masses)[-2], masses[largest] * _LEAST_CAP / data.environments.counts[largest])
+    if len(masses) < 3 or masses[largest] <= max(masses.sum() / 2, cap):
+        return data.weights
+    factors = np.where(data.environments.codes == largest, cap / masses[largest], 1.0)
+    return factors if data.weights is None else factors * data.weights
+
+
+def _ceiling(data: Dataset, y: Floats) -> float:
+    """Two to four times the largest y per unit of exposure: a power of 2, so that it gives no row away."""
+    largest = (y / data.expected(np.ones((len(y), 1)))).max()
+    return float(2 ** np.ceil(np.log2(2 * largest))) if largest > 0 else 1.0
+
+
+def _fit_shares(folds: int, *, ordered: bool, refit: bool) -> Floats:
+    """The share in the final member of each fold's fit, and then of the fit to all rows if there is one."""
+    if not refit:
+        return np.full(folds, 1 / folds)
+    whole = 1 if ordered or folds < 3 else 0.5
+    return np.append(np.full(folds, (1 - whole) / folds), whole)
+
+
+def _recent(data: Dataset, outcome: Outcome, training: Integers, mixture: Mixture) -> Floats:
+    return recent_offset(data, outcome, training, lambda rows: mixture.predict(data.X.subset(rows))[0])

@@ -1,0 +1,105 @@
+"""One member of a blend, as it predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.core.matrix import Matrix
+from causalshift.core.protocols import Outcome
+from causalshift.core.state import State, read_array
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.counts import COUNTS
+from causalshift.robustness.blend.bases import Bases, Expanded
+from causalshift.trees.design import TreeDesign
+from causalshift.trees.forest import Forest
+
+_LEAST_PROBABILITY = 1e-5  # also for a class that a fold's training rows lack
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of X in the forms that members read, each made on first use."""
+
+    bases: Bases
+    X: Matrix
+    threads: int | None = None
+
+    @cached_property
+    def expanded(self) -> Expanded:
+        """For the linear terms."""
+        return Expanded(self.bases, self.X)
+
+    @cached_property
+    def design(self) -> TreeDesign:
+        """For the trees."""
+        return TreeDesign(self.X)
+
+
+@dataclass(frozen=True)
+class Member:
+    """Raw scores that are linear terms in one basis, or trees, or the sum of both."""
+
+    outcome: Outcome  # whose link it has: the blend's own, or the logarithm of counts
+    basis: str | None = None
+    coef: Floats | None = None  # (1 + terms, s), the intercepts first
+    forest: Forest | None = None
+
+    def scores(self, rows: Rows) -> Floats:
+        """The raw scores (n, s)."""
+        terms = []
+        if self.basis is not None and self.coef is not None:
+            terms.append(self.coef[0] + rows.expanded.of(self.basis) @ self.coef[1:])
+        if self.forest is not None:
+            terms.append(self.forest.predict(rows.design.values, rows.threads))
+        return np.sum(terms, axis=0)
+
+    def state(self) -> State:
+        """What a model file holds of the member."""
+        forest = self.forest and self.forest.state()
+        return {"logarithmic": self.outcome == COUNTS, "basis": self.basis, "coef": self.coef, "forest": forest}
+
+    @classmethod
+    def from_state(cls, state: State, outcome: Outcome, bases: Bases, levels: Integers, width: int) -> "Member":
+        """The checked member that `state` wrote, with `width` raw scores."""
+        basis, coef, forest = state["basis"], None, None
+        if basis is not None:
+            coef = read_array(state, "coef", (1 + bases.width_of(basis), width))
+        if basis is None or state["forest"] is not None:
+            forest = Forest.from_state(state["forest"], levels, width)
+        return cls(COUNTS if state["logarithmic"] else outcome, basis, coef, forest)
+
+
+def average(members: Sequence[Member], shares: Floats) -> Member:
+    """The member whose raw scores are the weighted mean of those of several fits of one kind."""
+    first = members[0]
+    coefs = [each.coef for each in members if each.coef is not None]
+    forests = [each.forest for each in members if each.forest is not None]
+    return replace(
+        first,
+        coef=np.tensordot(shares, coefs, axes=1) if coefs else None,
+        forest=Forest.weighted_sum(forests, shares) if forests else None,
+    )
+
+
+@dataclass(frozen=True)
+class Range:
+    """Where a member's mean must lie."""
+
+    floor: Floats  # (k,) 0 where y was never negative, and otherwise -inf
+    ceiling: float  # for the log link, which can explode outside the training rows
+
+    def mean(self, outcome: Outcome, scores: Floats) -> Floats:
+        """The mean (n, k) that raw scores (n, s) give under this outcome's link."""
+        mean = outcome.inverse_link(scores)
+        if outcome == CLASSES:
+            return mean + _LEAST_PROBABILITY * (1 - mean.shape[1] * mean)
+        return np.minimum(mean, self.ceiling) if outcome == COUNTS else np.maximum(mean, self.floor)
+
+
+def mix(predictions: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean (n, k) of the members' predictions (n, k, M), and their standard deviation about it."""
+    mean = predictions @ weights
+    return mean, np.sqrt((predictions - mean[..., None]) ** 2 @ weights)

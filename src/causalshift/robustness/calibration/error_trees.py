@@ -1,0 +1,105 @@
+"""Small trees that tell, from x and the prediction, how large an error to expect."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalshift.base.arrays import Floats
+from causalshift.base.threads import serial_blas, thread_count
+from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Matrix
+from causalshift.core.schema import Schema
+from causalshift.core.state import State
+from causalshift.outcomes.counts import COUNTS
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.trees.boosting import boost_folds
+from causalshift.trees.design import TreeDesign, levels_of
+from causalshift.trees.forest import Forest
+from causalshift.trees.problem import TreeProblem, TreeSettings
+
+_SETTINGS = TreeSettings(
+    learning_rate=0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, rounds=200, patience=15
+)
+_FEWEST_ROWS = 200
+_MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread alone
+_MOST_RESPONSES = 10
+_LEAST_GAIN = 0.003  # in the held-out log likelihood of a row; less would narrow the intervals by under 0.3%
+_ROWS_PER_THREAD = 20_000
+
+
+@dataclass(frozen=True)
+class ErrorTrees:
+    """For each response, the log of the factor by which an error is larger than the model's spread says."""
+
+    features: Schema | None  # the columns of X, if the trees see them
+    forests: list[Forest | None]
+
+    def factors(self, X: Any, mean: Floats, spread: Floats) -> Floats:
+        """The factors (n, k) for rows of X with these predictions and spreads (n, k)."""
+        if self.features is None:
+            X = None
+        elif not isinstance(X, Matrix):
+            X = to_matrix(X, "X", self.features, gaps=True)[0]
+        logs = np.zeros(mean.shape)
+        for j, forest in enumerate(self.forests):
+            if forest is not None:
+                logs[:, j] = forest.predict(_design(X, mean[:, j], spread[:, j]).values)[:, 0]
+        return np.exp(logs)
+
+    def state(self) -> State:
+        """What a model file holds of the trees."""
+        return {"sees_X": self.features is not None, "forests": [each and each.state() for each in self.forests]}
+
+    @classmethod
+    def from_state(cls, state: State, features: Schema, responses: int) -> "ErrorTrees":
+        """The checked trees that `state` wrote, for a model with these columns."""
+        if len(state["forests"]) != responses:
+            raise ValueError("the error trees are for other responses")
+        seen = features if state["sees_X"] else None
+        levels = np.append(levels_of(seen or Schema()), [0, 0])
+        return cls(seen, [None if each is None else Forest.from_state(each, levels, 1) for each in state["forests"]])
+
+
+def fit_error_trees(held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[ErrorTrees | None, Floats]:
+    """Trees for absolute errors (r, k) that are thought proportional to `scale` (r, k), or None if they do not help.
+
+    Also each row's factor (r, k), from trees that did not see its environment.
+    """
+    factors = np.ones(sizes.shape)
+    if len(sizes) < _FEWEST_ROWS or sizes.shape[1] > _MOST_RESPONSES:
+        return None, factors
+    X = held_out.X if held_out.X is not None and held_out.X.width <= _MOST_COLUMNS else None
+    settings = replace(_SETTINGS, threads=min(thread_count(), len(sizes) // _ROWS_PER_THREAD + 1))
+    forests: list[Forest | None] = []
+    for j, (size, known) in enumerate(zip(sizes.T, scale.T, strict=True)):
+        if not size.any():
+            forests.append(None)
+            continue
+        design = _design(X, held_out.mean[:, j], held_out.spread[:, j])
+        problem = TreeProblem(design, size[:, None], COUNTS, held_out.environments, held_out.weights, exposure=known)
+        with serial_blas:
+            boosted = boost_folds(problem, held_out.folds, 1, settings)
+        # The constants differ by fold, against the held-out level. Only how the size follows x is wanted here.
+        constants = np.repeat([each.constant[0] for each in boosted.forests], [len(f.rows) for f in held_out.folds])
+        found = np.ones(len(size))
+        found[boosted.scores.rows] = np.exp(boosted.scores.predictions[:, 0] - constants)
+        if misfit(size, known * found, held_out.shares) < misfit(size, known, held_out.shares) - _LEAST_GAIN:
+            mean = Forest.weighted_sum(boosted.forests, [1 / len(boosted.forests)] * len(boosted.forests))
+            forests.append(replace(mean, constant=np.zeros(1)))
+            factors[:, j] = found
+        else:
+            forests.append(None)
+    trees = ErrorTrees(None if X is None else held_out.features, forests)
+    return (trees if any(forests) else None), factors
+
+
+def misfit(sizes: Floats, scale: Floats, shares: Floats) -> float:
+    """Minus the mean log likelihood, up to a constant, of Laplace errors whose `sizes` follow `scale`."""
+    tiny = np.finfo(float).tiny
+    return float(np.sum(shares @ np.log(scale) / shares.sum() + np.log(shares @ (sizes / scale) + tiny)))
+
+
+def _design(X: Matrix | None, mean: Floats, spread: Floats) -> TreeDesign:
+    own = np.column_stack([mean, spread])
+    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)))
