@@ -7,6 +7,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 from scipy.special import expit, logit
+from scipy.stats import sem
 
 from benchmarks.measure import Rows, timed_in_turn
 from causalshift import BoostedClassifier, BoostedRegressor
@@ -102,19 +103,24 @@ def fit_in_turn(fits: dict[str, Any], budget: float) -> tuple[dict[str, float], 
 
 
 def robustness(tiny: bool) -> Rows:
-    """The worst loss in 20 new environments whose shifts are three times as large, as a mean over three draws."""
-    rows, rounds, seeds = (500, 5, [0]) if tiny else (10_000, 200, [10, 11, 12])
+    """The worst loss in 20 new environments whose shifts are three times as large, as a mean over ten draws.
+
+    Both methods see the same draws, and the standard error is that of the mean difference between them.
+    """
+    rows, rounds, seeds = (500, 5, [0]) if tiny else (10_000, 200, range(100, 110))
     methods = {"ours": ours, "anchorboosting": theirs} if has_peer(tiny) else {"ours": ours}
     for classes in (False, True):
         for gamma in (1, 4, 16, 100):
             worst: dict[str, list[float]] = {name: [] for name in methods}
             for seed in seeds:
                 training = confounded(rows, 5, classes, seed)
-                X, y, environment = confounded(rows, 5, classes, seed + 100, strength=3)
+                X, y, environment = confounded(rows, 5, classes, seed + 1000, strength=3)
                 for name, fit in methods.items():
                     by_row = losses(y, fit(*training, classes, gamma, rounds)(X), classes)
                     worst[name].append((np.bincount(environment, by_row) / np.bincount(environment)).max())
             means = {name: float(np.mean(values)) for name, values in worst.items()}
+            if len(methods) > 1 and len(seeds) > 1:
+                means["standard error"] = float(sem(np.subtract(worst["ours"], worst["anchorboosting"])))
             yield {"loss": "log loss" if classes else "squared error", "γ": gamma, **means}
 
 

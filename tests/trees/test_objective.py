@@ -88,7 +88,7 @@ def test_gradient_against_differences(kind, gamma, anchored):
     A = np.hstack([np.eye(3)[environment], anchors]) if anchored else np.eye(3)[environment]
     loss = TreeLoss(OUTCOMES.get(kind, OUTCOMES["classes"]), y.shape[1])
     gradient = AnchorGradient(loss, y, weights, AnchorSpace(environment, anchors if anchored else None), gamma, 0.1)
-    for _ in range(500):  # the shift and the multiplier come to rest
+    for _ in range(1000):  # the shift and the multiplier come to rest
         found = gradient(score)[0]
     for direction in rng.normal(size=(2, *y.shape)):
         up, down = (objective(kind, y, score + step * direction, A, gamma, weights) for step in (1e-4, -1e-4))

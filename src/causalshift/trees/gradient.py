@@ -14,7 +14,7 @@ from causalshift.trees.anchors import AnchorSpace, NewtonStep
 from causalshift.trees.losses import Reals, TreeLoss
 
 _STABLE_STEP = 0.5  # of learning rate × γ; the softmax can double it
-_MULTIPLIER_RATE = 0.03  # a faster one overshoots, and leaves that in the outermost leaves
+_MULTIPLIER_RATE = 0.015  # a faster one overshoots, for good in the outermost leaves; a slower one lags
 
 
 class AnchorGradient:
