@@ -44,6 +44,8 @@ def compare(
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     report: Path | None = None,
     saving: Saving = _SAVING,
+    methods: Literal["all", "linear"] = "all",
+    shift: float = 1,
     neural: bool = False,
     reading: Reading = _READING,
     n_jobs: Threads = None,
@@ -59,6 +61,10 @@ def compare(
         Tables that are scored, and never used for choosing.
     report
         An HTML file to write.
+    methods
+        linear leaves out the blend and the trees, so that the saved model has coefficients.
+    shift
+        How many times stronger, in variance, than the training shifts a new one may be.
     neural
         Also try engression and neural IPP, which takes minutes.
     json
@@ -67,7 +73,18 @@ def compare(
     from causalshift.cli.compare import run
 
     with _threads(n_jobs):
-        run(files, roles, reading, saving, tests=test or [], report=report, neural=neural, json=json)
+        run(
+            files,
+            roles,
+            reading,
+            saving,
+            tests=test or [],
+            report=report,
+            methods=methods,
+            shift=shift,
+            neural=neural,
+            json=json,
+        )
 
 
 @app.command

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError
 from causalshift.cli.options import Reading, Roles, Saving
@@ -22,6 +24,7 @@ from causalshift.cli.tables import (
 from causalshift.cli.target import find_target
 from causalshift.core.inputs import to_matrix
 from causalshift.outcomes.choice import OUTCOMES
+from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.comparison.compare import compare
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.evaluation import overall
@@ -37,10 +40,14 @@ def run(
     *,
     tests: list[Path],
     report: Path | None,
+    methods: str,
+    shift: float,
     neural: bool,
     json: bool,
 ) -> None:
     """Compare the methods, write the report and the model, and print the verdict."""
+    if shift != 1 and methods == "linear":
+        raise InputError("--shift applies to the blend, which --methods linear leaves out. Remove one of them.")
     output = saving.output
     target = find_target(files, roles, dialect_of(reading))
     table = training_table(files, roles, reading, target, gaps=True)
@@ -74,6 +81,7 @@ def run(
         note(target.reason)
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
+    arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time}
     result = compare(**arguments, outcome=target.outcome, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
@@ -108,15 +116,27 @@ def show_comparison(result: Comparison) -> None:
         say(f"On the test data, 90% {kind} cover {mean:.3f} (at worst {worst:.3f}), {size}.")
 
 
+def _by_row(table: pd.DataFrame) -> dict[Any, Any]:
+    return table.rename(columns=lambda name: name.replace(" ", "_")).to_dict("index")
+
+
 def _show_json(result: Comparison) -> None:
-    intervals = result.test_intervals
+    intervals, expected, model = result.test_intervals, result.expected_error, result.model
     show_json(
         {
             "verdict": result.verdict,
             "recommended": result.recommended,
             "reference": result.reference,
             "held_out": result.held_out,
-            "methods": result.table.rename(columns=lambda name: name.replace(" ", "_")).to_dict("index"),
+            "ordered": result.ordered,
+            "shift": result.shift,
+            "expected_error": None if expected is None else _by_row(expected),
+            "coverage": None if model is None else model.coverage_.to_dict(),
+            "coverage_failures": result.coverage_failures.to_dict(),
+            "effects": _by_row(result.effects),
+            "weights": model.weights_.to_dict() if isinstance(model, BlendModel) else None,
+            "methods": _by_row(result.table),
+            "final_settings": result.final_settings,
             "errors": result.errors.to_dict(),
             "intervals": result.model and result.model.promise_,
             "test": None if intervals is None else overall(intervals).to_dict("index"),

@@ -25,6 +25,7 @@ from causalshift.core.methods import Method
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
 from causalshift.linear.protocols import FitsMoments
+from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.tables.table import Table, concatenate
@@ -58,8 +59,8 @@ def run(
         model, data = job.fit(method)
     if target.reason:
         note(target.reason)
-    if not method.causal:
-        model = _calibrated(model, data, saving.guarantee)
+    if not method.causal and not isinstance(model, CalibratedModel):
+        model = _calibrated(model, data, saving.guarantee, roles.in_time)
     if saving.output:
         save_model(model, saving.output, saving, reading)
         note(f"Saved the model to {saving.output}.")
@@ -95,6 +96,8 @@ class Job:
         """
         roles, settings, reading = self.roles, self.settings, self.reading
         model = build_estimator(method, settings, roles.reference, self.target.outcome)
+        if isinstance(model, CalibratedModel):
+            model.set_params(guarantee=self.saving.guarantee, ordered=roles.in_time)
         has_environment = bool(roles.environment or reading.environment_from_filename)
         sides = role_columns(method, settings, has_environment=has_environment)
         table = training_table(
@@ -110,8 +113,10 @@ class Job:
             check_output(self.saving.output, table.paths)
         arguments = partial(training_arguments, table=table, roles=roles, target=self.target, sides=sides)
         if self.scheduler is not None:
-            return model, _sample_of(fit_on_cluster(model, table, arguments, self.scheduler), model, arguments)
-        return model, _fit_here(model, table, _until_a_gap(table) if watch_for_gaps else iter(table), arguments)
+            summary = fit_on_cluster(model, table, arguments, self.scheduler)
+            return model, _sample_of(summary, model, arguments, roles.in_time)
+        batches = _until_a_gap(table) if watch_for_gaps else iter(table)
+        return model, _fit_here(model, table, batches, arguments, roles.in_time)
 
 
 def _until_a_gap(table: Table) -> Iterator[pa.Table]:
@@ -121,7 +126,9 @@ def _until_a_gap(table: Table) -> Iterator[pa.Table]:
         yield batch
 
 
-def _fit_here(model: Model, table: Table, batches: Iterator[pa.Table], arguments: Arguments) -> Dataset:
+def _fit_here(
+    model: Model, table: Table, batches: Iterator[pa.Table], arguments: Arguments, ordered: bool | str
+) -> Dataset:
     """Fit `model`, and return the rows to calibrate on.
 
     The table is streamed where the method needs only moments, unless it is small, or so wide that they are the larger.
@@ -136,12 +143,12 @@ def _fit_here(model: Model, table: Table, batches: Iterator[pa.Table], arguments
             if summary is None:
                 raise InputError(NO_WEIGHT)
             assert summary.moments is not None
-            return _sample_of(summary, model.fit_moments(summary.moments), arguments)
+            return _sample_of(summary, model.fit_moments(summary.moments), arguments, ordered)
     report_reading(table.dropped, table.gaps)
     frame = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
-    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.takes_gaps())
+    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.takes_gaps(), ordered=ordered)
     model.fit_dataset(data)
     return data
 
@@ -152,15 +159,21 @@ def _drain(batches: deque[pa.Table]) -> Iterator[pa.Table]:
         yield batches.popleft()
 
 
-def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments) -> Dataset:
-    return prepare(**arguments(summary.sample), outcome=model.outcome_, known=model.columns_, gaps=model.takes_gaps())
+def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments, ordered: bool | str) -> Dataset:
+    return prepare(
+        **arguments(summary.sample),
+        outcome=model.outcome_,
+        known=model.columns_,
+        gaps=model.takes_gaps(),
+        ordered=ordered,
+    )
 
 
-def _calibrated(model: Model, data: Dataset, guarantee: str) -> Model:
+def _calibrated(model: Model, data: Dataset, guarantee: str, ordered: bool | str) -> Model:
     if len(held_out_labels(model, data.environments.labels)) < FEWEST_HELD_OUT:
         return model
     try:
-        return Calibrated(clone(model), guarantee).calibrate(model, data)
+        return Calibrated(clone(model), guarantee, ordered).calibrate(model, data)
     except (InputError, ConvergenceError) as error:
         note(f"Could not calibrate the model, as a fit without some environments failed: {error}")
         return model

@@ -39,7 +39,10 @@ class Roles:
     sample_weight
         A column of row weights.
     reference
-        The unshifted environment. By default, the one that varies least.
+        The unshifted environment. By default, the one that varies least, for the methods that need one.
+    ordered
+        Whether the environments follow each other in time, so that later ones are held out from earlier ones.
+        By default, dates do.
     """
 
     target: str
@@ -51,6 +54,12 @@ class Roles:
     categorical: str | None = None
     sample_weight: str | None = None
     reference: str | None = None
+    ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None
+
+    @property
+    def in_time(self) -> bool | str:
+        """`ordered`, as the estimators take it."""
+        return "auto" if self.ordered is None else self.ordered
 
 
 @Parameter(name="*")
@@ -100,7 +109,9 @@ class MethodOptions:
     ----------
     method
         The method to fit. By default anchor for classes and counts; for a continuous target drig, or boosted if the
-        predictors have gaps.
+        predictors have gaps. blend mixes linear and tree models, and is often the most accurate.
+    shift
+        blend: how many times stronger, in variance, than the training shifts a new one may be (default: 1).
     gamma
         anchor, drig, boosted: how many times stronger, in variance, than the training shifts a shift may be.
         A number, inf, or auto (the default).
@@ -136,7 +147,7 @@ class MethodOptions:
     adapt_to
         adaptive-drig: the environment to predict in. Its rows may lack the target.
     seed
-        boosted, neural methods: the random seed (default: 0).
+        blend, boosted, neural methods: the random seed (default: 0).
     steps
         Neural methods: the most training steps.
     members
@@ -148,6 +159,7 @@ class MethodOptions:
     """
 
     method: MethodName | None = None
+    shift: float | None = None
     gamma: str | None = None
     center: Literal["pooled", "reference"] | None = None
     weights: Literal["size", "equal"] | None = None

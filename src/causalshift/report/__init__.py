@@ -1,6 +1,25 @@
 """Plots and the HTML report. Each plot takes `ax=` and returns its axes."""
 
+from causalshift.report.model_plots import (
+    plot_coverage_by_prediction,
+    plot_effects,
+    plot_importance,
+    plot_predictions,
+    plot_weights,
+)
 from causalshift.report.page import write_report
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 
-__all__ = ["plot_coefficients", "plot_coverage", "plot_directions", "plot_errors", "plot_path", "write_report"]
+__all__ = [
+    "plot_coefficients",
+    "plot_coverage",
+    "plot_coverage_by_prediction",
+    "plot_directions",
+    "plot_effects",
+    "plot_errors",
+    "plot_importance",
+    "plot_path",
+    "plot_predictions",
+    "plot_weights",
+    "write_report",
+]

@@ -17,11 +17,24 @@ from matplotlib.layout_engine import TightLayoutEngine
 
 from causalshift import __version__
 from causalshift.base.atomic import replacing
+from causalshift.outcomes.classes import CLASSES
+from causalshift.report.model_plots import (
+    SHOWN,
+    plot_coverage_by_prediction,
+    plot_effects,
+    plot_importance,
+    plot_predictions,
+    plot_weights,
+)
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
+from causalshift.robustness.comparison.candidates import BLEND, CONSTANT
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.display import as_html
 
 _MOST_TABLE_ROWS = 2000
+_MOST_RESPONSES = 4
+
+Plot = Callable[..., Any]  # takes ax=
 
 
 def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
@@ -34,31 +47,63 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
     path : path
         A failure leaves an existing file as it was.
     """
-    tests = [False] if comparison.test_errors is None else [False, True]
-    figures = {
-        "errors": [_image(partial(plot_errors, comparison, test=test), (8.5, 3.6)) for test in tests],
-        "paths": [_image(partial(plot_path, comparison, name), (3.6, 3.7)) for name in comparison.paths],
-        "coefficients": [_image(partial(plot_coefficients, comparison, name), (3.6, 3.9)) for name in comparison.paths],
-        "coverage": [
-            _image(partial(plot_coverage, comparison, test=test), (5, 4)) for test in tests if comparison.model
-        ],
-        "directions": [
-            _image(partial(plot_directions, found), (8.5, 4.2))
-            for found in [comparison.diagnosis]
-            if found and found.directions["shifted share"].any()
-        ],
-    }
+    figures = {name: [_image(plot, size) for plot in plots] for name, (plots, size) in plots_of(comparison).items()}
     templates = Environment(loader=PackageLoader("causalshift.report"), autoescape=True, undefined=StrictUndefined)
     templates.filters["table"] = lambda table: Markup(as_html(table, _MOST_TABLE_ROWS))  # pandas escapes the cells
     model = comparison.models[comparison.pooled]
     page = templates.get_template("report.html").render(
-        result=comparison, figures=figures, fitted=model, version=__version__
+        result=comparison,
+        figures=figures,
+        fitted=model,
+        classes=comparison.outcome == CLASSES,
+        diagnosed=_shows_diagnosis(comparison),
+        version=__version__,
     )
     with replacing(Path(path)) as scratch:
         scratch.write_text(page, "utf-8")
 
 
-def _image(plot: Callable[..., Any], size: tuple[float, float]) -> str:
+def plots_of(comparison: Comparison) -> dict[str, tuple[list[Plot], tuple[float, float]]]:
+    """By place in the page, the plots that have something to say of this comparison, and their size in inches."""
+    tests = [False] if comparison.test_errors is None else [False, True]
+    paths = [name for name in comparison.paths if comparison.linear_only or name == comparison.recommended]
+    predictions: list[Plot] = []
+    coverage: list[Plot] = []
+    effects: list[Plot] = []
+    weights: list[Plot] = []
+    directions: list[Plot] = []
+    if comparison.model is not None:
+        coverage.append(partial(plot_coverage, comparison))
+        if comparison.test_intervals is not None:
+            coverage.append(partial(plot_coverage, comparison, test=True))
+    if comparison.recommended not in (None, CONSTANT):
+        responses = comparison.models[comparison.pooled].columns_.responses.names[:_MOST_RESPONSES]
+        predictions = [partial(plot_predictions, comparison, response=place) for place in range(len(responses))]
+        coverage.insert(0, partial(plot_coverage_by_prediction, comparison))
+        effects = [partial(plot_importance, comparison), partial(plot_effects, comparison)]
+    if comparison.recommended == BLEND:
+        weights.append(partial(plot_weights, comparison))
+    diagnosis = comparison.diagnosis
+    if diagnosis is not None and _shows_diagnosis(comparison) and diagnosis.directions["shifted share"].any():
+        directions.append(partial(plot_directions, diagnosis))
+    return {
+        "predictions": (predictions, (5, 4.4)),
+        "coverage": (coverage, (5, 4)),
+        "effects": (effects, (5, 1.4 + 0.27 * min(len(comparison.effects), SHOWN))),
+        "weights": (weights, (6, 3.2)),
+        "errors": ([partial(plot_errors, comparison, test=test) for test in tests], (8.5, 3.8)),
+        "paths": ([partial(plot_path, comparison, name) for name in paths], (3.6, 3.7)),
+        "coefficients": ([partial(plot_coefficients, comparison, name) for name in paths], (3.6, 3.9)),
+        "directions": (directions, (8.5, 4.2)),
+    }
+
+
+def _shows_diagnosis(comparison: Comparison) -> bool:
+    plays_a_part = comparison.linear_only or comparison.recommended == comparison.diagnosed
+    return plays_a_part and comparison.diagnosis is not None
+
+
+def _image(plot: Plot, size: tuple[float, float]) -> str:
     """An SVG as a data address. Its text stays text, so the browser's fonts draw any script."""
     figure, buffer = Figure(size), io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "causalshift"}), warnings.catch_warnings():

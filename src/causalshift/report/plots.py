@@ -1,6 +1,5 @@
-"""Plots of a `Comparison` or a `Diagnosis`."""
+"""Plots of the methods in a `Comparison`, and of a `Diagnosis`."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,26 +9,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
-from causalshift.robustness.comparison.result import Comparison, tuned_value
+from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, open_axes
+from causalshift.robustness.comparison.descriptions import tuned_value
+from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.diagnosis.result import Diagnosis
-
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
-_NAMED = 25  # up to this many environments or columns are labelled one by one
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _text(labels: Iterable[Any]) -> list[str]:
-    """Users' labels, shortened, and with no $ left to start a formula."""
-    texts = ("".join(c if c.isprintable() else " " for c in str(label)) for label in labels)
-    return [(text if len(text) <= 26 else text[:25] + "…").replace("$", r"\$") for text in texts]
 
 
 def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
@@ -50,9 +33,9 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     errors = comparison.test_errors if test else comparison.errors
     if errors is None:
         raise InputError("This comparison has no test data. Pass test= to compare.")
-    ax, jitter = _axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
+    ax, jitter = open_axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
     edge = _error_axis(ax, pd.concat([comparison.errors, comparison.test_errors]), comparison.pooled)
-    style = {"s": 30 if len(errors) <= _NAMED else 14, "alpha": min(0.7, 6 / np.sqrt(len(errors))), "linewidths": 0}
+    style = {"s": 30 if len(errors) <= NAMED else 14, "alpha": min(0.7, 6 / np.sqrt(len(errors))), "linewidths": 0}
     for row, (name, values) in enumerate(errors.items()):
         colour = ORANGE if name == comparison.recommended else BLUE
         for marker, chosen in (("o", values <= edge), (">", values > edge)):
@@ -62,7 +45,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     if errors.max(axis=None) > edge:
         ax.scatter([], [], marker=">", color=BLUE, label="off the scale")
     ax.axvline(errors[comparison.pooled].max(), color=GREY, linestyle=":", label=f"worst for {comparison.pooled}")
-    ax.set_yticks(range(errors.shape[1]), list(errors.columns))
+    ax.set_yticks(range(errors.shape[1]), as_text(errors.columns))
     kind = "test" if test else "held-out" if comparison.held_out else "training"
     ax.set(ylim=(errors.shape[1] - 0.5, -0.5), xlabel=f"{comparison.loss_name} in each {kind} environment")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
@@ -90,7 +73,7 @@ def _tuning_axis(ax: Axes, comparison: Comparison, method: str, values: Any) -> 
     if tuned := tuned_value(comparison.models[method]):
         symbol, value = tuned
         ax.axvline(value, color=ORANGE, linestyle="--", linewidth=1)
-        ax.set(xlabel=symbol, title=method)
+        ax.set(xlabel=symbol, title=as_text([method])[0])
 
 
 def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None = None) -> Axes:
@@ -109,7 +92,7 @@ def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None =
     Axes
     """
     check_choice("method", method, comparison.paths)
-    ax, table = _axes(ax), comparison.paths[method]
+    ax, table = open_axes(ax), comparison.paths[method]
     values = table.columns.to_numpy(float)
     for low, alpha in ((0.1, 0.15), (0.25, 0.25)):
         bands = table.quantile([low, 1 - low]).to_numpy()
@@ -141,7 +124,7 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
     Axes
     """
     check_choice("method", method, comparison.coefficients)
-    ax, table = _axes(ax), comparison.coefficients[method]
+    ax, table = open_axes(ax), comparison.coefficients[method]
     first = next(iter(comparison.coefficients.values()))  # so that a column has one colour in every method's plot
     order = first.abs().median().sort_values(ascending=False).index
     if len(order) > 6:
@@ -152,7 +135,7 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
     ax.set_ylabel("effect of one standard deviation")
     ax.legend(
         lines,
-        _text(order[:6]),
+        as_text(order[:6]),
         loc="upper center",
         bbox_to_anchor=(0.5, -0.2),
         ncols=2,
@@ -181,17 +164,15 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
         raise InputError("This comparison has no calibrated model, or no test data.")
     tested = comparison.test_intervals
     coverage = (tested["coverage"] if test and tested is not None else comparison.model.coverage_).sort_values()
-    ax, named = _axes(ax), len(coverage) <= _NAMED
-    ax.scatter(coverage, np.arange(1, len(coverage) + 1), s=22 if named else 8, color=BLUE)
+    ax, named = open_axes(ax), len(coverage) <= NAMED
+    fails = coverage.index.isin([] if test else comparison.coverage_failures.index)
+    ax.scatter(coverage, np.arange(1, len(coverage) + 1), s=22 if named else 8, c=np.where(fails, ORANGE, BLUE))
     ax.axvline(0.9, color=GREY, linestyle=":")
     if named:
-        ax.set_yticks(np.arange(1, len(coverage) + 1), _text(coverage.index), fontsize="small")
+        ax.set_yticks(np.arange(1, len(coverage) + 1), as_text(coverage.index), fontsize="small")
     else:
         ax.set_ylabel("environments, in order of coverage")
-    ax.set(
-        xlabel="share of rows inside the 90% interval",
-        title=f"{'test' if test else 'held out'}: mean {coverage.mean():.2f}",
-    )
+    ax.set(xlabel=coverage_label(comparison), title=f"{'test' if test else 'held out'}: mean {coverage.mean():.2f}")
     ax.set_xlim(min(0.7, coverage.min() - 0.03), 1.01)
     return ax
 
@@ -210,11 +191,11 @@ def plot_directions(diagnosis: Diagnosis, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     shifted = diagnosis.directions["shifted share"] != 0
-    ax, directions = _axes(ax), diagnosis.directions[shifted | ~shifted.any()].head(12)
+    ax, directions = open_axes(ax), diagnosis.directions[shifted | ~shifted.any()].head(12)
     loadings = diagnosis.loadings[directions.index]
-    loadings = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= _NAMED]
+    loadings = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= NAMED]
     image = ax.imshow(loadings.T, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    ax.set_xticks(range(len(loadings)), _text(loadings.index), rotation=40, ha="right", fontsize="small")
+    ax.set_xticks(range(len(loadings)), as_text(loadings.index), rotation=40, ha="right", fontsize="small")
     rows = zip(directions["shifted share"], directions["variance tolerated"], strict=True)
     ax.set_yticks(
         range(len(directions)), [f"{share:.0%} shifted, ×{factor:.3g}" for share, factor in rows], fontsize="small"

@@ -12,7 +12,6 @@ from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.estimator import Estimator
-from causalshift.core.methods import method_of
 from causalshift.core.protocols import Model, Predictor
 from causalshift.core.scikit import clone
 from causalshift.linear.moments import Moments
@@ -26,6 +25,9 @@ from causalshift.robustness.calibration.conformal import GUARANTEES
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.comparison.candidates import BLEND, BOOSTING, CONSTANT
 from causalshift.robustness.comparison.contest import Contest
+from causalshift.robustness.comparison.descriptions import is_neural
+from causalshift.robustness.comparison.effects import EffectProbe
+from causalshift.robustness.comparison.expectations import plain_errors
 from causalshift.robustness.comparison.extras import UserRows, check_extras
 from causalshift.robustness.comparison.inputs import check_data, named_test_arguments
 from causalshift.robustness.comparison.recommendation import best_to_be_had, unless_clearly_beaten
@@ -127,12 +129,17 @@ def compare(
     paths = {name: each.path for name, each in scores.items() if not each.path.empty}
     leaks = _leaks(contest.moments)
 
-    recommended = model = predictions = None
+    recommended = model = predictions = plain = probe = None
     if contest.folds:
         # Where y is given exactly, the errors are rounding, and so are their differences.
-        recommended = contest.pooled if leaks else _recommend(contest, errors, shift)
+        recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
         model = _calibrated(models[recommended], contest, user, guarantee, ordered)
-        predictions = _held_out(data, scores[recommended].held_out)
+        held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
+        plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
+        predictions = held_out[recommended]
+        if recommended != CONSTANT:
+            user_X = None if _is_own(models[recommended]) else user.X
+            probe = EffectProbe.of(models[recommended], kind, data, scores[recommended].held_out, user_X)
     test_errors = test_intervals = None
     if testing is not None and test_data is not None:
         test_errors = _test_errors(models, contest, test_data, testing["X"])
@@ -143,13 +150,16 @@ def compare(
         recommended=recommended,
         model=model,
         models=models,
+        extra=[name for name in extras if name in models],
         pooled=contest.pooled,
         reference=contest.reference,
         held_out=bool(contest.folds),
         ordered=data.time_order is not None,
         shift=shift,
         errors=errors,
+        plain_errors=plain,
         predictions=predictions,
+        probe=probe,
         paths=paths,
         coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
         diagnosed=diagnosed,
@@ -161,17 +171,17 @@ def compare(
     )
 
 
-def _recommend(contest: Contest, errors: pd.DataFrame, shift: float) -> str:
+def _recommend(contest: Contest, models: dict[str, Any], errors: pd.DataFrame, shift: float) -> str:
     if contest.linear_only:
         return unless_clearly_beaten(errors, contest.pooled)
     linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
-    simpler = [contest.pooled, *(name for name in linear if not _is_neural(contest.templates[name])), BOOSTING]
+    simpler = [contest.pooled, *(name for name in linear if not is_neural(models[name])), BOOSTING]
     return best_to_be_had(errors, [name for name in simpler if name in errors], shift)
 
 
-def _is_neural(template: Model) -> bool:
-    method = method_of(template.estimator if isinstance(template, Imputed) else template)
-    return method is not None and method.neural
+def _is_own(model: Predictor) -> bool:
+    """Whether a model reads our own form of the rows, and not the user's."""
+    return isinstance(model, Estimator) and not isinstance(model, Calibrated)
 
 
 def _calibrated(model: Any, contest: Contest, user: UserRows, guarantee: str, ordered: bool | str) -> CalibratedModel:
@@ -194,7 +204,7 @@ def _test_errors(models: dict[str, Any], contest: Contest, test: Dataset, X: Any
     """Each model's mean loss in each test environment. `X` holds the test rows in the user's own form."""
     scorer, errors = Scorer(contest.data, contest.outcome, [], None, lambda _: None), {}
     for name, model in models.items():
-        if isinstance(model, Estimator) and not isinstance(model, Calibrated):
+        if _is_own(model):
             means = _taking_gaps(model, contest.fill).predict_mean(test.X)
         else:
             means = predicted_mean(model, X, test.columns.responses)

@@ -1,0 +1,33 @@
+"""What all plots share: colours, axes and users' labels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from causalshift.outcomes.classes import CLASSES
+from causalshift.robustness.comparison.result import Comparison
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
+NAMED = 25  # up to this many environments or columns are labelled one by one
+
+
+def open_axes(ax: Axes | None) -> Axes:
+    """These axes, or those of a new figure, without a frame at the top and right."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def as_text(labels: Iterable[Any]) -> list[str]:
+    """Users' labels, shortened, and with no $ left to start a formula."""
+    texts = ("".join(c if c.isprintable() else " " for c in str(label)) for label in labels)
+    return [(text if len(text) <= 26 else text[:25] + "…").replace("$", r"\$") for text in texts]
+
+
+def coverage_label(comparison: Comparison) -> str:
+    """The title of an axis that shows coverage."""
+    return f"share of rows inside the 90% {'set' if comparison.outcome == CLASSES else 'interval'}"

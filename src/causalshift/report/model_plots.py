@@ -1,0 +1,200 @@
+"""Plots of the model that a `Comparison` recommends."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from causalshift.base.arrays import Floats, means_by_code, totals
+from causalshift.base.errors import InputError
+from causalshift.outcomes.classes import CLASSES
+from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
+from causalshift.robustness.blend.model import BlendModel
+from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.comparison.effects import REVERSES, VANISHES
+from causalshift.robustness.comparison.result import Comparison
+
+SHOWN = 12  # predictors
+_MOST_DOTS = 1_500
+_MOST_CLASSES = 6
+_GROUPS = 10
+_SLOPES = (-2, 3)  # a slope past these is drawn at the edge
+_NO_MODEL = "This comparison recommends no model, as it has too few environments."
+
+
+def plot_predictions(comparison: Comparison, *, response: int = 0, ax: Axes | None = None) -> Axes:
+    """Plot what was observed against the held-out predictions; for classes, the calibration curve.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    response : int
+        The position of the response to show, where there are several.
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    held_out, responses = comparison.predictions, comparison.models[comparison.pooled].columns_.responses
+    if held_out is None:
+        raise InputError(_NO_MODEL)
+    if response not in range(len(responses.names)):
+        raise InputError(f"response must be a position from 0 to {len(responses.names) - 1}, not {response!r}.")
+    ax = open_axes(ax)
+    if comparison.outcome == CLASSES:
+        _calibration_curves(ax, held_out, as_text(responses.classes))
+        return ax
+    y, mean = held_out.y[:, response], held_out.mean[:, response]
+    dots = np.random.default_rng(0).permutation(len(y))[:_MOST_DOTS]
+    ax.scatter(mean[dots], y[dots], s=9, color=BLUE, alpha=0.35, linewidths=0)
+    ax.plot(*_grouped(mean, y, held_out.shares)[:2], color=ORANGE, marker="o", markersize=4)
+    ax.axline((mean[0], mean[0]), slope=1, color=GREY, linestyle=":")
+    name = as_text(responses.names)[response] if responses.named else "y"
+    ax.set(xlabel=f"predicted {name}", ylabel=f"observed {name}")
+    if min(y.min(), mean.min()) >= 0 and mean.max() > 30 * np.median(mean) > 0:  # a few rows would squeeze the rest
+        ax.set_xscale("symlog", linthresh=(linear := 10 ** np.ceil(np.log10(np.median(mean)))))
+        ax.set_yscale("symlog", linthresh=linear)
+        ax.lines[-1].remove()  # an axline needs linear axes
+        ax.plot([0, mean.max()], [0, mean.max()], color=GREY, linestyle=":")
+        ax.set(xlim=(-0.05 * linear, 1.3 * mean.max()), ylim=(-0.05 * linear, 1.3 * max(y.max(), mean.max())))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    return ax
+
+
+def _calibration_curves(ax: Axes, held_out: HeldOut, classes: list[str]) -> None:
+    """One curve for the second of two classes, or one for each of the commonest."""
+    shown = [1] if len(classes) == 2 else np.argsort(-held_out.y.sum(axis=0), kind="stable")[:_MOST_CLASSES].tolist()
+    curves, top = [], 0.0
+    for place in shown:
+        predicted, observed, rows = _grouped(held_out.mean[:, place], held_out.y[:, place], held_out.shares)
+        margin = 2 * np.sqrt(np.maximum(predicted * (1 - predicted), 0) / rows)
+        curves.append(ax.errorbar(predicted, observed, margin, marker="o", markersize=4, elinewidth=0.8))
+        top = max(top, predicted.max(), (observed + margin).max())
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
+    limits = (0, min(1.05 * top, 1))
+    ax.set(xlim=limits, ylim=limits, xlabel="predicted probability", ylabel="observed share")
+    ax.legend(curves, [classes[place] for place in shown], title="class", frameon=False, fontsize="small")
+
+
+def _grouped(predicted: Floats, observed: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Both means, and the effective number of rows, in each tenth of the rows by prediction."""
+    edges = np.quantile(predicted, np.arange(1, _GROUPS) / _GROUPS)
+    groups = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    rows = totals(groups, shares) ** 2 / totals(groups, shares**2)
+    return means_by_code(groups, predicted, shares), means_by_code(groups, observed, shares), rows
+
+
+def plot_coverage_by_prediction(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot the recommended model's 90% coverage in each fifth of the held-out rows, by their prediction.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    if comparison.model is None:
+        raise InputError(_NO_MODEL)
+    ax, coverage = open_axes(ax), comparison.model.coverage_by_prediction_
+    ax.plot(coverage.to_numpy(), color=BLUE, marker="o")
+    ax.axhline(0.9, color=GREY, linestyle=":")
+    labels = [f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}" for value in coverage.index]
+    ax.set_xticks(range(len(coverage)), labels)
+    measure = "probability of the likeliest class" if comparison.outcome == CLASSES else "prediction"
+    ax.set(xlabel=f"mean {measure} in each fifth of the rows", ylabel=coverage_label(comparison))
+    ax.set(title="by predicted value", ylim=(min(0.7, coverage.min() - 0.03), 1.01))
+    return ax
+
+
+def plot_importance(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot the importance of the dozen predictors that move the recommended model's predictions most.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    effects = _leading_effects(comparison)
+    return _share_bars(open_axes(ax), effects["importance"], _colours(effects), "share of all predictors' effects")
+
+
+def plot_effects(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot the effect of those predictors in each held-out environment, as a multiple of their effect in the model.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    effects = _leading_effects(comparison)
+    ax, slopes = open_axes(ax), comparison.effect_slopes.loc[effects.index].clip(*_SLOPES)
+    jitter = np.random.default_rng(0).uniform(-0.2, 0.2, slopes.shape[1])
+    for row, (values, colour) in enumerate(zip(slopes.to_numpy(), _colours(effects), strict=True)):
+        ax.scatter(values, row + jitter, s=16, color=colour, alpha=0.6, linewidths=0)
+    ax.axvline(1, color=GREY, linestyle=":")
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.set_yticks(range(len(effects)), as_text(effects.index), fontsize="small")
+    findings = ax.secondary_yaxis("right")
+    findings.set_yticks(range(len(effects)), list(effects["finding"]), fontsize="small")
+    findings.tick_params(length=0)
+    findings.spines["right"].set_visible(False)
+    ax.set_xticks(range(_SLOPES[0], _SLOPES[1] + 1), ["≤ −2", "−1", "0", "1", "2", "≥ 3"])
+    ax.set(xlim=(_SLOPES[0] - 0.2, _SLOPES[1] + 0.2), ylim=(len(effects) - 0.5, -0.5))
+    ax.set_xlabel("effect in each environment ÷ in the model")
+    return ax
+
+
+def plot_weights(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot the weight of each member of the blend that has any.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    blend = next((model for model in comparison.models.values() if isinstance(model, BlendModel)), None)
+    if blend is None:
+        raise InputError('This comparison has no blend. Run compare with methods="all".')
+    weights = blend.weights_[blend.weights_ > 0]
+    return _share_bars(open_axes(ax), weights, [BLUE] * len(weights), "weight in the blend")
+
+
+def _leading_effects(comparison: Comparison) -> pd.DataFrame:
+    if comparison.effects.empty:
+        raise InputError("This comparison recommends no model that uses the predictors, so they have no effects.")
+    return comparison.effects.head(SHOWN)
+
+
+def _colours(effects: pd.DataFrame) -> list[str]:
+    return [ORANGE if finding in (VANISHES, REVERSES) else BLUE for finding in effects["finding"]]
+
+
+def _share_bars(ax: Axes, shares: pd.Series, colours: list[str], label: str) -> Axes:
+    ax.barh(range(len(shares)), shares, color=colours, height=0.65)
+    ax.set_yticks(range(len(shares)), as_text(shares.index), fontsize="small")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set(xlabel=label, ylim=(len(shares) - 0.5, -0.5))
+    return ax

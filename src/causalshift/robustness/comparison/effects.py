@@ -1,0 +1,192 @@
+"""Which predictors a model relies on, and whether each one's effect holds in every held-out environment.
+
+A predictor's effect d in a row is the change in the model's raw score when that predictor is set to its typical value.
+In each environment, the slope of (held-out residual + d) on d is 1 where the effect is as the model has it, 0 where it
+vanishes and negative where it reverses. For counts and classes that slope is one Newton step from 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
+
+from causalshift.base.arrays import Floats, Integers, rows_by_code, shares_by_code
+from causalshift.core.dataset import Dataset
+from causalshift.core.matrix import MISSING, Indicators, Matrix
+from causalshift.core.protocols import Outcome, Predictor
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.blend.fitting import response_units
+from causalshift.robustness.foreign import predicted_mean
+from causalshift.selection.cross_fit import CrossFit
+from causalshift.selection.folds import random_ranks
+
+HOLDS, VANISHES, REVERSES, UNCLEAR = "holds", "vanishes in some", "reverses in some", "cannot tell"
+EFFECT_COLUMNS = ["importance", "median slope", "holds in", "fails in", "finding"]
+MOST_PREDICTORS = 40
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 2_000, 200, 2_000_000
+_MOST_ENVIRONMENTS = 40
+_FEWEST_FOR_SLOPE = 10  # rows of an environment
+_NEGLIGIBLE = 0.05  # of the most important predictor's effect; a slope on less is mostly the other predictors' doing
+
+
+@dataclass(frozen=True)
+class EffectProbe:
+    """A fitted model and a sample of held-out rows. Nothing is predicted until a result is asked for."""
+
+    model: Predictor
+    outcome: Outcome
+    rows: Dataset
+    held_out: Floats  # (r, k) means from fits that did not see the row's environment, for an exposure of 1
+    user_rows: Any  # the same rows of X in the user's own form, if the model is another library's; otherwise None
+
+    @classmethod
+    def of(cls, model: Predictor, outcome: Outcome, data: Dataset, found: CrossFit, user_X: Any) -> "EffectProbe":
+        """Sample as many rows from each held-out environment. `user_X` is None for one of our own models."""
+        rng, codes = np.random.default_rng(0), data.environments.codes[found.rows]
+        chosen = rng.permutation(np.unique(codes))[:_MOST_ENVIRONMENTS]
+        quota = min(_MOST_ROWS, max(_MOST_CELLS // data.X.width, _LEAST_ROWS)) // len(chosen)
+        kept = np.isin(codes, chosen) & (random_ranks(codes, rng) < max(quota, _FEWEST_FOR_SLOPE))
+        rows = found.rows[kept]
+        user_rows = None if user_X is None else _safe_indexing(user_X, rows)
+        return cls(model, outcome, data.subset(rows), found.predictions[kept], user_rows)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row for each predictor, the most important first; see `Comparison.effects`."""
+        importance, slopes, errors = self._measured
+        margins = -ndtri(0.025 / len(slopes.columns)) * errors  # allows for looking at so many environments
+        holds, fails = (slopes - 2 * errors > 0).sum(axis=1), (slopes + margins < 0.5) & (slopes < 0.25)
+        precision = errors.clip(lower=1e-6) ** -2
+        is_clear = (slopes * precision).sum(axis=1) > 3 * np.sqrt(precision.sum(axis=1))
+        finding = np.select(
+            [(slopes + margins < 0).any(axis=1), fails.any(axis=1), is_clear & (slopes.count(axis=1) > 1)],
+            [REVERSES, VANISHES, HOLDS],
+            UNCLEAR,
+        )
+        columns = importance, slopes.median(axis=1), holds, fails.sum(axis=1), finding
+        return pd.DataFrame(dict(zip(EFFECT_COLUMNS, columns, strict=True)))
+
+    @property
+    def slopes(self) -> pd.DataFrame:
+        """Predictors × environments; NaN where an environment cannot tell."""
+        return self._measured[1]
+
+    @cached_property
+    def _measured(self) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame]:
+        """Each predictor's share of the effects, and its slope and standard error in each environment."""
+        environments = self.rows.environments
+        shares = shares_by_code(environments.codes, self.rows.weights)[:, None]
+        residuals, curvature = self._residuals()
+        effects = dict(self._effects())
+        weights = shares * curvature
+        sizes = pd.Series({name: np.sqrt((weights * _centred(d, weights) ** 2).sum()) for name, d in effects.items()})
+        sizes = sizes.sort_values(ascending=False, kind="stable").rename_axis("predictor")
+
+        found = np.full((len(sizes), len(environments.labels), 2), np.nan)
+        for i, name in enumerate(sizes.index[sizes > _NEGLIGIBLE * sizes.max()]):
+            for e, rows in enumerate(rows_by_code(environments.codes)):
+                found[i, e] = _slope(effects[name][rows], residuals[rows], curvature[rows], shares[rows])
+        labels = pd.Index(environments.labels, name="environment")
+        slopes, errors = (pd.DataFrame(found[..., each], sizes.index, labels) for each in range(2))
+        return sizes / (sizes.sum() or 1), slopes, errors
+
+    def _residuals(self) -> tuple[Floats, Floats]:
+        """The held-out residuals (r, s), and the loss's curvature there."""
+        y, mean = self.rows.y.take() / self._units, self.rows.expected(self.held_out) / self._units
+        gradient, curvature = self.outcome.derivatives(y, self.outcome.link(mean))
+        if self.outcome == CLASSES and y.shape[1] > 2:
+            curvature = mean  # exact for changes of log probabilities, which keep their sum at 1
+        return -gradient, np.maximum(curvature, 1e-12)
+
+    def _effects(self) -> Iterator[tuple[str, Floats]]:
+        """The name and the effect (r, s) of each predictor that is probed."""
+        features, values = self.rows.columns.features, self.rows.X.take()
+        edges = np.cumsum([0, *(len(levels or [None]) for levels in features.levels)])
+        scores = self._scores(self._matrix(values, edges) if self.user_rows is None else self.user_rows)
+        for j in _most_related(values, scores, edges):
+            terms = slice(edges[j], edges[j + 1])
+            typical = _typical_row(values[:, terms])
+            if self.user_rows is None:
+                changed = values.copy()
+                changed[:, terms] = values[typical, terms]
+                X = self._matrix(changed, edges)
+            else:
+                X = _with_value_of(self.user_rows, j, typical)
+            yield features.names[j], scores - self._scores(X)
+
+    def _matrix(self, values: Floats, edges: Integers) -> Matrix:
+        """Dense rows as our models take them, with each categorical column as codes."""
+        levels = self.rows.columns.features.levels
+        if not any(levels):
+            return Matrix((values,), len(values))
+        parts: list[Any] = []
+        for own, block in zip(levels, np.hsplit(values, edges[1:-1]), strict=True):
+            if own is None:
+                parts.append(block[:, 0])
+            else:
+                parts.append(Indicators(np.where(np.isnan(block[:, 0]), MISSING, block.argmax(axis=1)), len(own)))
+        return Matrix(tuple(parts), len(values))
+
+    def _scores(self, X: Any) -> Floats:
+        return self.outcome.link(predicted_mean(self.model, X, self.rows.columns.responses) / self._units)
+
+    @cached_property
+    def _units(self) -> Floats:
+        return response_units(self.rows.y.take()) if self.outcome == CONTINUOUS else np.ones(1)
+
+
+def _most_related(values: Floats, scores: Floats, edges: Integers) -> Integers:
+    """The positions of all predictors or, if there are many, of those most correlated with the scores (r, s)."""
+    if len(edges) - 1 <= MOST_PREDICTORS:
+        return np.arange(len(edges) - 1)
+    centred = np.nan_to_num(values - pd.DataFrame(values).mean().to_numpy())
+    related = np.abs(centred.T @ (scores - scores.mean(axis=0))).max(axis=1)
+    related /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return np.argsort(-np.maximum.reduceat(related, edges[:-1]), kind="stable")[:MOST_PREDICTORS]
+
+
+def _typical_row(terms: Floats) -> int:
+    """A row that holds a numeric column's median, or a categorical one's commonest level."""
+    present = np.flatnonzero(~np.isnan(terms[:, 0]))
+    if not len(present):
+        return 0
+    if terms.shape[1] > 1:
+        return int(present[terms[present, terms[present].sum(axis=0).argmax()].argmax()])
+    return int(present[np.argsort(terms[present, 0])[len(present) // 2]])
+
+
+def _with_value_of(X: Any, column: int, row: int) -> Any:
+    """A copy of the user's X, of the same type, with one row's value all down a column."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame.with_columns(frame.get_column(frame.columns[column])[[row] * len(frame)]).to_native()
+    changed: Any = X.tolil(copy=True) if sparse.issparse(X) else np.array(X)
+    changed[:, column] = changed[row, column]
+    return changed.tocsr() if sparse.issparse(X) else changed
+
+
+def _centred(values: Floats, weights: Floats) -> Floats:
+    return values - np.average(values, axis=0, weights=weights)
+
+
+def _slope(effect: Floats, residuals: Floats, curvature: Floats, shares: Floats) -> tuple[float, float]:
+    """The slope in one environment, which has an intercept of its own, and its standard error."""
+    weights = shares * curvature
+    centred = _centred(effect, weights)
+    information = (weights * centred**2).sum()
+    if len(effect) < _FEWEST_FOR_SLOPE or information <= 1e-12 * (weights * effect**2).sum():
+        return np.nan, np.nan
+    step = (shares * centred * residuals).sum() / information
+    left = curvature * (_centred(residuals / curvature, weights) - step * centred)
+    sandwich = ((shares * centred * left).sum(axis=1) ** 2).sum()
+    # The sandwich is too small where a few rows carry the effect, so the usual variance is its floor.
+    usual = (shares * left**2).sum() / weights.sum() * (shares * weights * centred**2).sum()
+    return 1 + step, np.sqrt(max(sandwich, usual)) / information

@@ -1,0 +1,128 @@
+"""A comparison's verdict: what to use, the error to expect, where coverage fails, and why that method."""
+
+from typing import TYPE_CHECKING
+
+from causalshift.base.errors import counted, listing
+from causalshift.outcomes.classes import CLASSES
+from causalshift.robustness.comparison.candidates import BLEND, CONSTANT
+from causalshift.robustness.comparison.descriptions import is_neural
+from causalshift.selection.folds import FEWEST_HELD_OUT
+
+if TYPE_CHECKING:
+    from causalshift.robustness.comparison.result import Comparison
+
+_MOST_NAMED = 3
+
+
+def verdict_of(result: "Comparison") -> str:
+    """The recommendation, in a few sentences."""
+    if result.leaks:
+        return (
+            f"The response is an exact linear function of {listing(result.leaks)}, so there is nothing to compare. "
+            "Unless that is known when you predict, leave it out of the predictors."
+        )
+    name = result.recommended
+    if name is None:
+        return (
+            f"No recommendation: choosing takes at least {FEWEST_HELD_OUT} environments to hold out, besides the "
+            "reference. Look at the paths, and set γ yourself: how many times stronger, in variance, than the "
+            "training shifts should the model withstand?"
+        )
+    sentences = [_advice(result, name), _expected_error(result, name), _coverage(result)]
+    if name != CONSTANT:
+        sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
+        if name in result.final_settings:
+            sentences.append(f"Fitted to all rows, it has {result.final_settings[name]}.")
+    return " ".join(filter(None, [*sentences, *_limits(result)]))
+
+
+def _advice(result: "Comparison", name: str) -> str:
+    if name != CONSTANT:
+        return "Use the blend." if name == BLEND else f"Use {name}."
+    constant = "the share of each class" if result.outcome == CLASSES else "the average"
+    return f"Nothing carries over to a new environment, so predict the constant: {constant} in training."
+
+
+def _expected_error(result: "Comparison", name: str) -> str:
+    expected = result.expected_error
+    assert expected is not None
+    cases = ["typical", "bad"] if len(result.errors) > 1 else ["typical"]
+    places = ["in a typical new environment", "in a bad one"] if len(cases) > 1 else ["in a new environment"]
+    is_class = result.outcome == CLASSES
+    own, constant = (
+        [f"{value:.1%}" if is_class else _number(value) for value in expected.loc[each, cases]]
+        for each in (name, CONSTANT)
+    )
+    amounts = " and ".join(f"{value} {place}" for value, place in zip(own, places, strict=False))
+    against = "" if name == CONSTANT else f", against {' and '.join(constant)} for a constant"
+    if not is_class:
+        responses = result.models[result.pooled].columns_.responses
+        units = f"the units of {responses.names[0] if responses.named else 'y'}"
+        if responses.width > 1:
+            units = "standard deviations of the responses"
+        return f"Expect an error of {amounts}{against} (root mean square, in {units})."
+
+    losses = result.errors.agg(["median", "max"][: len(cases)])
+    own_loss, constant_loss = (" and ".join(map(_number, losses[each])) for each in (name, CONSTANT))
+    loss_against = "" if name == CONSTANT else f", against {constant_loss}"
+    return (
+        f"Expect the likeliest class to be wrong for a share of {amounts}{against}. "
+        f"The log loss, which judges the probabilities, is {own_loss}{loss_against}."
+    )
+
+
+def _coverage(result: "Comparison") -> str:
+    failures = result.coverage_failures
+    kind = "sets of classes" if result.outcome == CLASSES else "intervals"
+    if failures.empty:
+        return f"Its 90% {kind} fall clearly short in no held-out environment."
+    named = ", ".join(f"{label!r} ({share:.0%})" for label, share in failures.head(_MOST_NAMED).items())
+    if len(failures) > _MOST_NAMED:
+        named += f" and {counted(len(failures) - _MOST_NAMED, 'other environment')}"
+    return f"Its 90% {kind} cover too few rows in {named}."
+
+
+def _among_linear(result: "Comparison", name: str) -> list[str]:
+    errors, pooled = result.errors, result.pooled
+    mean, worst, where = errors.mean(), errors.max(), f"On {len(errors):,} held-out environments"
+    if name == pooled:
+        sentences = [f"{where}, nothing here beats {pooled} clearly."]
+    else:
+        sentences = [
+            f"{where} its worst {result.loss_name} is {worst[name]:.4g}, against {worst[pooled]:.4g} for {pooled}.",
+            f"On average it is {mean[name]:.4g} against {mean[pooled]:.4g}.",
+        ]
+    if mean[name] >= mean[CONSTANT]:
+        sentences.append("But on average it is no better than the constant, which ignores the predictors.")
+    return sentences
+
+
+def _against_blend(result: "Comparison", name: str) -> list[str]:
+    if name == BLEND:
+        return []
+    mean = result.errors.mean()
+    reason = "is simpler than the blend and at least as good, to within 1%"
+    if name in result.extra or is_neural(result.models[name]):
+        reason = "clearly beats the blend"
+    return [f"It {reason}: its {result.loss_name} averages {_number(mean[name])} against {_number(mean[BLEND])}."]
+
+
+def _limits(result: "Comparison") -> list[str]:
+    """What the held-out environments can and cannot show."""
+    sentences = []
+    if result.ordered:
+        sentences.append("The environments are in time, so each was predicted from earlier ones only.")
+    if len(result.errors) < FEWEST_HELD_OUT:
+        sentences.append(f"All this rests on {counted(len(result.errors), 'held-out environment')}: a rough guide.")
+    if result.shift > 1:
+        sentences.append(
+            f"You asked for shifts {result.shift:g} times as strong as in training, so only the blend and the constant "
+            "were eligible. Held-out data cannot check that protection: these errors are for shifts like those seen."
+        )
+    return sentences
+
+
+def _number(value: float) -> str:
+    """Three significant digits, without an exponent where one is not needed."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"
