@@ -5,7 +5,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("linear", "glm", "boosting", "ipp", "neural", "robustness", "files", "interfaces")
+SUITES = ("suite", "blend", "linear", "glm", "boosting", "ipp", "neural", "robustness", "files", "interfaces")
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 

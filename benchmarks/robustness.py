@@ -1,15 +1,15 @@
-"""The choice of γ, calibrated intervals, adaptive DRIG and `compare`, on splits of real and simulated environments."""
+"""The choice of γ, calibrated intervals and adaptive DRIG, on splits of real and simulated environments."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
 
 from benchmarks import real
-from benchmarks.measure import Rows, timed
-from causalshift import DRIG, IPP, AdaptiveDRIG, AnchorRegression, Calibrated, Moments, compare, evaluate
+from benchmarks.measure import Rows
+from causalshift import DRIG, IPP, AdaptiveDRIG, AnchorRegression, Calibrated, Moments, evaluate
 from causalshift.datasets import Sample, fetch_rpe1, make_linear_system
 from causalshift.linear.objective import group_risks
 from causalshift.selection.rule import HeldOutRisks
@@ -95,7 +95,7 @@ def coverage(tiny: bool) -> Rows:
         for seed in range(1 if tiny else 20 if isinstance(wrapped, IPP) else 100):
             train = labels.isin(training_labels(name, seed))
             for guarantee, found in tables.items():
-                model = Calibrated(wrapped, guarantee)._fit_any(X[train], y[train], labels[train], None, None)
+                model = Calibrated(wrapped, guarantee, ordered=False).fit(X[train], y[train], environment=labels[train])
                 found.append(evaluate(model, X[~train], y[~train], environment=labels[~train]))
         average, each = map(pd.concat, tables.values())
         yield {
@@ -148,14 +148,4 @@ def adaptive(tiny: bool) -> Rows:
         }
 
 
-def comparison(tiny: bool) -> Rows:
-    train, test, reference = fetch_rpe1()
-    seconds, result = timed(
-        partial(compare, train.X, train.y, environment=train.environment, reference=reference, test=test), 0
-    )
-    for name, row in result.table.iterrows():
-        yield {"method": name, **row.drop(["change", "standard error"])}
-    yield {"method": f"recommended, after {seconds:.1f} s", "setting": result.recommended}
-
-
-TABLES = (choice, coverage, published_split, adaptive, comparison)
+TABLES = (choice, coverage, published_split, adaptive)

@@ -8,7 +8,7 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
-from causalshift.base.settings import check_count, check_number, check_tunable
+from causalshift.base.settings import check_count, check_number, check_seed, check_tunable
 from causalshift.base.threads import serial_blas, thread_count
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.estimator import OVERFLOW
@@ -102,7 +102,7 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
         learning_rate = check_number("learning_rate", self.learning_rate, 1)
         if learning_rate == 0:
             raise InputError("learning_rate must be above 0. The default is 0.1.")
-        settings = TreeSettings(learning_rate=learning_rate, seed=_seed(self.random_state), threads=thread_count())
+        settings = TreeSettings(learning_rate=learning_rate, seed=check_seed(self.random_state), threads=thread_count())
         if self.max_depth is not None:
             depth = check_count("max_depth", self.max_depth)
             settings = replace(settings, max_depth=depth, leaves=min(2**depth, _MOST_LEAVES))
@@ -134,9 +134,3 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
         gamma, rounds = check_number("gamma", state["gamma"]), check_count("rounds", state["rounds"], least=0)
         tuning = Tuning(gamma, rounds, read_held_out(state["held_out"]))
         return BoostedFit(columns, rows, forest, tuning, TrainingStatistics.from_state(state["statistics"], columns))
-
-
-def _seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int(random_state.random() * 2**31)
-    return 0 if random_state is None else check_count("random_state", random_state, least=0) % 2**31

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, shares_by_code
+from causalshift.base.arrays import Floats, Integers, Mask, shares_by_code
 from causalshift.base.labels import Label, find_label
 from causalshift.base.threads import serial_blas, thread_count
 from causalshift.core.dataset import Dataset
@@ -78,7 +78,7 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
             for place in range(len(folds))
         ]
         table = _Table.of(data, by_fold, [sampled[fold.rows] for fold in linear.folds], reference)
-        weights, fold_weights = table.weights(outcome, settings.shift)
+        weights, fold_weights = table.weights(outcome, settings.shift, np.array([each.guarded for each in found]))
 
         shares = _fit_shares(len(folds), ordered=ordered, refit=refit)
         members = [average([each.fits[i] for i in np.flatnonzero(shares)], shares[shares > 0]) for each in found]
@@ -130,13 +130,14 @@ class _Table:
         folds = np.repeat(np.arange(len(held)), list(map(len, held)))
         return cls(rows, data.subset(rows), folds, means, by_fold[0].units, reference)
 
-    def weights(self, outcome: Outcome, shift: float) -> tuple[Floats, list[Floats]]:
+    def weights(self, outcome: Outcome, shift: float, guarded: Mask) -> tuple[Floats, list[Floats]]:
         """The weights from all environments, and for each fold those from the other folds' environments."""
         environments = self.data.environments
         codes = environments.codes
         reference = environments.labels.index(self.reference) if self.reference in environments.labels else None
         shares = shares_by_code(codes, self.data.weights)
-        mixing = Mixing(outcome, self.data.y.take() / self.units, self.predictions, codes, shares, shift, reference)
+        y = self.data.y.take() / self.units
+        mixing = Mixing(outcome, y, self.predictions, codes, shares, shift, reference, guarded)
         every = np.arange(len(environments.labels))
         others = [~np.isin(every, codes[self.folds == fold]) for fold in range(self.folds.max() + 1)]
         return mixing.weights(), list(map(mixing.weights, others))

@@ -35,6 +35,7 @@ class Candidate:
 
     name: str
     fits: list[Member]
+    guarded: bool = False  # it is linear in X and has γ > 1, so its guarantee reaches past the training rows
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class LinearMembers:
             except ConvergenceError:
                 continue  # the blend does without it
             name = _TITLES[basis] + (", log link" if log else "") + gamma_suffix(gamma)
-            candidates.append(Candidate(name, [Member(outcome, basis, _stacked(line)) for line in lines]))
+            fits = [Member(outcome, basis, _stacked(line)) for line in lines]
+            candidates.append(Candidate(name, fits, guarded=basis == "straight" and gamma > 1))
         return candidates
 
     def drig(self, reference: Label | None, gammas: Sequence[float]) -> list[Candidate]:
@@ -71,7 +73,9 @@ class LinearMembers:
         candidates = []
         for gamma in gammas:
             models = [each.path([min(gamma, (1 + each.gamma_max_) / 2)])[0] for each in pooled]
-            candidates.append(Candidate("DRIG" + gamma_suffix(gamma), list(map(_straight_member, models))))
+            candidates.append(
+                Candidate("DRIG" + gamma_suffix(gamma), list(map(_straight_member, models)), guarded=True)
+            )
             if all(each.gamma_ < gamma for each in models):
                 break  # a larger γ would give the same fits
         return candidates

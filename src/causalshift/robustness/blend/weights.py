@@ -1,7 +1,10 @@
 """The weights of the members, from their held-out predictions.
 
-They lie on the simplex and minimise  meanₑ Qₑ + 0.1·sdₑ Qₑ + (0.3/m)·‖w − uniform‖²  over m environments, where
+They lie on the simplex and minimise  meanₑ Qₑ + a·sdₑ Qₑ + (b/m)·‖w − prior‖²  over m environments, where
 Qₑ = R₀ + shift·(Rₑ − R₀), in units that let a noisy environment count less than its loss alone would make it.
+
+A larger `shift` multiplies the noise in Q, and takes X past the rows where curved members were seen to do well. So
+a and b grow with it, and the prior moves from equal weights to the members that are linear and guarded.
 """
 
 from dataclasses import dataclass
@@ -13,9 +16,11 @@ from scipy.optimize import minimize
 from causalshift.base.arrays import Floats, Integers, Mask, totals
 from causalshift.core.protocols import Outcome
 
-_SPREAD = 0.1  # the weight on how much the risks differ
-_CAUTION = 0.3  # the pull towards equal weights, which fades with the number of environments
+_SPREAD, _MOST_SPREAD = 0.1, 0.5  # the weight on how much the risks differ, at a shift of 1 and at infinity
+_CAUTION = 0.3  # the pull towards the prior, which fades with the number of environments
+_MOST_CAUTION = 10
 FEWEST_TO_WEIGH = 4  # environments, below which that pull is ten times as strong
+_HALF_TRUST = 1_000  # rows of the reference at which its risk makes up half of R₀
 _NEGLIGIBLE = 0.005  # a member with less weight is dropped
 
 
@@ -29,7 +34,8 @@ class Mixing:
     codes: Integers  # (r,) environments, numbered from 0 to m − 1
     shares: Floats  # (r,) of each row in its environment
     shift: float
-    reference: int | None  # its risk is R₀; without one, R₀ is each environment's risk given its own mean
+    reference: int | None  # R₀ lies between its risk and each environment's risk given its own mean
+    guarded: Mask  # (M,) the members that are linear in X and have γ > 1
 
     @cached_property
     def _environment_means(self) -> tuple[Floats, Floats]:
@@ -42,30 +48,33 @@ class Mixing:
     def weights(self, counted: Mask | None = None) -> Floats:
         """The best weights (M,) for the environments that are `counted` (m,); by default all."""
         members = self.predictions.shape[2]
-        uniform = np.full(members, 1 / members)
+        beyond = 1 - 1 / self.shift  # the share of the shifts' variance that training did not show
+        favoured = self.guarded if self.guarded.any() else np.ones(members)
+        prior = (1 - beyond) / members + beyond * favoured / favoured.sum()
         counted = np.ones(int(self.codes.max()) + 1, bool) if counted is None else counted.copy()
         if self.reference is not None:
             counted[self.reference] = False
         if not counted.any() or members == 1:
-            return uniform
+            return prior
         count = int(counted.sum())
-        caution = _CAUTION / count * (10 if count < FEWEST_TO_WEIGH else 1)
+        caution = min(_CAUTION * (10 if count < FEWEST_TO_WEIGH else 1) + self.shift - 1, _MOST_CAUTION) / count
+        aversion = _SPREAD + beyond * (_MOST_SPREAD - _SPREAD)
         # Half way, on the log scale, between absolute and relative losses.
-        usual = np.maximum(self._risks(uniform)[0][counted], 1e-300)
+        usual = np.maximum(self._risks(prior)[0][counted], 1e-300)
         units = np.sqrt(usual) * np.sqrt(usual).mean()
-        units *= np.abs(self._shifted_risks(uniform)[0][counted] / units).mean() or 1
+        units *= np.abs(self._shifted_risks(prior)[0][counted] / units).mean() or 1
 
         def objective(weights: Floats) -> tuple[float, Floats]:
             risks, slopes = self._shifted_risks(weights)
             risks, slopes = risks[counted] / units, slopes[counted] / units[:, None]
-            deviations, change = risks - risks.mean(), weights - uniform
+            deviations, change = risks - risks.mean(), weights - prior
             spread = np.sqrt(deviations @ deviations / count + 1e-6)
-            value = risks.mean() + _SPREAD * spread + caution * change @ change
-            return value, (1 + _SPREAD * deviations / spread) @ slopes / count + 2 * caution * change
+            value = risks.mean() + aversion * spread + caution * change @ change
+            return value, (1 + aversion * deviations / spread) @ slopes / count + 2 * caution * change
 
         sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
         found = minimize(
-            objective, uniform, jac=True, method="SLSQP", bounds=[(0, 1)] * members, constraints=sum_to_one, tol=1e-9
+            objective, prior, jac=True, method="SLSQP", bounds=[(0, 1)] * members, constraints=sum_to_one, tol=1e-9
         ).x
         found = np.where(found >= _NEGLIGIBLE, found, 0)
         return found / found.sum()
@@ -82,11 +91,14 @@ class Mixing:
         risks, slopes = self._risks(weights)
         if self.shift == 1:
             return risks, slopes
+        y, predictions = self._environment_means
+        mean = predictions @ weights
+        excess = self.outcome.loss(y, mean) - self.outcome.loss(y, y)  # what comes from missing the environment's mean
+        excess_slopes = np.einsum("ek,ekm->em", self.outcome.loss_slope(y, mean), predictions)
         if self.reference is not None:
-            excess, excess_slopes = risks - risks[self.reference], slopes - slopes[self.reference]
-        else:  # the loss that comes from missing the environment's mean
-            y, predictions = self._environment_means
-            mean = predictions @ weights
-            excess = self.outcome.loss(y, mean) - self.outcome.loss(y, y)
-            excess_slopes = np.einsum("ek,ekm->em", self.outcome.loss_slope(y, mean), predictions)
+            # The reference also shows shifts in spread, but the noise in its own risk is multiplied by `shift`.
+            rows = np.count_nonzero(self.codes == self.reference)
+            trust = rows / (rows + _HALF_TRUST)
+            excess += trust * (risks - risks[self.reference] - excess)
+            excess_slopes += trust * (slopes - slopes[self.reference] - excess_slopes)
         return risks + (self.shift - 1) * excess, slopes + (self.shift - 1) * excess_slopes

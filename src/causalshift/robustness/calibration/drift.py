@@ -49,9 +49,9 @@ def follow_drift(outcome: Outcome, held_out: HeldOut, offsets: Floats) -> tuple[
     return replace(held_out, mean=means[best]), _PERSISTENCE[best]
 
 
-def growth(sizes: Floats, periods: Integers | None, shares: Floats) -> Floats:
+def growth(sizes: Floats, periods: Integers, shares: Floats) -> Floats:
     """Where the `sizes` (r,) of errors rise from each period to the next, the factors (r,) that give the next one's."""
-    if periods is None or len(np.unique(periods)) < 3:
+    if len(np.unique(periods)) < 3:
         return np.ones(len(sizes))
     periods = np.unique(periods, return_inverse=True)[1]
     typical = means_by_code(periods, sizes, shares)

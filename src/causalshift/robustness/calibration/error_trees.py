@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 
 from causalshift.base.arrays import Floats
 from causalshift.base.threads import serial_blas, thread_count
@@ -18,9 +19,11 @@ from causalshift.trees.design import TreeDesign, levels_of
 from causalshift.trees.forest import Forest
 from causalshift.trees.problem import TreeProblem, TreeSettings
 
-_SETTINGS = TreeSettings(
+_SHARP = TreeSettings(learning_rate=0.4, leaves=3, least_rows=40, rounds=100, patience=10)  # for steps
+_SMOOTH = TreeSettings(
     learning_rate=0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, rounds=200, patience=15
 )
+_MOST_WEIGHT = 1.5
 _FEWEST_ROWS = 200
 _MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread alone
 _MOST_RESPONSES = 10
@@ -70,28 +73,41 @@ def fit_error_trees(held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[Er
     if len(sizes) < _FEWEST_ROWS or sizes.shape[1] > _MOST_RESPONSES:
         return None, factors
     X = held_out.X if held_out.X is not None and held_out.X.width <= _MOST_COLUMNS else None
-    settings = replace(_SETTINGS, threads=min(thread_count(), len(sizes) // _ROWS_PER_THREAD + 1))
     forests: list[Forest | None] = []
-    for j, (size, known) in enumerate(zip(sizes.T, scale.T, strict=True)):
-        if not size.any():
-            forests.append(None)
-            continue
+    for j in range(sizes.shape[1]):
         design = _design(X, held_out.mean[:, j], held_out.spread[:, j])
-        problem = TreeProblem(design, size[:, None], COUNTS, held_out.environments, held_out.weights, exposure=known)
-        with serial_blas:
-            boosted = boost_folds(problem, held_out.folds, 1, settings)
-        # The constants differ by fold, against the held-out level. Only how the size follows x is wanted here.
-        constants = np.repeat([each.constant[0] for each in boosted.forests], [len(f.rows) for f in held_out.folds])
-        found = np.ones(len(size))
-        found[boosted.scores.rows] = np.exp(boosted.scores.predictions[:, 0] - constants)
-        if misfit(size, known * found, held_out.shares) < misfit(size, known, held_out.shares) - _LEAST_GAIN:
-            mean = Forest.weighted_sum(boosted.forests, [1 / len(boosted.forests)] * len(boosted.forests))
-            forests.append(replace(mean, constant=np.zeros(1)))
-            factors[:, j] = found
-        else:
-            forests.append(None)
+        forest, factors[:, j] = _fit_response(design, held_out, sizes[:, j], scale[:, j])
+        forests.append(forest)
     trees = ErrorTrees(None if X is None else held_out.features, forests)
     return (trees if any(forests) else None), factors
+
+
+def _fit_response(design: TreeDesign, held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[Forest | None, Floats]:
+    """Sharp and smooth trees, with the weights that fit the held-out sizes best, and their factors (r,).
+
+    The weights may add up to more than 1, since trees that stop early fall short of a large step.
+    """
+    if not sizes.any():
+        return None, np.ones(len(sizes))
+    folds, shares = held_out.folds, held_out.shares
+    problem = TreeProblem(design, sizes[:, None], COUNTS, held_out.environments, held_out.weights, exposure=scale)
+    threads = min(thread_count(), len(sizes) // _ROWS_PER_THREAD + 1)
+    forests, logs = [], np.zeros((len(sizes), 2))
+    for kind, settings in enumerate((_SHARP, _SMOOTH)):
+        with serial_blas:
+            boosted = boost_folds(problem, folds, 1, replace(settings, threads=threads))
+        # Each fold's constant errs against its held-out level. Only how the size follows x is wanted here.
+        constants = np.repeat([each.constant[0] for each in boosted.forests], [len(fold.rows) for fold in folds])
+        logs[boosted.scores.rows, kind] = boosted.scores.predictions[:, 0] - constants
+        forests += [replace(each, constant=np.zeros(1)) for each in boosted.forests]
+
+    def held_out_misfit(weights: Floats) -> float:
+        return misfit(sizes, scale * np.exp(logs @ weights), shares)
+
+    best = minimize(held_out_misfit, np.full(2, 0.5), method="SLSQP", bounds=[(0, _MOST_WEIGHT)] * 2)
+    if best.fun > misfit(sizes, scale, shares) - _LEAST_GAIN:
+        return None, np.ones(len(sizes))
+    return Forest.weighted_sum(forests, np.repeat(best.x / len(folds), len(folds))), np.exp(logs @ best.x)
 
 
 def misfit(sizes: Floats, scale: Floats, shares: Floats) -> float:

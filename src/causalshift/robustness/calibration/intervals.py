@@ -16,6 +16,7 @@ from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.calibration.shape import Shape, fit_shape
 from causalshift.selection.cross_fit import cross_fit
 
+_WIDEST_RANGE = 1e4  # of the spreads that are believed
 _TINY = np.finfo(float).tiny
 
 
@@ -105,12 +106,13 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bo
     if whole:  # spread over its unit, a count has quantiles that round to its own
         y, spread = y + np.random.default_rng(0).uniform(-0.5, 0.5, y.shape), _count_spread(mean)
     errors = y - mean
+    if held_out.periods is not None:
+        errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors).T])
+        y = mean + errors
     tempering = _fit_tempering(np.abs(errors), spread, shares)
     scale = tempering.scale(spread)
     trees, factors = fit_error_trees(held_out, np.abs(errors), scale)
     scale = scale * factors
-    errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors / scale).T])
-    y = mean + errors
 
     def shapes_from(rows: Integers) -> list[Shape]:
         columns = zip(mean[rows].T, (errors / scale)[rows].T, strict=True)
@@ -137,6 +139,7 @@ def _count_spread(mean: Floats) -> Floats:
 def _fit_tempering(errors: Floats, spread: Floats, shares: Floats) -> Tempering:
     """A fitted spread can go wild in a new environment, so its power is the one that best explains the errors."""
     low, high = np.maximum(np.quantile(spread, [0.01, 0.99], axis=0), _TINY)
+    low = np.maximum(low, high / _WIDEST_RANGE)
 
     powers = (0, 0.5, 1) if (low < high).any() else (0,)
     return min(

@@ -1,0 +1,128 @@
+"""The blend on thirteen public tables, beside LightGBM, CatBoost, anchorboosting and conformalised quantiles."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import real, suite_peers
+from benchmarks.measure import Rows, timed
+from benchmarks.suite_peers import Split
+from causalshift import BlendClassifier, BlendRegressor
+
+CLASS_TABLES = ("crash_injury", "gas_sensor_drift", "gusto", "rain_australia", "software_defects")
+APART = "gas_sensor_drift"  # anchorboosting cannot take its six classes, so it is left out of the summary
+BLEND, SHUFFLED, BASE = "blend", "blend, environments shuffled", "LightGBM's defaults"
+PEERS = {
+    BASE: suite_peers.lightgbm_defaults,
+    "LightGBM, stopped early": suite_peers.lightgbm_stopped,
+    "linear": suite_peers.linear,
+    "CatBoost's defaults": suite_peers.catboost_defaults,
+    "anchorboosting": suite_peers.anchorboosting,
+}
+
+
+def splits(name: str, tiny: bool) -> Iterator[Split]:
+    table = pd.read_parquet(real.folder() / "suite" / f"{name}.parquet")
+    table = table.sample(600, random_state=0) if tiny else table
+    X = table.drop(columns=["environment", "fold", "y"])
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    X.columns = [f"x{j}" for j in range(X.shape[1])]  # LightGBM refuses some characters
+    y = pd.factorize(table["y"], sort=True)[0] if name in CLASS_TABLES else table["y"].to_numpy(float)
+    labels, classes = table["environment"].to_numpy(), y.max() + 1 if name in CLASS_TABLES else 0
+    for fold in sorted(set(table["fold"]))[: 1 if tiny else None]:
+        test = (table["fold"] == fold).to_numpy()
+        yield Split(X[~test], y[~test], labels[~test], X[test], y[test], labels[test], classes)
+
+
+def fit_blend(split: Split) -> BlendRegressor | BlendClassifier:
+    model = BlendClassifier if split.classes else BlendRegressor
+    return model(ordered=False).fit(split.X, split.y, environment=split.environment)
+
+
+def predict(model: BlendRegressor | BlendClassifier, split: Split) -> np.ndarray:
+    return model.predict_proba(split.test_X) if split.classes else model.predict(split.test_X)
+
+
+def by_environment(values: np.ndarray, split: Split) -> pd.Series:
+    return pd.Series(values).groupby(split.test_environment).mean()
+
+
+def losses(predicted: np.ndarray, split: Split) -> pd.Series:
+    if not split.classes:
+        return by_environment((split.test_y - predicted) ** 2, split)
+    return by_environment(-np.log(np.maximum(predicted[np.arange(len(predicted)), split.test_y], 1e-4)), split)
+
+
+def interval_measures(ends: np.ndarray, predicted: np.ndarray, split: Split) -> dict[str, float]:
+    """The interval score and the coverage, as means over environments; and the coverage in each fifth by prediction."""
+    (low, high), y = ends.T, split.test_y
+    score = high - low + 20 * (np.maximum(low - y, 0) + np.maximum(y - high, 0))
+    covered = (low <= y) & (y <= high)
+    fifths = pd.Series(covered).groupby(np.argsort(np.argsort(predicted)) * 5 // len(y)).mean()
+    means = {"score": by_environment(score, split).mean(), "coverage": by_environment(covered, split).mean()}
+    return means | {f"fifth {place + 1}": share for place, share in fifths.items()}
+
+
+@cache
+def results(tiny: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For each table and fold: each model's losses and seconds, and each kind of interval's measures."""
+    names = ["rpe1", "gusto"] if tiny else sorted(path.stem for path in (real.folder() / "suite").glob("*.parquet"))
+    peers = dict(list(PEERS.items())[:3]) if tiny else PEERS
+    fits, intervals = [], []
+    for name in names:
+        for split in splits(name, tiny):
+            seconds, blend = timed(partial(fit_blend, split), 0)
+            later, mean = timed(partial(predict, blend, split), 0)
+            shuffled = replace(split, environment=np.random.default_rng(0).permutation(split.environment))
+            found = {BLEND: (seconds + later, mean), SHUFFLED: (np.nan, predict(fit_blend(shuffled), split))}
+            found |= {peer: timed(partial(fit, split), 0) for peer, fit in peers.items()}
+            base = losses(found[BASE][1], split)
+            for model, (seconds, predicted) in found.items():
+                if predicted is not None:
+                    own = losses(predicted, split)
+                    ratios = {"mean": own.mean() / base.mean(), "worst": own.max() / base.max()}
+                    fits.append({"table": name, "model": model, "seconds": seconds, **ratios})
+            if not split.classes:
+                ours = interval_measures(blend.predict_interval(split.test_X), mean, split)
+                theirs = interval_measures(suite_peers.conformalised_quantiles(split), mean, split)
+                intervals.append(ours | {"table": name, "score": ours["score"] / theirs["score"]})
+                intervals[-1]["peer's coverage"] = theirs["coverage"]
+    logs = pd.DataFrame(fits).set_index(["table", "model"]).apply(np.log)
+    return logs.groupby(["table", "model"], sort=False).mean(), pd.DataFrame(intervals)
+
+
+def overall(tiny: bool) -> Rows:
+    logs = results(tiny)[0].drop(APART, errors="ignore")
+    for model, row in np.exp(logs.groupby("model", sort=False).mean()).iterrows():
+        cells = {"mean loss": f"{row['mean']:.3f}", "worst environment": f"{row['worst']:.3f}"}
+        yield {"model": model, **cells, "seconds": "" if model == SHUFFLED else row["seconds"]}
+
+
+def tables(tiny: bool) -> Rows:
+    for name, table in np.exp(results(tiny)[0]).groupby("table"):
+        table = table.droplevel("table")
+        row = {
+            "table": name,
+            **{model: f"{value:.3f}" for model, value in table["mean"].drop([BASE, SHUFFLED]).items()},
+        }
+        row["blend ÷ the better of LightGBM and linear"] = (
+            f"{table['mean'][BLEND] / min(1, table['mean']['linear']):.3f}"
+        )
+        if not tiny:
+            row["blend's time ÷ CatBoost's"] = table["seconds"][BLEND] / table["seconds"]["CatBoost's defaults"]
+        yield row
+
+
+def intervals(tiny: bool) -> Rows:
+    found = results(tiny)[1]
+    table = found.assign(score=np.log(found["score"])).groupby("table").mean()
+    table.loc["all"] = table.mean()
+    for name, row in table.iterrows():
+        cells = {key: f"{value:.3f}" for key, value in row.drop("score").items()}
+        yield {"table": name, "interval score ÷ peer's": f"{np.exp(row['score']):.3f}", **cells}
+
+
+TABLES = (overall, tables, intervals)

@@ -1,0 +1,108 @@
+"""The other libraries' models that the blend is set beside. Each fits a `Split` and predicts its test rows."""
+
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from causalshift.base.threads import thread_count
+
+
+@dataclass(frozen=True)
+class Split:
+    """Classes are coded from 0, and predicted as probabilities (n, K). Text columns are pandas categories."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    environment: np.ndarray
+    test_X: pd.DataFrame
+    test_y: np.ndarray
+    test_environment: np.ndarray
+    classes: int  # 0 for a number
+
+
+def _lightgbm(split: Split, **settings: object) -> lightgbm.LGBMModel:
+    model = lightgbm.LGBMClassifier if split.classes else lightgbm.LGBMRegressor
+    return model(verbose=-1, n_jobs=thread_count(), **settings)
+
+
+def _predict(model: object, X: pd.DataFrame, split: Split) -> np.ndarray:
+    return model.predict_proba(X) if split.classes else model.predict(X)
+
+
+def lightgbm_defaults(split: Split) -> np.ndarray:
+    return _predict(_lightgbm(split).fit(split.X, split.y), split.test_X, split)
+
+
+def lightgbm_stopped(split: Split) -> np.ndarray:
+    """Up to 1,000 rounds, as many as are best over four folds of environments."""
+    folds = GroupKFold(min(4, len(set(split.environment)))).split(split.X, groups=split.environment)
+    objective = {0: "regression", 2: "binary"}.get(split.classes, "multiclass")
+    settings = {"objective": objective, "verbose": -1, "num_threads": thread_count()}
+    settings["num_class"] = split.classes if split.classes > 2 else 1
+    stop = lightgbm.early_stopping(30, verbose=False)
+    losses = lightgbm.cv(settings, lightgbm.Dataset(split.X, split.y), 1000, folds=list(folds), callbacks=[stop])
+    rounds = len(next(iter(losses.values())))
+    return _predict(_lightgbm(split, n_estimators=rounds).fit(split.X, split.y), split.test_X, split)
+
+
+def catboost_defaults(split: Split) -> np.ndarray:
+    import catboost
+
+    text = list(split.X.select_dtypes("category"))
+    X, test_X = (
+        each.assign(**{name: each[name].astype(object).fillna("missing") for name in text})
+        for each in (split.X, split.test_X)
+    )
+    model = catboost.CatBoostClassifier if split.classes else catboost.CatBoostRegressor
+    fitted = model(verbose=False, thread_count=thread_count(), allow_writing_files=False).fit(X, split.y, text)
+    return _predict(fitted, test_X, split)
+
+
+def anchorboosting(split: Split) -> np.ndarray | None:
+    """300 trees of depth 3 at γ = 2. It takes no more than two classes."""
+    from anchorboosting import AnchorBooster
+
+    if split.classes > 2:
+        return None
+    text = list(split.X.select_dtypes("category"))
+    X, test_X = (
+        each.assign(**{name: each[name].cat.codes.replace(-1, np.nan) for name in text}).to_numpy(float)
+        for each in (split.X, split.test_X)
+    )
+    objective = "binary" if split.classes else "regression"
+    model = AnchorBooster(2, num_boost_round=300, objective=objective, max_depth=3, num_threads=thread_count())
+    positions = [split.X.columns.get_loc(name) for name in text]
+    model.fit(X, split.y.astype(float), pd.factorize(split.environment)[0], categorical_feature=positions)
+    mean = model.predict(test_X)
+    return np.column_stack([1 - mean, mean]) if split.classes else mean
+
+
+def linear(split: Split) -> np.ndarray:
+    """Least squares or logistic regression, with gaps filled by means."""
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    model = make_pipeline(columns, LogisticRegression(max_iter=2000) if split.classes else LinearRegression())
+    X, test_X = (each.astype(dict.fromkeys(each.select_dtypes("number"), float)) for each in (split.X, split.test_X))
+    return _predict(model.fit(X, split.y), test_X, split)
+
+
+def conformalised_quantiles(split: Split) -> np.ndarray:
+    """90% intervals (n, 2): LightGBM's 5% and 95% quantiles, corrected on a random quarter of the rows."""
+    spare = np.random.default_rng(0).random(len(split.y)) < 0.25
+    low, high = (
+        _lightgbm(split, objective="quantile", alpha=level).fit(split.X[~spare], split.y[~spare])
+        for level in (0.05, 0.95)
+    )
+    X, y = split.X[spare], split.y[spare]
+    margin = np.quantile(np.maximum(low.predict(X) - y, y - high.predict(X)), 0.9, method="higher")
+    return np.column_stack([low.predict(split.test_X) - margin, high.predict(split.test_X) + margin])
