@@ -58,7 +58,7 @@ def test_folds_do_not_depend_on_how_labels_are_spelt():
     X, y, e = make_linear_system(2, 23, random_state=0).sample(40, 0)
     numbers, texts = (compare(X, y, environment=labels, methods="linear") for labels in (e, e.astype(str)))
     assert_allclose(numbers.errors, texts.errors.loc[numbers.errors.index.astype(str)], rtol=1e-4)
-    assert_allclose(numbers.model.predict_interval(X), texts.model.predict_interval(X), rtol=1e-4)
+    assert_allclose(numbers.model.predict_interval(X), texts.model.predict_interval(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("labels", [["<b>", "$x$", "Zürich"], ["<b>", "$\\x$", "Zürich", "東京", "_e"]])

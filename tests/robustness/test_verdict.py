@@ -45,6 +45,7 @@ def test_a_curved_truth_gets_the_blend(X, rng, page):
     roots = np.sqrt(result.errors[["blend", "constant"]])
     assert_allclose(result.expected_error, np.column_stack([roots.median(), roots.max()]))
     assert list(result.table.loc[["boosting", "blend"], "setting"]) == ["", ""]
+    assert result.effects["finding"]["c"] == "cannot tell"  # although the trees have fitted some of its noise
     text = page(result)
     assert text.index("Use the blend") < text.index("Predicted against") < text.index("What the blend is made of")
     assert not re.search("Coefficient paths|Protected directions|<script|<i>", text)
@@ -56,7 +57,7 @@ def test_a_straight_truth_gets_least_squares_and_a_noisy_site_is_named(X, rng):
     assert result.verdict.startswith("Use least squares.")
     assert "simpler than the blend" in result.verdict
     assert list(result.coverage_failures.index) == [4]
-    assert "cover too few rows in 4 (" in result.verdict
+    assert "cover too few rows in 1 environment: 4 (" in result.verdict
 
 
 @pytest.mark.parametrize("size", [0, 1])

@@ -29,9 +29,10 @@ def _simulated() -> None:
         shifted = system.under({label: shift.stronger(strength) for label, shift in system.interventions.items()})
         worst[f"shift x{strength}"] = [max(shifted.risks(model).values()) for model in path]
     names = ["least squares" if gamma == 1 else f"DRIG, gamma = {gamma:g}" for gamma in path.values]
-    say("\nWorst mean squared error as the training shifts grow in variance:\n")
+    say("\nThat choice is for shifts like those in training. Worst mean squared error as they grow in variance:\n")
     show_table(pd.DataFrame(worst, names), digits=3)
     say("\nA larger gamma costs accuracy when nothing shifts, and keeps it when shifts grow.")
+    say("To ask for that protection, give compare a --shift above 1.")
 
 
 def _single_cell() -> None:
@@ -45,5 +46,6 @@ def _single_cell() -> None:
             rows[label] = {"mean": errors.mean(), "worst": errors.max()}
     say("RPE1 cells (Replogle et al. 2022): nine genes predict a tenth. Trained on controls and 9 knockdowns.\n")
     show_comparison(compare(train.X, train.y, environment=train.environment, reference=reference, test=test))
+    say("These test knockdowns are far stronger than the training ones, so errors are larger and coverage is lower.")
     say("\nMean squared error over 50 other knockdowns, centred at the controls as published:\n")
     show_table(pd.DataFrame(rows).T)

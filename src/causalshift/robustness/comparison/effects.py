@@ -3,6 +3,9 @@
 A predictor's effect d in a row is the change in the model's raw score when that predictor is set to its typical value.
 In each environment, the slope of (held-out residual + d) on d is 1 where the effect is as the model has it, 0 where it
 vanishes and negative where it reverses. For counts and classes that slope is one Newton step from 1.
+
+The model has seen these rows, and trees carry some of a row's own noise into its d, which would make every effect seem
+to hold. So the slope is an instrumental one: its instrument is the mean of d in rows with a similar value.
 """
 
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ from scipy import sparse
 from scipy.special import ndtri
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
-from causalshift.base.arrays import Floats, Integers, rows_by_code, shares_by_code
+from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import MISSING, Indicators, Matrix
 from causalshift.core.protocols import Outcome, Predictor
@@ -34,6 +37,8 @@ MOST_PREDICTORS = 40
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 2_000, 200, 2_000_000
 _MOST_ENVIRONMENTS = 40
 _FEWEST_FOR_SLOPE = 10  # rows of an environment
+_BINS = 20
+_WEAKEST_CORRELATION = 0.3  # of an effect with its instrument
 _NEGLIGIBLE = 0.05  # of the most important predictor's effect; a slope on less is mostly the other predictors' doing
 
 
@@ -85,15 +90,16 @@ class EffectProbe:
         environments = self.rows.environments
         shares = shares_by_code(environments.codes, self.rows.weights)[:, None]
         residuals, curvature = self._residuals()
-        effects = dict(self._effects())
+        effects = {name: (effect, instrument) for name, effect, instrument in self._effects()}
         weights = shares * curvature
-        sizes = pd.Series({name: np.sqrt((weights * _centred(d, weights) ** 2).sum()) for name, d in effects.items()})
+        sizes = pd.Series({name: _size(effect, weights) for name, (effect, _) in effects.items()})
         sizes = sizes.sort_values(ascending=False, kind="stable").rename_axis("predictor")
 
         found = np.full((len(sizes), len(environments.labels), 2), np.nan)
         for i, name in enumerate(sizes.index[sizes > _NEGLIGIBLE * sizes.max()]):
+            effect, instrument = effects[name]
             for e, rows in enumerate(rows_by_code(environments.codes)):
-                found[i, e] = _slope(effects[name][rows], residuals[rows], curvature[rows], shares[rows])
+                found[i, e] = _slope(effect[rows], instrument[rows], residuals[rows], curvature[rows], shares[rows])
         labels = pd.Index(environments.labels, name="environment")
         slopes, errors = (pd.DataFrame(found[..., each], sizes.index, labels) for each in range(2))
         return sizes / (sizes.sum() or 1), slopes, errors
@@ -106,8 +112,8 @@ class EffectProbe:
             curvature = mean  # exact for changes of log probabilities, which keep their sum at 1
         return -gradient, np.maximum(curvature, 1e-12)
 
-    def _effects(self) -> Iterator[tuple[str, Floats]]:
-        """The name and the effect (r, s) of each predictor that is probed."""
+    def _effects(self) -> Iterator[tuple[str, Floats, Floats]]:
+        """The name, the effect (r, s) and its instrument (r, s) of each predictor that is probed."""
         features, values = self.rows.columns.features, self.rows.X.take()
         edges = np.cumsum([0, *(len(levels or [None]) for levels in features.levels)])
         scores = self._scores(self._matrix(values, edges) if self.user_rows is None else self.user_rows)
@@ -120,7 +126,8 @@ class EffectProbe:
                 X = self._matrix(changed, edges)
             else:
                 X = _with_value_of(self.user_rows, j, typical)
-            yield features.names[j], scores - self._scores(X)
+            effect, bins = scores - self._scores(X), _bins(values[:, terms])
+            yield features.names[j], effect, np.column_stack([means_by_code(bins, d, None)[bins] for d in effect.T])
 
     def _matrix(self, values: Floats, edges: Integers) -> Matrix:
         """Dense rows as our models take them, with each categorical column as codes."""
@@ -163,6 +170,15 @@ def _typical_row(terms: Floats) -> int:
     return int(present[np.argsort(terms[present, 0])[len(present) // 2]])
 
 
+def _bins(terms: Floats) -> Integers:
+    """A number (r,) for each row's level, or for its range of values. Gaps have one of their own."""
+    is_gap = np.isnan(terms[:, 0])
+    if terms.shape[1] > 1:
+        return np.where(is_gap, 0, 1 + terms.argmax(axis=1))
+    ranks = pd.Series(terms[:, 0]).rank(pct=True).to_numpy()
+    return np.where(is_gap, 0, np.ceil(_BINS * ranks)).astype(int)
+
+
 def _with_value_of(X: Any, column: int, row: int) -> Any:
     """A copy of the user's X, of the same type, with one row's value all down a column."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -177,16 +193,24 @@ def _centred(values: Floats, weights: Floats) -> Floats:
     return values - np.average(values, axis=0, weights=weights)
 
 
-def _slope(effect: Floats, residuals: Floats, curvature: Floats, shares: Floats) -> tuple[float, float]:
+def _size(values: Floats, weights: Floats) -> float:
+    return float(np.sqrt((weights * _centred(values, weights) ** 2).sum()))
+
+
+def _slope(
+    effect: Floats, instrument: Floats, residuals: Floats, curvature: Floats, shares: Floats
+) -> tuple[float, float]:
     """The slope in one environment, which has an intercept of its own, and its standard error."""
-    weights = shares * curvature
-    centred = _centred(effect, weights)
-    information = (weights * centred**2).sum()
-    if len(effect) < _FEWEST_FOR_SLOPE or information <= 1e-12 * (weights * effect**2).sum():
+    if len(effect) < _FEWEST_FOR_SLOPE or not np.ptp(instrument, axis=0).any():
         return np.nan, np.nan
-    step = (shares * centred * residuals).sum() / information
-    left = curvature * (_centred(residuals / curvature, weights) - step * centred)
-    sandwich = ((shares * centred * left).sum(axis=1) ** 2).sum()
+    weights = shares * curvature
+    effect, instrument = _centred(effect, weights), _centred(instrument, weights)
+    information = (weights * effect * instrument).sum()
+    if information <= _WEAKEST_CORRELATION * _size(effect, weights) * _size(instrument, weights):
+        return np.nan, np.nan
+    step = (shares * instrument * residuals).sum() / information
+    left = curvature * (_centred(residuals / curvature, weights) - step * effect)
+    sandwich = ((shares * instrument * left).sum(axis=1) ** 2).sum()
     # The sandwich is too small where a few rows carry the effect, so the usual variance is its floor.
-    usual = (shares * left**2).sum() / weights.sum() * (shares * weights * centred**2).sum()
+    usual = (shares * left**2).sum() / weights.sum() * (shares * weights * instrument**2).sum()
     return 1 + step, np.sqrt(max(sandwich, usual)) / information

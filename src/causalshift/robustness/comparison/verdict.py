@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from causalshift.base.errors import counted, listing
 from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.comparison.candidates import BLEND, CONSTANT
 from causalshift.robustness.comparison.descriptions import is_neural
 from causalshift.selection.folds import FEWEST_HELD_OUT
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
     from causalshift.robustness.comparison.result import Comparison
 
 _MOST_NAMED = 3
+_SAME = 1.01  # a ratio of mean errors up to which two methods are called as good
 
 
 def verdict_of(result: "Comparison") -> str:
@@ -28,7 +32,7 @@ def verdict_of(result: "Comparison") -> str:
             "reference. Look at the paths, and set γ yourself: how many times stronger, in variance, than the "
             "training shifts should the model withstand?"
         )
-    sentences = [_advice(result, name), _expected_error(result, name), _coverage(result)]
+    sentences = [_advice(result, name), _expected_error(result, name), _expected_loss(result, name), _coverage(result)]
     if name != CONSTANT:
         sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
         if name in result.final_settings:
@@ -44,31 +48,36 @@ def _advice(result: "Comparison", name: str) -> str:
 
 
 def _expected_error(result: "Comparison", name: str) -> str:
-    expected = result.expected_error
-    assert expected is not None
-    cases = ["typical", "bad"] if len(result.errors) > 1 else ["typical"]
-    places = ["in a typical new environment", "in a bad one"] if len(cases) > 1 else ["in a new environment"]
+    assert result.plain_errors is not None
     is_class = result.outcome == CLASSES
-    own, constant = (
-        [f"{value:.1%}" if is_class else _number(value) for value in expected.loc[each, cases]]
-        for each in (name, CONSTANT)
-    )
-    amounts = " and ".join(f"{value} {place}" for value, place in zip(own, places, strict=False))
-    against = "" if name == CONSTANT else f", against {' and '.join(constant)} for a constant"
-    if not is_class:
-        responses = result.models[result.pooled].columns_.responses
-        units = f"the units of {responses.names[0] if responses.named else 'y'}"
-        if responses.width > 1:
-            units = "standard deviations of the responses"
-        return f"Expect an error of {amounts}{against} (root mean square, in {units})."
+    own, constant = (_typical_and_bad(result.plain_errors[each], share=is_class) for each in (name, CONSTANT))
+    amounts = f"{own[0]} of rows" if is_class else own[0]
+    amounts += f" in a typical new environment and {own[1]} in a bad one" if own[1:] else " in a new environment"
+    if name != CONSTANT:
+        amounts += f", against {' and '.join(constant)} for a constant"
+    if is_class:
+        return f"Expect the likeliest class to be wrong for {amounts}."
+    responses = result.models[result.pooled].columns_.responses
+    units = f"the units of {responses.names[0] if responses.named else 'y'}"
+    if responses.width > 1:
+        units = "standard deviations of the responses"
+    return f"Expect an error of {amounts} (root mean square, in {units})."
 
-    losses = result.errors.agg(["median", "max"][: len(cases)])
-    own_loss, constant_loss = (" and ".join(map(_number, losses[each])) for each in (name, CONSTANT))
-    loss_against = "" if name == CONSTANT else f", against {constant_loss}"
-    return (
-        f"Expect the likeliest class to be wrong for a share of {amounts}{against}. "
-        f"The log loss, which judges the probabilities, is {own_loss}{loss_against}."
-    )
+
+def _expected_loss(result: "Comparison", name: str) -> str:
+    """For counts and classes, the measure that decided. The plainer one can rank methods otherwise."""
+    if result.outcome == CONTINUOUS:
+        return ""
+    own, constant = (" and ".join(_typical_and_bad(result.errors[each])) for each in (name, CONSTANT))
+    judged = "the probabilities" if result.outcome == CLASSES else "small and large counts alike"
+    against = "" if name == CONSTANT else f", against {constant}"
+    return f"The {result.loss_name}, which judges {judged} and decides the choice, is {own}{against}."
+
+
+def _typical_and_bad(errors: pd.Series, *, share: bool = False) -> list[str]:
+    """The median and the worst, or the only one."""
+    values = [errors.median(), errors.max()][: len(errors)]
+    return [f"{value:.1%}" if share else _number(value) for value in values]
 
 
 def _coverage(result: "Comparison") -> str:
@@ -78,8 +87,8 @@ def _coverage(result: "Comparison") -> str:
         return f"Its 90% {kind} fall clearly short in no held-out environment."
     named = ", ".join(f"{label!r} ({share:.0%})" for label, share in failures.head(_MOST_NAMED).items())
     if len(failures) > _MOST_NAMED:
-        named += f" and {counted(len(failures) - _MOST_NAMED, 'other environment')}"
-    return f"Its 90% {kind} cover too few rows in {named}."
+        named += f" and {len(failures) - _MOST_NAMED:,} more"
+    return f"Its 90% {kind} cover too few rows in {counted(len(failures), 'environment')}: {named}."
 
 
 def _among_linear(result: "Comparison", name: str) -> list[str]:
@@ -100,18 +109,24 @@ def _among_linear(result: "Comparison", name: str) -> list[str]:
 def _against_blend(result: "Comparison", name: str) -> list[str]:
     if name == BLEND:
         return []
-    mean = result.errors.mean()
-    reason = "is simpler than the blend and at least as good, to within 1%"
+    mean, worst = result.errors.mean(), result.errors.max()
     if name in result.extra or is_neural(result.models[name]):
         reason = "clearly beats the blend"
-    return [f"It {reason}: its {result.loss_name} averages {_number(mean[name])} against {_number(mean[BLEND])}."]
+    elif mean[name] > _SAME * mean[BLEND]:
+        reason = "is simpler than the blend, and makes up in the harder environments for what it costs on average"
+    else:
+        reason = "is simpler than the blend and at least as good"
+    return [
+        f"It {reason}: its {result.loss_name} is {_number(mean[name])} on average and {_number(worst[name])} at worst, "
+        f"against {_number(mean[BLEND])} and {_number(worst[BLEND])}."
+    ]
 
 
 def _limits(result: "Comparison") -> list[str]:
     """What the held-out environments can and cannot show."""
     sentences = []
     if result.ordered:
-        sentences.append("The environments are in time, so each was predicted from earlier ones only.")
+        sentences.append("The environments are in time, so later ones were held out from earlier ones.")
     if len(result.errors) < FEWEST_HELD_OUT:
         sentences.append(f"All this rests on {counted(len(result.errors), 'held-out environment')}: a rough guide.")
     if result.shift > 1:
