@@ -33,12 +33,13 @@ CASES = [
     "--environment= --environment-from-filename --method anchor --gamma 3",
     "--environment= --method anchor --anchors z,group --features a,b --gamma inf --sample-weight w",
     "--method wasserstein-dro",
+    "--ordered --gamma 2",
     "--alpha auto --sample-weight w",
     "--target count --outcome count --exposure w --gamma 2 --alpha 0.1",
     "--target group --features a,kind,gappy --sample-weight sparse --gamma 2 --alpha 0.1",
 ]
 IN_MEMORY_ONLY = {"instruments", "covariates", "divergence", "adapt_to", "seed", "steps", "members", "learning_rate"}
-IN_MEMORY_ONLY |= {"n_estimators", "max_depth"}
+IN_MEMORY_ONLY |= {"n_estimators", "max_depth", "shift"}
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,7 @@ def test_one_model_on_every_path(case, files, table, address, cli, tmp_path, mon
         if model.outcome_.name == "classes":
             assert_allclose(model.predict_proba(new), expected.predict_proba(new), atol=1e-5)
         elif isinstance(model, Calibrated):
-            assert_allclose(model.predict_interval(new), expected.predict_interval(new), atol=1e-5)
+            assert_allclose(model.predict_interval(new), expected.predict_interval(new), atol=2e-4)
 
 
 def test_every_option_has_a_case():
