@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from causalshift import DIV, DRIG, IPP, AdaptiveDRIG, Calibrated, InputError, LeastSquares, evaluate, load, save
+from causalshift import DIV, DRIG, IPP, AdaptiveDRIG, Calibrated, Constant, InputError, LeastSquares, evaluate, load, save
 from causalshift.datasets import make_location_scale_system
 from causalshift.linear.solver import Solver
 
@@ -26,7 +26,7 @@ def clinics(seed, count):
     return X, X[:, 0] + rng.normal(size=count)[e] + rng.uniform(0.5, 2, count)[e] * rng.normal(size=len(e)), e
 
 
-@pytest.mark.parametrize("estimator", [DRIG(2), IPP(0), DecisionTreeRegressor(random_state=0)], ids=str)
+@pytest.mark.parametrize("estimator", [Constant(), DRIG(2), IPP(0), DecisionTreeRegressor(random_state=0)], ids=str)
 def test_both_promises_hold_in_new_environments(estimator):
     found = {"average": [], "each": []}
     for seed in range(12):

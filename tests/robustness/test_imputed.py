@@ -41,7 +41,8 @@ def test_methods_for_complete_rows_name_one_that_takes_gaps(gaps, frame):
 
 
 def test_compare_learns_its_fill_ins_inside_each_fold(gaps, frame):
-    result, held = compare(gaps, frame.y, environment=frame.site, reference="s0"), frame.site == "s4"
+    result = compare(gaps, frame.y, environment=frame.site, reference="s0", methods="linear")
+    held = frame.site == "s4"
     filled = as_numbers(gaps).fillna(as_numbers(gaps)[~held].mean())
     errors = LeastSquares().fit(filled[~held], frame.y[~held]).predict(filled[held]) - frame.y[held]
     assert_allclose(result.errors.loc["s4", "least squares"], np.mean(errors**2))

@@ -40,7 +40,8 @@ def test_predictions_and_intervals(path):
     model = load(path)
     if isinstance(model, Moments):
         model = DRIG(1).fit_moments(model)
-    answer = model.predict_interval if hasattr(model, "predict_interval") else model.predict
+    names = ("predict_proba", "predict_interval", "predict")
+    answer = next(getattr(model, name) for name in names if hasattr(model, name))
     assert_allclose(answer(pd.DataFrame(expected["rows"])), expected["answers"][path.stem], rtol=1e-4, atol=1e-4)
 
 

@@ -23,7 +23,8 @@ class TreeDesign:
         The number of categories of each column, or 0 for a numeric one.
     """
 
-    def __init__(self, X: Matrix) -> None:
+    def __init__(self, X: Matrix, bins: int = 255) -> None:
+        self._bins = bins
         self.values = _side_by_side([_rows_of(part, X.index) for part in X.parts])
         levels = [
             [width] if isinstance(part, Indicators) else [0] * width
@@ -57,7 +58,7 @@ class TreeDesign:
 
     def _bin(self, threads: int) -> Any:
         # Without the filter, the bins do not depend on the least size of a leaf, which fits may set differently.
-        parameters = {"feature_pre_filter": False, "verbosity": -1, "num_threads": threads}
+        parameters = {"feature_pre_filter": False, "max_bin": self._bins, "verbosity": -1, "num_threads": threads}
         categorical = np.flatnonzero(self.levels).tolist()
         labels = np.zeros(len(self), np.float32)
         return lightgbm().Dataset(self.values, labels, categorical_feature=categorical, params=parameters).construct()

@@ -26,6 +26,7 @@ from causalshift.trees.problem import TreeProblem, TreeSettings
 from causalshift.trees.tuning import Tuning, tune
 
 _MOST_LEAVES = 1024
+_ROWS_FOR_THREADS = 5_000  # below it, threads gain little, and stall each other badly on a busy machine
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked, and return the estimator."""
         gamma, settings = check_tunable("gamma", self.gamma), self._tree_settings()
+        if len(data) < _ROWS_FOR_THREADS:
+            settings = replace(settings, threads=1)
         data.check_finite(gaps=True)
         if gamma not in (None, 1) and data.anchors is None:
             check_environments(data.environments.counts)

@@ -24,7 +24,7 @@ class ClassSets:
 
     slope: float
     offsets: Floats  # (K,)
-    conformity: Conformity  # of 1 less the true class's probability
+    conformity: Conformity  # of 1 less the true class's probability, or 0 where that class is the likeliest
 
     def probabilities(self, predicted: Floats) -> Floats:
         """The calibrated probabilities (n, K), from the model's own."""
@@ -62,7 +62,8 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> ClassSets:
     bounds = [(0.0, None)] + [(None, None)] * y.shape[1]
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     calibrated = _recalibrated(logs, best[0], best[1:])
-    scores = 1 - (y * calibrated).sum(axis=1, keepdims=True)
+    of_truth = (y * calibrated).sum(axis=1, keepdims=True)
+    scores = np.where(of_truth == calibrated.max(axis=1, keepdims=True), 0, 1 - of_truth)
     return ClassSets(float(best[0]), best[1:], conformity(scores, held_out, guarantee, calibrated.max(axis=1)))
 
 

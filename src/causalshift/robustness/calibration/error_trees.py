@@ -24,10 +24,12 @@ _SMOOTH = TreeSettings(
     learning_rate=0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, rounds=200, patience=15
 )
 _MOST_WEIGHT = 1.5
+_BINS = 1023  # so that the edge of a small group falls close to that of a bin
 _FEWEST_ROWS = 200
 _MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread alone
 _MOST_RESPONSES = 10
 _LEAST_GAIN = 0.003  # in the held-out log likelihood of a row; less would narrow the intervals by under 0.3%
+_CHANCE_GAIN = 10  # over all rows: more than choosing the rounds and the weights gains from noise alone
 _ROWS_PER_THREAD = 20_000
 
 
@@ -75,7 +77,8 @@ def fit_error_trees(held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[Er
     X = held_out.X if held_out.X is not None and held_out.X.width <= _MOST_COLUMNS else None
     forests: list[Forest | None] = []
     for j in range(sizes.shape[1]):
-        design = _design(X, held_out.mean[:, j], held_out.spread[:, j])
+        by_mean, by_spread = held_out.follows_x(j)  # no tree splits on a column of zeros
+        design = _design(X, held_out.mean[:, j] * by_mean, held_out.spread[:, j] * by_spread)
         forest, factors[:, j] = _fit_response(design, held_out, sizes[:, j], scale[:, j])
         forests.append(forest)
     trees = ErrorTrees(None if X is None else held_out.features, forests)
@@ -105,7 +108,7 @@ def _fit_response(design: TreeDesign, held_out: HeldOut, sizes: Floats, scale: F
         return misfit(sizes, scale * np.exp(logs @ weights), shares)
 
     best = minimize(held_out_misfit, np.full(2, 0.5), method="SLSQP", bounds=[(0, _MOST_WEIGHT)] * 2)
-    if best.fun > misfit(sizes, scale, shares) - _LEAST_GAIN:
+    if best.fun > misfit(sizes, scale, shares) - max(_LEAST_GAIN, _CHANCE_GAIN * shares @ shares / shares.sum() ** 2):
         return None, np.ones(len(sizes))
     return Forest.weighted_sum(forests, np.repeat(best.x / len(folds), len(folds))), np.exp(logs @ best.x)
 
@@ -118,4 +121,4 @@ def misfit(sizes: Floats, scale: Floats, shares: Floats) -> float:
 
 def _design(X: Matrix | None, mean: Floats, spread: Floats) -> TreeDesign:
     own = np.column_stack([mean, spread])
-    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)))
+    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)), _BINS)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from causalshift.base.arrays import Floats, Integers, shares_by_code
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers, means_by_code, shares_by_code
 from causalshift.base.labels import Label, Labelled
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
@@ -11,6 +13,7 @@ from causalshift.core.schema import Schema
 from causalshift.selection.cross_fit import Fold, environment_folds, row_folds
 
 _FOLDS = 4
+_CLEARLY = 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,23 @@ class HeldOut:
     def shares(self) -> Floats:
         """Each row's share (r,) of its environment, so that environments weigh equally."""
         return shares_by_code(self.environments.codes, self.weights)
+
+    def follows_x(self, response: int) -> tuple[bool, bool]:
+        """Whether the prediction, and whether the spread, varies by far more than it does from one fit to the next.
+
+        A fit that lacks one of m environments errs away from it, by about 1/m of how that one differs. So what varies
+        no more than that foretells the held-out errors, and tells nothing about a new environment.
+        """
+        codes, shares, tiny = self.environments.codes, self.shares, np.finfo(float).tiny
+        mean, spread = self.mean[:, response], self.spread[:, response]
+        errors = self.y[:, response] - mean
+        levels, sizes = (means_by_code(codes, each, shares) for each in (errors, np.abs(errors)))
+
+        def outweighs(values: Floats, by_environment: Floats) -> bool:
+            variance = np.average((values - np.average(values, weights=shares)) ** 2, weights=shares)
+            return bool(variance > _CLEARLY * by_environment.var() / len(by_environment))
+
+        return outweighs(mean, levels), outweighs(np.log(spread + tiny), np.log(sizes + tiny))
 
     @cached_property
     def folds(self) -> list[Fold]:

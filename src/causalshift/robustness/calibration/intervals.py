@@ -114,9 +114,11 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bo
     trees, factors = fit_error_trees(held_out, np.abs(errors), scale)
     scale = scale * factors
 
+    by_prediction = y.shape[1] == 1 and held_out.follows_x(0)[0]
+
     def shapes_from(rows: Integers) -> list[Shape]:
         columns = zip(mean[rows].T, (errors / scale)[rows].T, strict=True)
-        return [fit_shape(*column, shares[rows], by_prediction=y.shape[1] == 1) for column in columns]
+        return [fit_shape(*column, shares[rows], by_prediction=by_prediction) for column in columns]
 
     def scores_of(shapes: list[Shape], rows: Integers) -> Floats:
         return np.abs(_pieces(mean[rows], scale[rows], shapes, floor).standardised(y[rows]))
