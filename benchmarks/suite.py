@@ -1,5 +1,6 @@
 """The blend on thirteen public tables, beside LightGBM, CatBoost, anchorboosting and conformalised quantiles."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -73,6 +74,7 @@ def results(tiny: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     peers = dict(list(PEERS.items())[:3]) if tiny else PEERS
     fits, intervals = [], []
     for name in names:
+        print(name, file=sys.stderr, flush=True)  # a whole run takes a quarter of an hour
         for split in splits(name, tiny):
             seconds, blend = timed(partial(fit_blend, split), 0)
             later, mean = timed(partial(predict, blend, split), 0)

@@ -78,7 +78,8 @@ def anchorboosting(split: Split) -> np.ndarray | None:
         for each in (split.X, split.test_X)
     )
     objective = "binary" if split.classes else "regression"
-    model = AnchorBooster(2, num_boost_round=300, objective=objective, max_depth=3, num_threads=thread_count())
+    settings = {"objective": objective, "max_depth": 3, "num_threads": thread_count(), "verbosity": -1}
+    model = AnchorBooster(2, num_boost_round=300, **settings)
     positions = [split.X.columns.get_loc(name) for name in text]
     model.fit(X, split.y.astype(float), pd.factorize(split.environment)[0], categorical_feature=positions)
     mean = model.predict(test_X)

@@ -25,6 +25,7 @@ _RANDOM_TREES = TreeSettings(learning_rate=0.12, random_thresholds=True, least_r
 _LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.15, leaves=16)
 _RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20)
 _ANCHOR_TREES = TreeSettings(leaves=16, l2=5, rounds=400)
+_LEAST_ROUNDS = 100  # that a tiny table may take; where its classes are separable, the loss never stops falling
 _MOST_ADDITIVE_COEFFICIENTS = 900
 _MOST_DRIG_COLUMNS = 300
 _MOST_IPP_COLUMNS = 30
@@ -98,7 +99,8 @@ class Roster:
     ) -> list[Candidate]:
         """Boost until the held-out loss stops falling, from the scores of `start` if there is one."""
         problem = replace(self._problem, outcome=outcome or self.outcome)
-        settings = replace(settings, seed=self.seed, threads=self._tree_threads)
+        rounds = min(settings.rounds, max(len(self.data) // 2, _LEAST_ROUNDS))
+        settings = replace(settings, rounds=rounds, seed=self.seed, threads=self._tree_threads)
         count = len(self.folds) + self.linear.refit
         bare = [Member(problem.outcome)] * count if start is None else start.fits
         starts = None if start is None else self._scores(start.fits)
