@@ -139,6 +139,11 @@ def test_two_environments_are_enough_and_it_says_that_the_weights_are_fixed():
         BlendRegressor().fit(X, mean)
 
 
+def test_its_own_setting_of_ordered_holds_for_rows_that_a_wrapper_made():
+    X, mean, e = curved(0, 4, 20)
+    assert BlendRegressor(ordered=True).fit_dataset(prepare(X, mean, outcome=CONTINUOUS, environment=e)).ordered_
+
+
 def test_units_threads_and_sparseness_change_nothing():
     X, mean, e = curved(0, 5, 60)
     y = noisy(mean)

@@ -13,7 +13,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from causalshift import DIV, DRIG, IPP, AdaptiveDRIG, Calibrated, Constant, InputError, LeastSquares, evaluate, load, save
+from causalshift import (
+    DIV,
+    DRIG,
+    IPP,
+    AdaptiveDRIG,
+    Calibrated,
+    Constant,
+    InputError,
+    LeastSquares,
+    evaluate,
+    load,
+    save,
+)
 from causalshift.datasets import make_location_scale_system
 from causalshift.linear.solver import Solver
 

@@ -16,6 +16,7 @@ from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Fact, Summary
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_optional_label
+from causalshift.core.time_order import time_order
 from causalshift.linear.statistics import DiagnosableModel, TrainingStatistics
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.robustness.blend.fitting import BlendFit, BlendSettings, fit_blend
@@ -34,6 +35,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
 
     shift: float
     reference: Any
+    ordered: bool | str
     random_state: Any
     guarantee: str
 
@@ -78,6 +80,8 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         data.check_finite(gaps=True)
         check_environments(data.environments.counts)
         check_several_classes(data.columns)
+        if self.ordered != "auto" and bool(self.ordered) != (data.time_order is not None):  # rows that a wrapper made
+            data = replace(data, time_order=time_order(data.environments.labels, self.ordered))
         self._record, held_out = fit_blend(data, settings)
         return held_out
 
