@@ -120,7 +120,7 @@ def test_weights_of_two_members_are_the_minimum_of_the_stated_objective():
     def objective(share):
         return np.mean(risks(share) / units) + 0.1 * np.std(risks(share) / units) + 0.3 / 6 * 2 * (share - 0.5) ** 2
 
-    mixing = Mixing(CONTINUOUS, y, predictions, codes, shares_by_code(codes, None), 1, None, np.zeros(2, bool))
+    mixing = Mixing(CONTINUOUS, y, predictions, codes, shares_by_code(codes, None), 1, None, *np.zeros((2, 2), bool))
     assert_allclose(mixing.weights()[0], minimize_scalar(objective, bounds=(0, 1)).x, atol=1e-3)
     # An environment that is not counted has no say.
     counted = np.arange(6) > 0
@@ -131,7 +131,7 @@ def test_weights_of_two_members_are_the_minimum_of_the_stated_objective():
 def test_two_environments_are_enough_and_it_says_that_the_weights_are_fixed():
     X, mean, e = curved(0, 2, 300)
     blend = BlendRegressor().fit(X, noisy(mean), environment=e)
-    assert "fixed, equal weights" in blend.caution_
+    assert "fixed weights" in blend.caution_
     assert blend.caution_ in blend.summary().intervals
     assert blend.weights_.max() < 0.3
     assert np.mean((blend.predict(X) - mean) ** 2) < 0.4

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, shares_by_code
+from causalshift.base.arrays import Floats, Integers, shares_by_code
 from causalshift.base.labels import Label, find_label
 from causalshift.base.threads import serial_blas, thread_count
 from causalshift.core.dataset import Dataset
@@ -13,7 +13,7 @@ from causalshift.core.schema import Columns
 from causalshift.linear.statistics import TrainingStatistics, statistics_of
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.blend.bases import Expanded, learn_bases
-from causalshift.robustness.blend.linear_members import LinearMembers
+from causalshift.robustness.blend.linear_members import Candidate, LinearMembers
 from causalshift.robustness.blend.members import Range, average, mix
 from causalshift.robustness.blend.mixture import Mixture
 from causalshift.robustness.blend.roster import Roster
@@ -78,7 +78,7 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
             for place in range(len(folds))
         ]
         table = _Table.of(data, by_fold, [sampled[fold.rows] for fold in linear.folds], reference)
-        weights, fold_weights = table.weights(outcome, settings.shift, np.array([each.guarded for each in found]))
+        weights, fold_weights = table.weights(outcome, settings.shift, found)
 
         shares = _fit_shares(len(folds), ordered=ordered, refit=refit)
         members = [average([each.fits[i] for i in np.flatnonzero(shares)], shares[shares > 0]) for each in found]
@@ -130,14 +130,16 @@ class _Table:
         folds = np.repeat(np.arange(len(held)), list(map(len, held)))
         return cls(rows, data.subset(rows), folds, means, by_fold[0].units, reference)
 
-    def weights(self, outcome: Outcome, shift: float, guarded: Mask) -> tuple[Floats, list[Floats]]:
+    def weights(self, outcome: Outcome, shift: float, members: list[Candidate]) -> tuple[Floats, list[Floats]]:
         """The weights from all environments, and for each fold those from the other folds' environments."""
         environments = self.data.environments
         codes = environments.codes
         reference = environments.labels.index(self.reference) if self.reference in environments.labels else None
         shares = shares_by_code(codes, self.data.weights)
         y = self.data.y.take() / self.units
-        mixing = Mixing(outcome, y, self.predictions, codes, shares, shift, reference, guarded)
+        guarded = np.array([each.guarded for each in members])
+        trees = np.array([each.fits[0].forest is not None for each in members])
+        mixing = Mixing(outcome, y, self.predictions, codes, shares, shift, reference, guarded, trees)
         every = np.arange(len(environments.labels))
         others = [~np.isin(every, codes[self.folds == fold]) for fold in range(self.folds.max() + 1)]
         return mixing.weights(), list(map(mixing.weights, others))

@@ -62,7 +62,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         if count >= FEWEST_TO_WEIGH:
             return None
         return (
-            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend leans on fixed, equal "
+            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend leans on fixed "
             f"weights. Learning them takes at least {FEWEST_TO_WEIGH}."
         )
 

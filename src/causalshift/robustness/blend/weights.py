@@ -4,7 +4,7 @@ They lie on the simplex and minimise  meanₑ Qₑ + a·sdₑ Qₑ + (b/m)·‖w
 Qₑ = R₀ + shift·(Rₑ − R₀), in units that let a noisy environment count less than its loss alone would make it.
 
 A larger `shift` multiplies the noise in Q, and takes X past the rows where curved members were seen to do well. So
-a and b grow with it, and the prior moves from equal weights to the members that are linear and guarded.
+a and b grow with it, and the prior moves from the trees to the members that are linear and guarded.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ _CAUTION = 0.3  # the pull towards the prior, which fades with the number of env
 _MOST_CAUTION = 10
 FEWEST_TO_WEIGH = 4  # environments, below which that pull is ten times as strong
 _HALF_TRUST = 1_000  # rows of the reference at which its risk makes up half of R₀
+_TREES_SHARE = 0.6  # of the prior; trees cannot run away outside the training rows, as the other members can
 _NEGLIGIBLE = 0.005  # a member with less weight is dropped
 
 
@@ -36,6 +37,7 @@ class Mixing:
     shift: float
     reference: int | None  # R₀ lies between its risk and each environment's risk given its own mean
     guarded: Mask  # (M,) the members that are linear in X and have γ > 1
+    trees: Mask  # (M,) the members that have trees
 
     @cached_property
     def _environment_means(self) -> tuple[Floats, Floats]:
@@ -50,7 +52,9 @@ class Mixing:
         members = self.predictions.shape[2]
         beyond = 1 - 1 / self.shift  # the share of the shifts' variance that training did not show
         favoured = self.guarded if self.guarded.any() else np.ones(members)
-        prior = (1 - beyond) / members + beyond * favoured / favoured.sum()
+        trees = self.trees.sum()
+        usual = np.where(self.trees, _TREES_SHARE / max(trees, 1), (1 - _TREES_SHARE) / max(members - trees, 1))
+        prior = (1 - beyond) * usual / usual.sum() + beyond * favoured / favoured.sum()
         counted = np.ones(int(self.codes.max()) + 1, bool) if counted is None else counted.copy()
         if self.reference is not None:
             counted[self.reference] = False
@@ -60,8 +64,8 @@ class Mixing:
         caution = min(_CAUTION * (10 if count < FEWEST_TO_WEIGH else 1) + self.shift - 1, _MOST_CAUTION) / count
         aversion = _SPREAD + beyond * (_MOST_SPREAD - _SPREAD)
         # Half way, on the log scale, between absolute and relative losses.
-        usual = np.maximum(self._risks(prior)[0][counted], 1e-300)
-        units = np.sqrt(usual) * np.sqrt(usual).mean()
+        roots = np.sqrt(np.maximum(self._risks(prior)[0][counted], 1e-300))
+        units = roots * roots.mean()
         units *= np.abs(self._shifted_risks(prior)[0][counted] / units).mean() or 1
 
         def objective(weights: Floats) -> tuple[float, Floats]:
