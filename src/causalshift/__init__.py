@@ -14,6 +14,7 @@ _LOCATIONS = [
     "base.errors.InputError",
     "base.threads.limit_threads",
     "linear.moments.Moments",
+    "robustness.adaptation.adapt.adapt",
     "robustness.comparison.compare.compare",
     "robustness.diagnosis.diagnose.diagnose",
     "robustness.evaluation.evaluate",
@@ -47,6 +48,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.neural.engression import Engression as Engression
     from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
+    from causalshift.robustness.adaptation.adapt import adapt as adapt
+    from causalshift.robustness.adaptation.adapted import Adapted as Adapted
     from causalshift.robustness.blend.estimators import BlendClassifier as BlendClassifier
     from causalshift.robustness.blend.estimators import BlendRegressor as BlendRegressor
     from causalshift.robustness.calibration.calibrated import Calibrated as Calibrated

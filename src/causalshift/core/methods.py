@@ -166,6 +166,9 @@ _ROWS = (
         roles=("anchors", "exposure"),
         wrapper=True,
     ),
+    Method(
+        "adapted", "robustness.adaptation.adapted.Adapted", outcomes=("continuous", "count", "classes"), wrapper=True
+    ),
 )
 METHODS = {method.name: method for method in _ROWS}
 _BY_LOCATION = {f"causalshift.{method.location}": method for method in _ROWS}

@@ -71,11 +71,12 @@ class Directions:
             slack=radius(len(strength), shifts.rows),
         )
 
-    def name(self, pattern: Floats) -> str:
-        """The columns that move most, with their signs."""
+    def name(self, pattern: Floats, signs: Floats | None = None) -> str:
+        """The columns that move most, each with one of `signs` or else with its sign relative to the first."""
         leading = np.argsort(-np.abs(pattern))[:3]
         leading = leading[np.abs(pattern[leading]) >= 0.5 * np.abs(pattern).max()]
-        return ", ".join(("+" if pattern[i] * pattern[leading[0]] > 0 else "−") + self.names[i] for i in leading)
+        signs = pattern * pattern[leading[0]] if signs is None else signs
+        return ", ".join(("+" if signs[i] > 0 else "−") + self.names[i] for i in leading)
 
     def training_stretches(self, moments: Moments) -> list[float]:
         """`cover`'s stretch for the training environments, or for some spread evenly over many."""
@@ -111,6 +112,7 @@ class Directions:
         rounding = (1e-5 + 1e-9 * np.abs(z).max(initial=0)) * self.scale + 1e-12 * np.abs(self.center)
         stray = np.abs(values - z @ self.back).max(axis=0) > rounding
         shares = np.full(len(z), 1 / len(z)) if weights is None else weights / weights.sum()
+        signs = _signs(values / unit, shares)
         mean = shares @ z
         z -= mean
         covariance = (z.T * shares) @ z
@@ -120,11 +122,11 @@ class Directions:
         excess, protected = second - np.eye(len(second)), self.strength > 0
         inside = excess[np.ix_(protected, protected)]
         if stray.any():
-            along = where = self.name(stray.astype(float))
+            along = where = self.name(stray.astype(float), signs)
             stretch = gamma = outside = np.inf
         else:
-            stretch, along = self._largest(second)
-            gamma, outside, where = self._needed(excess)
+            stretch, along = self._largest(second, signs)
+            gamma, outside, where = self._needed(excess, signs)
         return {
             "stretch": stretch,
             "along": along if stretch > 1 else "",
@@ -134,26 +136,34 @@ class Directions:
             "uncovered direction": where,
         }
 
-    def _largest(self, matrix: Floats) -> tuple[float, str]:
+    def _largest(self, matrix: Floats, signs: Floats) -> tuple[float, str]:
         """The top eigenvalue, and the name of its direction."""
         values, vectors = np.linalg.eigh(matrix)
-        return (float(values[-1]), self.name(self.patterns @ vectors[:, -1])) if len(values) else (0.0, "")
+        return (float(values[-1]), self.name(self.patterns @ vectors[:, -1], signs)) if len(values) else (0.0, "")
 
-    def _needed(self, excess: Floats) -> tuple[float, float, str]:
+    def _needed(self, excess: Floats, signs: Floats) -> tuple[float, float, str]:
         """The smallest γ that allows for `excess`; or infinity, with the size and name of the part that none does."""
         protected = self.strength > 0
         values, vectors = np.linalg.eigh(excess[np.ix_(~protected, ~protected)])
         if outside := float(values.clip(0).sum()):
-            return np.inf, outside, self.name(self.patterns[:, ~protected] @ vectors[:, -1])
+            return np.inf, outside, self.name(self.patterns[:, ~protected] @ vectors[:, -1], signs)
         lifted = excess[np.ix_(protected, ~protected)] @ vectors / np.sqrt(np.maximum(-values, 1e-300))
         gamma = self._gamma(excess[np.ix_(protected, protected)] + lifted @ lifted.T)  # the Schur complement
         # Past γ = 1, directions of negative strength allow less and less.
-        outside, where = self._largest(excess - (gamma - 1) * np.diag(self.strength))
+        outside, where = self._largest(excess - (gamma - 1) * np.diag(self.strength), signs)
         return (np.inf, outside, where) if outside > 1e-8 * max(gamma, 1) else (gamma, 0.0, "")
 
     def _gamma(self, excess: Floats) -> float:
         root = np.sqrt(self.strength[self.strength > 0])
         return max(0.0, 1 + float(np.linalg.eigvalsh(excess / root / root[:, None]).max(initial=-1)))
+
+
+def _signs(standardised: Floats, shares: Floats) -> Floats:
+    """Whether each column of a batch has grown (1) or shrunk (−1): in its mean if that moved, or else in its spread."""
+    mean = shares @ standardised
+    spread = np.sqrt(shares @ (standardised - mean) ** 2)
+    has_collapsed = (spread > 1e-9) & (spread < 0.02)  # as in smaller units, even if the values are negative
+    return np.where(has_collapsed, -1.0, np.sign(np.where(np.abs(mean) > 0.3 * spread, mean, spread - 1)))
 
 
 def radius(dimensions: int, rows: float) -> float:

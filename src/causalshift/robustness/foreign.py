@@ -27,7 +27,6 @@ from causalshift.core.dataset import (
 )
 from causalshift.core.estimator import Estimator
 from causalshift.core.inputs import to_matrix
-from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Model, Outcome, Predictor
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.scikit import ScikitEstimator, clone
@@ -36,6 +35,7 @@ from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.model import Probabilistic
+from causalshift.robustness.forecast import no_columns
 from causalshift.robustness.imputed import Imputed
 from causalshift.selection.cross_fit import Fold, held_out_folds
 
@@ -79,7 +79,7 @@ def foreign_dataset(X: Any, y: Any, outcome: Outcome, given: dict[str, Any], ord
     try:
         matrix, features = to_matrix(X, "X", gaps=True)
     except (InputError, TypeError):
-        matrix, features = Matrix((np.empty((rows, 0)),), rows), Schema()
+        matrix, features = no_columns(rows), Schema()
     environments = to_environments(given.get("environment"), rows)
     return Dataset(
         X=matrix,

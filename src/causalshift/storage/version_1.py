@@ -107,7 +107,7 @@ def _calibration(calibration: Fields) -> State:
         "typical_rows": found["fewest_rows"],
         "left_out": [],
     }
-    return {"estimator": calibration["estimator"], "errors": errors, "drift": None}
+    return {"estimator": calibration["estimator"], "errors": errors, "experience": None, "drift": None}
 
 
 def _ipp(record: Fields) -> State:

@@ -63,6 +63,11 @@ class Forest:
         threads = 1 if rows < 2 * _ROWS_PER_THREAD else threads or thread_count()
         return self._booster.predict(values, raw_score=True, num_threads=threads).reshape(rows, -1) + self.constant
 
+    def leaves(self, values: Any) -> Integers:
+        """For each row of the `values` (n, p) and each tree, the position (n, T) of its leaf among all leaves."""
+        within_trees = self._booster.predict(values, pred_leaf=True, num_threads=1)
+        return within_trees.reshape(-1, len(self.sizes)) + starts_of(self.sizes + 1)
+
     def scaled(self, factor: float | Floats) -> "Forest":
         """The forest whose scores are `factor` times these. It is one number, or one (s,) for each score."""
         factors = np.broadcast_to(factor, self.constant.shape)

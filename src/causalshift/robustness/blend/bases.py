@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, tied_means
 from causalshift.core.dataset import Dataset
 from causalshift.core.gaps import column_means, fill_gaps
 from causalshift.core.matrix import Matrix
@@ -107,8 +107,7 @@ class Expanded:
         """As the straight basis, with each numeric column replaced by its rank in training."""
         ranks = self._straight.copy()
         for j, quantiles in enumerate(self.bases.quantiles):
-            values, tied = np.unique(quantiles, return_inverse=True)
-            ranks[:, j] = np.interp(ranks[:, j], values, np.bincount(tied, _RANKS) / np.bincount(tied))
+            ranks[:, j] = np.interp(ranks[:, j], quantiles, tied_means(quantiles, _RANKS))
         return ranks
 
     @cached_property

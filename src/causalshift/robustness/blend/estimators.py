@@ -6,12 +6,11 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.core.protocols import Outcome
 from causalshift.outcomes.choice import numeric_outcome
 from causalshift.outcomes.classifier import Classifier
-from causalshift.outcomes.regressor import Regressor, times_exposure
+from causalshift.outcomes.regressor import Regressor
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.two_piece import TwoPiece
 from causalshift.robustness.blend.fitting import BlendFit
 from causalshift.robustness.blend.model import BlendModel
-from causalshift.robustness.calibration.class_sets import ClassSets
 from causalshift.robustness.calibration.intervals import Intervals
 
 
@@ -41,7 +40,7 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         The weight of each member.
     caution_ : str or None
         A sentence, if there were too few environments to learn the weights from.
-    promise_, highest_level_, coverage_, coverage_by_prediction_
+    promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_
         As for `Calibrated`.
 
     Examples
@@ -103,10 +102,9 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
 
     def predict_distribution(self, X: Any, exposure: Any = None) -> TwoPiece:
         """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""
-        fit, matrix = self._fitted, self._design(X)
-        assert isinstance(fit.calibration, Intervals)
-        mean, spread = (times_exposure(each, exposure, self.outcome_) for each in self._mixed(matrix))
-        return fit.calibration.distribution(matrix, mean, spread, flat=fit.columns.flat)
+        calibration = self.calibration()
+        assert isinstance(calibration, Intervals)
+        return calibration.distribution(self.forecast(X, exposure), flat=self.columns_.flat)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -139,7 +137,7 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
         The weight of each member.
     caution_ : str or None
         A sentence, if there were too few environments to learn the weights from.
-    promise_, highest_level_, coverage_, coverage_by_prediction_
+    promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_
         As for `Calibrated`.
     classes_ : ndarray of shape (K,)
 
@@ -184,9 +182,7 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
 
     def predict_mean(self, X: Any) -> Floats:
         """Predict the calibrated probability (n, K) of each class, for each row of X (n, p)."""
-        calibration = self._fitted.calibration
-        assert isinstance(calibration, ClassSets)
-        return calibration.probabilities(self._mixed(self._design(X))[0])
+        return self.forecast(X).mean
 
     def predict_set(self, X: Any, level: float = 0.9) -> Mask:
         """Mark, for each row of X (n, p), the classes (n, K) of a set that holds the true one at this `level`."""

@@ -21,6 +21,7 @@ from causalshift.robustness.blend.weights import Mixing
 from causalshift.robustness.calibration.base import Calibration, fit_calibration, floor_of
 from causalshift.robustness.calibration.drift import follow_drift, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.experience import Experience
 from causalshift.selection.cross_fit import CrossFit, Fold, held_out_folds
 from causalshift.selection.folds import random_ranks
 
@@ -52,6 +53,7 @@ class BlendFit:
     ordered: bool
     drift: Floats | None  # (s,) added to the raw scores
     calibration: Calibration
+    experience: Experience | None
     statistics: TrainingStatistics
 
 
@@ -90,6 +92,7 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
             offsets = [_recent(data, outcome, fold.training, fit) for fold, fit in zip(folds, fits, strict=True)]
             held_out, share = follow_drift(outcome, held_out, np.array(offsets)[held_out.periods])
             drift = share * _recent(data, outcome, np.arange(len(data)), mixture)
+    calibration, experience = fit_calibration(held_out, outcome, y, settings.guarantee)
     fit = BlendFit(
         columns=data.columns,
         rows=data.environments.rows,
@@ -98,7 +101,8 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
         reference=reference,
         ordered=ordered,
         drift=drift,
-        calibration=fit_calibration(held_out, outcome, y, settings.guarantee),
+        calibration=calibration,
+        experience=experience,
         statistics=statistics_of(data),
     )
     return fit, CrossFit(rows, held_out.mean / data.subset(rows).expected(np.ones((len(rows), 1))))

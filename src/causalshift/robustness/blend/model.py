@@ -10,7 +10,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
-from causalshift.core.dataset import Dataset, check_environments
+from causalshift.core.dataset import Dataset, check_environments, to_exposure
 from causalshift.core.estimator import OVERFLOW
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Fact, Summary
@@ -19,12 +19,15 @@ from causalshift.core.state import State, read_optional_label
 from causalshift.core.time_order import time_order
 from causalshift.linear.statistics import DiagnosableModel, TrainingStatistics
 from causalshift.outcomes.classifier import check_several_classes
+from causalshift.outcomes.regressor import times_exposure
 from causalshift.robustness.blend.fitting import BlendFit, BlendSettings, fit_blend
 from causalshift.robustness.blend.mixture import Mixture
 from causalshift.robustness.blend.weights import FEWEST_TO_WEIGH
 from causalshift.robustness.calibration.base import CalibratedModel, read_calibration, read_drift
 from causalshift.robustness.calibration.conformal import GUARANTEES
 from causalshift.robustness.calibration.drift import moved
+from causalshift.robustness.experience import read_experience
+from causalshift.robustness.forecast import Forecast
 from causalshift.selection.cross_fit import CrossFit
 
 _MOST_SHIFT = 1_000
@@ -85,6 +88,12 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         self._record, held_out = fit_blend(data, settings)
         return held_out
 
+    def forecast(self, X: Any, exposure: Any = None) -> Forecast:
+        """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
+        matrix = self._design(X)
+        mean, spread = (times_exposure(each, exposure, self.outcome_) for each in self._mixed(matrix))
+        return self.calibration().forecast(matrix, mean, spread, to_exposure(exposure, len(mean)))
+
     def kept_in_training(self) -> list[Label]:
         """Return the label of the reference, if one was named."""
         return [] if self.reference_ is None else [self.reference_]
@@ -125,6 +134,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
             "ordered": fit.ordered,
             "drift": fit.drift,
             "errors": fit.calibration.state(),
+            "experience": fit.experience and fit.experience.state(),
             "statistics": fit.statistics.state(statistics=statistics),
         }
 
@@ -138,6 +148,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
             ordered=bool(state["ordered"]),
             drift=read_drift(state, self.outcome_, columns),
             calibration=read_calibration(state["errors"], columns),
+            experience=read_experience(state["experience"], self.outcome_, columns),
             statistics=TrainingStatistics.from_state(state["statistics"], columns),
         )
 

@@ -1,29 +1,41 @@
 """What every calibrated model offers, whatever it predicts from."""
 
-from typing import Protocol, TypeVar
+from abc import abstractmethod
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from causalshift.base.arrays import Floats, Mask
+from causalshift.base.errors import InputError
 from causalshift.core.estimator import Estimator, Record
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.counts import COUNTS
+from causalshift.robustness.adaptation.rehearsal import LABELS
 from causalshift.robustness.calibration.class_sets import ClassSets, fit_class_sets
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.calibration.intervals import Intervals, fit_intervals
+from causalshift.robustness.experience import Experience, learn_experience
+from causalshift.robustness.forecast import Forecast
 
 Calibration = Intervals | ClassSets
 
 
-def fit_calibration(held_out: HeldOut, outcome: Outcome, y: Floats, guarantee: str) -> Calibration:
-    """Intervals or class sets, as the outcome calls for. `y` (n, k) holds all training rows, and gives its range."""
+def fit_calibration(held_out: HeldOut, outcome: Outcome, y: Floats, guarantee: str) -> tuple[Calibration, Experience]:
+    """Intervals or class sets, as the outcome calls for, and what `adapt` and `diagnose` need.
+
+    `y` (n, k) holds all training rows, and gives its range.
+    """
+    calibration: Calibration
     if outcome == CLASSES:
-        return fit_class_sets(held_out, guarantee)
-    return fit_intervals(held_out, guarantee, floor=floor_of(y), whole=outcome == COUNTS and not (y % 1).any())
+        calibration, forecast = fit_class_sets(held_out, guarantee)
+    else:
+        whole = outcome == COUNTS and not (y % 1).any()
+        calibration, forecast = fit_intervals(held_out, guarantee, floor=floor_of(y), whole=whole)
+    return calibration, learn_experience(held_out, forecast, outcome, calibration.floor)
 
 
 def floor_of(y: Floats) -> Floats:
@@ -51,6 +63,10 @@ class CalibratedRecord(Record, Protocol):
     @property
     def calibration(self) -> Calibration:
         """What was learnt from the held-out errors."""
+
+    @property
+    def experience(self) -> Experience | None:
+        """What was learnt for `adapt` and `diagnose`; None if the model was saved without it."""
 
 
 R = TypeVar("R", bound=CalibratedRecord)
@@ -82,6 +98,38 @@ class CalibratedModel(Estimator[R]):
         """The same coverage in each fifth of the held-out rows, by their mean prediction or highest probability."""
         predictions, coverage = self._fitted.calibration.conformity.by_prediction.T
         return pd.Series(coverage, pd.Index(predictions, name="prediction"), name="coverage")
+
+    @property
+    def label_plan_(self) -> pd.DataFrame:
+        """The loss to expect in a new environment after `adapt` with 0, 10, 50 and 200 labels.
+
+        `change` is from the loss without adapting, as a share of it. `environments` counts the held-out ones that had
+        the rows to try it; without any, the loss is NaN. Each row takes the unlabelled rows to be given too.
+        """
+        experience = self.required_experience()
+        rehearsal = experience.adaptability.rehearsal
+        ratios = np.minimum(rehearsal.loss_ratios, np.nan_to_num(rehearsal.loss_ratios[0], nan=1))
+        ratios[0] = np.nan_to_num(ratios[0], nan=1)
+        table = {"expected loss": experience.outlook.mean * ratios, "change": ratios - 1}
+        return pd.DataFrame(table | {"environments": rehearsal.environments}, pd.Index(LABELS, name="labels"))
+
+    @abstractmethod
+    def forecast(self, X: Any, exposure: Any = None) -> Forecast:
+        """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
+
+    def calibration(self) -> Calibration:
+        """Return what turns a forecast into intervals or class sets."""
+        return self._fitted.calibration
+
+    def has_experience(self) -> bool:
+        """Return whether the model can be adapted, and can tell a batch's loss. One saved by 0.1.0 cannot."""
+        return self._fitted.experience is not None
+
+    def required_experience(self) -> Experience:
+        """Return what the held-out environments taught for `adapt` and `diagnose`, or say why there is nothing."""
+        if (experience := self._fitted.experience) is None:
+            raise InputError("This model was saved before models learnt how to adapt. Fit it again.")
+        return experience
 
     def sets_of(self, probabilities: Floats, level: float) -> Mask:
         """Return the class sets (n, K) at `level`, for probabilities (n, K) that this classifier has predicted."""

@@ -6,38 +6,34 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.utils import ClassifierTags, RegressorTags
-from sklearn.utils.metaestimators import available_if
 
-from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError, NoMinimiser, listing
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
-from causalshift.core.dataset import Dataset, check_environments
+from causalshift.core.dataset import Dataset, check_environments, to_exposure
 from causalshift.core.estimator import Estimator
+from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Matrix
 from causalshift.core.methods import method_of
 from causalshift.core.protocols import Model, Outcome, Predictor, Summary
 from causalshift.core.schema import Columns, Schema
-from causalshift.core.scikit import ClassifierMixin, RegressorMixin, ScikitEstimator, clone
+from causalshift.core.scikit import ScikitEstimator, clone
 from causalshift.core.state import State
 from causalshift.linear.adaptive import AdaptiveDRIG
 from causalshift.linear.protocols import FitsMoments
 from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.classifier import classes_of
 from causalshift.outcomes.regressor import times_exposure
-from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.two_piece import TwoPiece
-from causalshift.robustness.calibration.base import (
-    CalibratedModel,
-    Calibration,
-    fit_calibration,
-    read_calibration,
-    read_drift,
-)
+from causalshift.robustness.calibration.base import Calibration, fit_calibration, read_calibration, read_drift
 from causalshift.robustness.calibration.class_sets import ClassSets
 from causalshift.robustness.calibration.conformal import GUARANTEES
 from causalshift.robustness.calibration.drift import follow_drift, moved, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.calibration.intervals import Intervals
+from causalshift.robustness.calibration.wrapper import CalibratedWrapper
+from causalshift.robustness.experience import Experience, read_experience
+from causalshift.robustness.forecast import Forecast, no_columns
 from causalshift.robustness.foreign import (
     ForeignRefit,
     foreign_dataset,
@@ -61,14 +57,11 @@ class CalibratedFit:
     rows: dict[Label, int]
     estimator: Predictor
     calibration: Calibration
+    experience: Experience | None
     drift: Floats | None  # (s,) by how much the estimator's raw scores will fall short in the next environments
 
 
-def _wraps_classifier(model: "Calibrated") -> bool:
-    return model.outcome_ == CLASSES
-
-
-class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
+class Calibrated(CalibratedWrapper[CalibratedFit]):
     """Add intervals, or calibrated probabilities and class sets, from errors in environments that were held out.
 
     New environments are assumed to be exchangeable with the training ones, the reference aside. The wrapper is a
@@ -95,6 +88,8 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         The coverage at a level of 90% in each held-out environment.
     coverage_by_prediction_ : Series
         That coverage in each fifth of the held-out rows, by their prediction.
+    label_plan_ : DataFrame
+        The loss to expect after `adapt` with 0, 10, 50 and 200 labels.
     classes_ : ndarray of shape (K,)
         Around a classifier.
 
@@ -202,7 +197,7 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
 
     def _measure(
         self, model: Predictor, refit: Refit, candidates: list[Label], data: Dataset
-    ) -> tuple[Calibration, Floats | None]:
+    ) -> tuple[Calibration, Experience, Floats | None]:
         """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
         environments, responses = data.environments, data.columns.responses
         sampled = random_ranks(environments.codes, np.random.default_rng(0)) < sample_quota(len(environments.labels))
@@ -244,7 +239,7 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         if data.time_order is not None:
             held_out, share = follow_drift(self.outcome_, held_out, np.array(offsets)[held_out.periods])
             drift = share * recent(model, np.arange(len(data)))
-        return fit_calibration(held_out, self.outcome_, data.y.take(), self.guarantee), drift
+        return *fit_calibration(held_out, self.outcome_, data.y.take(), self.guarantee), drift
 
     @property
     def outcome_(self) -> Outcome:
@@ -261,18 +256,6 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         """The wrapped estimator, fitted to all rows."""
         return self._fitted.estimator
 
-    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
-        """Predict for each row of X (n, p): the wrapped estimator's mean, or the class of highest probability.
-
-        A count is for the given `exposure` (n,), or else for an exposure of 1.
-        """
-        if _wraps_classifier(self):
-            return classes_of(self.columns_)[self.predict_mean(X).argmax(axis=1)]
-        if exposure is None:
-            return self._fitted.estimator.predict(X)
-        means = times_exposure(self.predict_mean(X), exposure, self.outcome_)
-        return means[:, 0] if self.columns_.flat else means
-
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
         fit = self._fitted
@@ -281,30 +264,29 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
             return fit.calibration.probabilities(moved(CLASSES, mean, fit.drift))
         return mean
 
-    @available_if(_wraps_classifier)
-    def predict_proba(self, X: Any) -> Floats:
-        """Predict the calibrated probability (n, K) of each of `classes_`, for each row of X (n, p)."""
-        return self.predict_mean(X)
-
-    @available_if(_wraps_classifier)
-    def predict_set(self, X: Any, level: float = 0.9) -> Mask:
-        """Mark, for each row of X (n, p), the classes (n, K) of a set that holds the true one at this `level`."""
-        return self.sets_of(self.predict_mean(X), level)
+    def forecast(self, X: Any, exposure: Any = None) -> Forecast:
+        """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
+        return self._forecast_and_mean(X, exposure)[0]
 
     def predict_distribution(self, X: Any, exposure: Any = None) -> TwoPiece:
         """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""
-        fit = self._fitted
-        if isinstance(fit.calibration, ClassSets):
-            raise InputError("Classes have no intervals or quantiles. Use predict_proba or predict_set.")
-        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=fit.calibration.uses_spread)
-        center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
-        mean = times_exposure(mean, exposure, self.outcome_)
-        return fit.calibration.distribution(X, center, spread, flat=fit.columns.flat, predicted=mean)
+        intervals = self._intervals()
+        forecast, mean = self._forecast_and_mean(X, exposure)
+        return intervals.distribution(forecast, flat=self.columns_.flat, predicted=mean)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return scikit-learn's usual score on X (n, p) and y: the accuracy for classes, and otherwise R²."""
-        mixin: Any = ClassifierMixin if _wraps_classifier(self) else RegressorMixin
-        return mixin.score(self, X, y, sample_weight)
+    def _forecast_and_mean(self, X: Any, exposure: Any) -> tuple[Forecast, Floats]:
+        """The forecast, which follows any drift, and the estimator's own mean (n, k), which does not."""
+        fit = self._fitted
+        if isinstance(fit.estimator, Estimator):
+            X = self._design(X)
+        uses_spread = isinstance(fit.calibration, Intervals) and fit.calibration.uses_spread
+        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=uses_spread)
+        if not isinstance(X, Matrix):
+            features = fit.columns.features
+            X = to_matrix(X, "X", features, gaps=True)[0] if features.names else no_columns(len(mean))
+        center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
+        forecast = fit.calibration.forecast(X, center, spread, to_exposure(exposure, len(mean)))
+        return forecast, times_exposure(mean, exposure, self.outcome_)
 
     def takes_gaps(self) -> bool:
         """Return whether the wrapped estimator is one of causalshift's that takes gaps and new categories."""
@@ -325,20 +307,19 @@ class Calibrated(Probabilistic, CalibratedModel[CalibratedFit]):
         return Summary(type(self.estimator_).__name__, self.promise_)
 
     def _write_record(self, *, statistics: bool) -> State:
-        return {"estimator": self.estimator_, "errors": self._fitted.calibration.state(), "drift": self._fitted.drift}
+        fit = self._fitted
+        experience = fit.experience and fit.experience.state()
+        return {
+            "estimator": fit.estimator,
+            "errors": fit.calibration.state(),
+            "experience": experience,
+            "drift": fit.drift,
+        }
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> CalibratedFit:
         model, calibration = read_model(state, columns), read_calibration(state["errors"], columns)
-        return CalibratedFit(columns, rows, model, calibration, read_drift(state, model.outcome_, columns))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        if _wraps_classifier(self):
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags
+        experience = read_experience(state["experience"], model.outcome_, columns)
+        return CalibratedFit(columns, rows, model, calibration, experience, read_drift(state, model.outcome_, columns))
 
     if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
 

@@ -7,12 +7,14 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from causalshift.base.arrays import Floats, Mask
+from causalshift.core.matrix import Matrix
 from causalshift.core.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
 from causalshift.probabilistic.distributions import check_level
 from causalshift.probabilistic.two_piece import level_step
 from causalshift.robustness.calibration.conformal import Conformity, conformity
 from causalshift.robustness.calibration.held_out import HeldOut
+from causalshift.robustness.forecast import Forecast
 
 _SMALLEST = 1e-6  # a probability of 0, as from a single tree, must be able to rise
 _PRIOR_ROWS = 10  # the weight, in rows, on leaving the probabilities as they are
@@ -25,6 +27,15 @@ class ClassSets:
     slope: float
     offsets: Floats  # (K,)
     conformity: Conformity  # of 1 less the true class's probability, or 0 where that class is the likeliest
+
+    @property
+    def floor(self) -> Floats:
+        """The least mean (K,) of each class's indicator."""
+        return np.zeros(len(self.offsets))
+
+    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+        """The rows of X with calibrated probabilities, from the model's own (n, K). Nothing else matters to classes."""
+        return Forecast(X, self.probabilities(mean), np.ones(mean.shape))
 
     def probabilities(self, predicted: Floats) -> Floats:
         """The calibrated probabilities (n, K), from the model's own."""
@@ -46,8 +57,11 @@ class ClassSets:
         return cls(float(state["slope"]), read_array(state, "offsets", (classes,)), Conformity.from_state(state, 1))
 
 
-def fit_class_sets(held_out: HeldOut, guarantee: str) -> ClassSets:
-    """Minimise the held-out log loss over one slope and an offset for each class, and then find the thresholds."""
+def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Forecast]:
+    """Minimise the held-out log loss over one slope and an offset for each class, and then find the thresholds.
+
+    Also the held-out rows with their calibrated probabilities.
+    """
     y, logs, shares = held_out.y, _logs(held_out.mean), held_out.shares
     shares = shares / shares.sum()
     prior = _PRIOR_ROWS * float(shares @ shares) / 4
@@ -62,9 +76,14 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> ClassSets:
     bounds = [(0.0, None)] + [(None, None)] * y.shape[1]
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     calibrated = _recalibrated(logs, best[0], best[1:])
-    of_truth = (y * calibrated).sum(axis=1, keepdims=True)
-    scores = np.where(of_truth == calibrated.max(axis=1, keepdims=True), 0, 1 - of_truth)
-    return ClassSets(float(best[0]), best[1:], conformity(scores, held_out, guarantee, calibrated.max(axis=1)))
+    thresholds = conformity(set_scores(y, calibrated), held_out, guarantee, calibrated.max(axis=1))
+    return ClassSets(float(best[0]), best[1:], thresholds), held_out.forecast(calibrated, np.ones(y.shape))
+
+
+def set_scores(y: Floats, probabilities: Floats) -> Floats:
+    """The threshold (n, 1) from which each row's set holds its true class."""
+    of_truth = (y * probabilities).sum(axis=1, keepdims=True)
+    return np.where(of_truth == probabilities.max(axis=1, keepdims=True), 0, 1 - of_truth)
 
 
 def _logs(probabilities: Floats) -> Floats:

@@ -28,9 +28,13 @@ def recent_offset(data: Dataset, outcome: Outcome, training: Integers, predict: 
     rows = rows[:: len(rows) // _MOST_RECENT_ROWS + 1]
     recent = data.subset(rows)
     shares = shares_by_code(recent.environments.codes, recent.weights)
-    predicted = np.average(recent.expected(predict(rows)), axis=0, weights=shares)
-    observed = np.average(recent.y.take(), axis=0, weights=shares)
-    observed = (len(rows) * observed + predicted) / (len(rows) + 1)  # so that a class that is absent has a finite link
+    return offset_between(outcome, recent.y.take(), recent.expected(predict(rows)), shares)
+
+
+def offset_between(outcome: Outcome, y: Floats, mean: Floats, weights: Floats | None) -> Floats:
+    """By how much (s,) the raw score of the average `mean` falls short of that of the average y. Both are (r, k)."""
+    predicted, observed = (np.average(each, axis=0, weights=weights) for each in (mean, y))
+    observed = (len(y) * observed + predicted) / (len(y) + 1)  # so that a class that is absent has a finite link
     return (outcome.link(observed[None]) - outcome.link(predicted[None]))[0]
 
 

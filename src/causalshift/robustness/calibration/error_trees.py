@@ -1,14 +1,12 @@
 """Small trees that tell, from x and the prediction, how large an error to expect."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
 from causalshift.base.arrays import Floats
 from causalshift.base.threads import serial_blas, thread_count
-from causalshift.core.inputs import to_matrix
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Schema
 from causalshift.core.state import State
@@ -40,16 +38,13 @@ class ErrorTrees:
     features: Schema | None  # the columns of X, if the trees see them
     forests: list[Forest | None]
 
-    def factors(self, X: Any, mean: Floats, spread: Floats) -> Floats:
+    def factors(self, X: Matrix, mean: Floats, spread: Floats) -> Floats:
         """The factors (n, k) for rows of X with these predictions and spreads (n, k)."""
-        if self.features is None:
-            X = None
-        elif not isinstance(X, Matrix):
-            X = to_matrix(X, "X", self.features, gaps=True)[0]
+        seen = None if self.features is None else X
         logs = np.zeros(mean.shape)
         for j, forest in enumerate(self.forests):
             if forest is not None:
-                logs[:, j] = forest.predict(_design(X, mean[:, j], spread[:, j]).values)[:, 0]
+                logs[:, j] = forest.predict(_design(seen, mean[:, j], spread[:, j]).values)[:, 0]
         return np.exp(logs)
 
     def state(self) -> State:

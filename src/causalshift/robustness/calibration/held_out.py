@@ -10,6 +10,7 @@ from causalshift.base.labels import Label, Labelled
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Schema
+from causalshift.robustness.forecast import Forecast, no_columns
 from causalshift.selection.cross_fit import Fold, environment_folds, row_folds
 
 _FOLDS = 4
@@ -29,6 +30,7 @@ class HeldOut:
     X: Matrix | None = None
     features: Schema | None = None  # the columns of X
     periods: Integers | None = None  # (r,) each row's fold, if the folds follow each other in time
+    exposure: Floats | None = None  # (r,) at which `mean` is
 
     @classmethod
     def of(cls, rows: Dataset, mean: Floats, spread: Floats, folds: Integers | None = None) -> "HeldOut":
@@ -42,12 +44,17 @@ class HeldOut:
             X=rows.X if rows.X.width else None,
             features=rows.columns.features,
             periods=None if rows.time_order is None else folds,
+            exposure=rows.exposure,
         )
 
     @cached_property
     def shares(self) -> Floats:
         """Each row's share (r,) of its environment, so that environments weigh equally."""
         return shares_by_code(self.environments.codes, self.weights)
+
+    def forecast(self, mean: Floats, scale: Floats) -> Forecast:
+        """These rows with their calibrated means and the scale of their errors, both (r, k)."""
+        return Forecast(self.X or no_columns(len(mean)), mean, scale, self.exposure)
 
     def follows_x(self, response: int) -> tuple[bool, bool]:
         """Whether the prediction, and whether the spread, varies by far more than it does from one fit to the next.

@@ -1,11 +1,11 @@
 """Intervals for a number: where they lie in each row, and the radii that make them cover."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.probabilistic.two_piece import Pieces, TwoPiece
@@ -14,6 +14,7 @@ from causalshift.robustness.calibration.drift import growth
 from causalshift.robustness.calibration.error_trees import ErrorTrees, fit_error_trees, misfit
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.calibration.shape import Shape, fit_shape
+from causalshift.robustness.forecast import Forecast, count_spread
 from causalshift.selection.cross_fit import cross_fit
 
 _WIDEST_RANGE = 1e4  # of the spreads that are believed
@@ -49,19 +50,25 @@ class Intervals:
         """Whether the model's own spread matters."""
         return self.tempering.power > 0 or self.trees is not None
 
-    def distribution(
-        self, X: Any, mean: Floats, spread: Floats, *, flat: bool, predicted: Floats | None = None
-    ) -> TwoPiece:
-        """The distribution in the rows of X, about predictions (n, k) with the model's own spread (n, k).
-
-        `predicted` is what the model itself predicts, where `mean` has been moved from it to follow a drift.
-        """
-        scale = self.tempering.scale(_count_spread(mean) if self.whole else spread)
+    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+        """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
+        scale = self.tempering.scale(count_spread(mean) if self.whole else spread)
         if self.trees is not None:
             scale = scale * self.trees.factors(X, mean, spread)
+        return Forecast(X, mean, scale, exposure)
+
+    def pieces(self, mean: Floats, scale: Floats) -> Pieces:
+        """Where the intervals lie, about means (n, k) whose errors have this scale (n, k)."""
+        return _pieces(mean, scale, self.shapes, self.floor)
+
+    def distribution(self, forecast: Forecast, *, flat: bool, predicted: Floats | None = None) -> TwoPiece:
+        """The distribution of y in some rows.
+
+        `predicted` is what the model itself predicts, where the forecast has been moved from it to follow a drift.
+        """
         return TwoPiece(
-            mean if predicted is None else predicted,
-            _pieces(mean, scale, self.shapes, self.floor),
+            forecast.mean if predicted is None else predicted,
+            self.pieces(forecast.mean, forecast.scale),
             self.conformity.radii,
             highest_level=self.conformity.highest_level,
             floor=self.floor,
@@ -100,11 +107,14 @@ class Intervals:
         )
 
 
-def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bool) -> Intervals:
-    """Learn the size and the shape of the held-out errors, and then the radii that give each level."""
+def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bool) -> tuple[Intervals, Forecast]:
+    """Learn the size and the shape of the held-out errors, and then the radii that give each level.
+
+    Also the held-out rows' own forecast, with scales from trees that did not see their environment.
+    """
     y, mean, spread, shares = held_out.y, held_out.mean, held_out.spread, held_out.shares
-    if whole:  # spread over its unit, a count has quantiles that round to its own
-        y, spread = y + np.random.default_rng(0).uniform(-0.5, 0.5, y.shape), _count_spread(mean)
+    if whole:
+        y, spread = spread_over_unit(y), count_spread(mean)
     errors = y - mean
     if held_out.periods is not None:
         errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors).T])
@@ -130,12 +140,13 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, floor: Floats, whole: bo
         # A shape fits the errors that it came from too well, so each row is scored by one that did not see it.
         found = cross_fit(held_out.folds, lambda fold: shapes_from(fold.training), scores_of)
         scores[found.rows] = found.predictions
-    return Intervals(tempering, trees, shapes, floor, whole, conformity(scores, held_out, guarantee, mean[:, 0]))
+    radii = conformity(scores, held_out, guarantee, mean[:, 0])
+    return Intervals(tempering, trees, shapes, floor, whole, radii), held_out.forecast(mean, scale)
 
 
-def _count_spread(mean: Floats) -> Floats:
-    """The standard deviation of a Poisson count that is spread evenly over its unit."""
-    return np.sqrt(mean + 1 / 12)
+def spread_over_unit(counts: Floats) -> Floats:
+    """Counts with uniform noise, which gives them quantiles that round to their own."""
+    return counts + np.random.default_rng(0).uniform(-0.5, 0.5, counts.shape)
 
 
 def _fit_tempering(errors: Floats, spread: Floats, shares: Floats) -> Tempering:

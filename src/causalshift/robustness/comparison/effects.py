@@ -28,6 +28,7 @@ from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.blend.fitting import response_units
 from causalshift.robustness.foreign import predicted_mean
+from causalshift.robustness.predictors import most_related
 from causalshift.selection.cross_fit import CrossFit
 from causalshift.selection.folds import random_ranks
 
@@ -117,7 +118,7 @@ class EffectProbe:
         features, values = self.rows.columns.features, self.rows.X.take()
         edges = np.cumsum([0, *(len(levels or [None]) for levels in features.levels)])
         scores = self._scores(self._matrix(values, edges) if self.user_rows is None else self.user_rows)
-        for j in _most_related(values, scores, edges):
+        for j in most_related(values, scores, features, MOST_PREDICTORS):
             terms = slice(edges[j], edges[j + 1])
             typical = _typical_row(values[:, terms])
             if self.user_rows is None:
@@ -148,16 +149,6 @@ class EffectProbe:
     @cached_property
     def _units(self) -> Floats:
         return response_units(self.rows.y.take()) if self.outcome == CONTINUOUS else np.ones(1)
-
-
-def _most_related(values: Floats, scores: Floats, edges: Integers) -> Integers:
-    """The positions of all predictors or, if there are many, of those most correlated with the scores (r, s)."""
-    if len(edges) - 1 <= MOST_PREDICTORS:
-        return np.arange(len(edges) - 1)
-    centred = np.nan_to_num(values - pd.DataFrame(values).mean().to_numpy())
-    related = np.abs(centred.T @ (scores - scores.mean(axis=0))).max(axis=1)
-    related /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    return np.argsort(-np.maximum.reduceat(related, edges[:-1]), kind="stable")[:MOST_PREDICTORS]
 
 
 def _typical_row(terms: Floats) -> int:

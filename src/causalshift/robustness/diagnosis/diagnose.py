@@ -21,28 +21,36 @@ from causalshift.linear.grouping import compact_moments
 from causalshift.linear.profile import ShiftProfile
 from causalshift.linear.protocols import Diagnosable
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.adaptation.adapted import Adapted
+from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import unwrapped
+from causalshift.robustness.diagnosis.harm import Checkup
 from causalshift.robustness.diagnosis.result import UNUSUAL, Diagnosis
 
 _MOST_BATCH_CELLS = 2**23
 
 
 def diagnose(
-    model: Predictor, X: Any, y: Any = None, environment: Any = None, *, sample_weight: Any = None
+    model: Predictor, X: Any, y: Any = None, environment: Any = None, *, sample_weight: Any = None, exposure: Any = None
 ) -> Diagnosis:
-    """Compare new rows with what a fitted model was trained on.
+    """Tell whether a fitted model can be trusted in new batches of rows.
 
-    The class of shifts is the model's own for anchor regression and DRIG, and DRIG's for any other model.
+    A blend, or `Calibrated` around any estimator, gives each batch's expected loss, and an alarm if a column that
+    matters is unlike any training environment's. Every causalshift model also tells how far a batch lies from the
+    training data, and which γ would bound its error. The class of shifts for that is the model's own for anchor
+    regression and DRIG, and DRIG's for any other model.
 
     Parameters
     ----------
-    model : a fitted causalshift estimator other than `DIV`, or `Calibrated` around one
+    model : a fitted causalshift estimator other than `DIV`
     X : array, sparse matrix or frame of shape (n, p)
     y : array, series or frame of shape (n,) or (n, k), optional
-        Without it, a shift in y itself goes unseen. It is not used for a model that was fitted with an exposure.
+        With it, the actual loss and coverage are reported. Without it, a shift in y alone goes unseen.
     environment : labels of shape (n,), optional
         Each environment is a batch. Without labels, all rows are one.
     sample_weight : array of shape (n,), optional
+    exposure : array of shape (n,), optional
+        For a model of counts that was fitted with one. Without it, y is not used, and every exposure counts as 1.
 
     Returns
     -------
@@ -51,26 +59,41 @@ def diagnose(
 
     Examples
     --------
-    >>> diagnose(model, X_new).batches["unusual"]
+    >>> diagnose(model, X_new).batches[["expected loss", "alarm", "reason"]]
     """
-    fitted, profile = _model_and_profile(model)
-    columns = fitted.columns_
-    check_indexes(X=X, environment=environment)
-    gaps = isinstance(model, Estimator) and model.takes_gaps()
-    others: dict[str, Any] = {
-        "environment": environment,
-        "sample_weight": sample_weight,
-        "known": columns,
-        "gaps": gaps,
-    }
-    if y is None:
-        rows = to_matrix(X, "X", columns.features, gaps=gaps)[0].length
-        others["known"] = replace(columns, responses=Schema.numbered("y", 1))
-        data = prepare(X, np.zeros(rows), outcome=CONTINUOUS, **others)
+    general = model.estimator_ if isinstance(model, Adapted) else model
+    if not (isinstance(model, CalibratedModel) and model.has_experience()):
+        fitted, profile = _model_and_profile(general)
+        data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight)
+        return diagnose_dataset(fitted, profile, data, with_response=y is not None)
+
+    data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
+    inner, labelled = unwrapped(general), y is not None and (exposure is not None or model.columns_.exposure is None)
+    harm = Checkup(model, data, data.X if isinstance(inner, Estimator) else X, labelled).table()
+    harm.insert(0, "n", data.environments.counts)
+    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable) and inner.training_statistics().profile:
+        found = diagnose_dataset(*_model_and_profile(inner), data, with_response=y is not None)
+        harm = harm.join(found.batches.drop(columns="n"))
     else:
-        data = prepare(X, y, outcome=fitted.outcome_, **others)
+        nothing = pd.DataFrame()
+        found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labelled)
+    return replace(found, batches=harm, loss_name=model.outcome_.loss_name)
+
+
+def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
+    """The checked rows. Without y, they have zeros in its place."""
+    check_indexes(X=X, **given)
+    columns, outcome = model.columns_, model.outcome_
+    foreign = not isinstance(unwrapped(model.estimator_ if isinstance(model, Adapted) else model), Estimator)
+    gaps = foreign or model.takes_gaps()
+    if not columns.features.names:  # another library's model, of an X that only it can read
+        X, columns = np.zeros((np.shape(X)[0], 1)), replace(columns, features=Schema.numbered("x", 1))
+    if y is None:
+        y, outcome = np.zeros(to_matrix(X, "X", columns.features, gaps=gaps)[0].length), CONTINUOUS
+        columns = replace(columns, responses=Schema.numbered("y", 1))
+    data = prepare(X, y, outcome=outcome, known=columns, gaps=gaps, ordered=False, **given)
     data.check_finite(gaps=gaps)
-    return diagnose_dataset(fitted, profile, data, with_response=y is not None)
+    return data
 
 
 def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with_response: bool) -> Diagnosis:
@@ -124,7 +147,7 @@ def _model_and_profile(model: Predictor) -> tuple[Model, ShiftProfile]:
         )
     raise InputError(
         f"diagnose needs a causalshift model, and {name} is not one: it keeps no summary of its training data. "
-        "To compare batches, diagnose LeastSquares() fitted to the same rows and environments."
+        "Wrap it in Calibrated, and fit that with the environments."
     )
 
 
@@ -147,8 +170,8 @@ def _directions(space: Directions, gamma: float) -> pd.DataFrame:
         tolerated = np.where(space.strength == 0, 1, 1 + (gamma - 1) * space.strength)
     table = {
         "columns": list(map(space.name, space.patterns.T)),
-        "shifted share": space.strength,
-        "variance tolerated": tolerated,
+        "shifted share": np.maximum(space.strength, 0),
+        "variance tolerated": np.maximum(tolerated, 0),
         "protected": tolerated > 1,
     }
     return pd.DataFrame(table, pd.RangeIndex(1, len(tolerated) + 1, name="direction"))

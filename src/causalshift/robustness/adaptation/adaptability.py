@@ -1,0 +1,100 @@
+"""All that a model learns from its held-out environments about adapting to a new one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.core.protocols import Outcome
+from causalshift.core.state import State, read_array
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.adaptation.basis import Basis, learn_basis
+from causalshift.robustness.adaptation.context import FEWEST_ENVIRONMENTS, FEWEST_ROWS, Context, learn_context
+from causalshift.robustness.adaptation.posterior import fit_labels
+from causalshift.robustness.adaptation.prior import Prior, learn_prior
+from causalshift.robustness.adaptation.rehearsal import Rehearsal, Trial, rehearse
+from causalshift.robustness.adaptation.site import Site
+from causalshift.robustness.forecast import Forecast
+from causalshift.robustness.predictors import Predictors
+
+_MAIN_TERMS = 5  # the prediction and the leading predictors
+_RESPONSES_TRIED = 3
+
+
+@dataclass(frozen=True)
+class Adaptability:
+    """How environments depart from the general model, and what following them gained."""
+
+    basis: Basis
+    prior: Prior
+    context: Context | None  # None unless unlabelled rows helped
+    rehearsal: Rehearsal
+    usual_error: Floats  # (k,) the mean size of a held-out error, over its forecast's scale
+
+    def state(self) -> State:
+        """What a model file holds."""
+        return {
+            "basis": self.basis.state(),
+            "prior": self.prior.state(),
+            "context": self.context and self.context.state(),
+            "rehearsal": self.rehearsal.state(),
+            "usual_error": self.usual_error,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Adaptability":
+        """The checked record that `state` wrote."""
+        basis, context = Basis.from_state(state["basis"], outcome, predictors, responses), state["context"]
+        return cls(
+            basis=basis,
+            prior=Prior.from_state(state["prior"], len(basis.groups)),
+            context=None if context is None else Context.from_state(context, basis.smooth_terms, len(basis.unit)),
+            rehearsal=Rehearsal.from_state(state["rehearsal"]),
+            usual_error=read_array(state, "usual_error", (responses,)),
+        )
+
+
+def learn_adaptability(
+    outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, members: list[Integers], floor: Floats
+) -> Adaptability:
+    """Learn from held-out rows. `members` has each environment's, in random order, and no mean is below `floor`."""
+    basis = learn_basis(outcome, predictors, forecast, y, floor)
+    site = basis.site(forecast)
+    prior, sources = learn_prior(site, y, members, basis.groups)
+
+    def scored(rows: Integers, departures: Floats) -> Trial:
+        """Several responses count alike, and `departures` may be for the first few only."""
+        kept = slice(departures.shape[1] if outcome == CONTINUOUS else None)
+        truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
+        after = np.maximum(outcome.inverse_link(site.scores[rows, kept] + departures), floor[kept])
+        unit = basis.unit[kept] if outcome == CONTINUOUS else 1
+        loss_before, loss_after = (outcome.loss(truth / unit, each / unit).mean() for each in (before, after))
+        error_before, error_after = ((np.abs(truth - each) / scale).mean() for each in (before, after))
+        return loss_before, loss_after, error_before, error_after
+
+    context, unlabelled = None, []
+    large = [rows for rows in members if len(rows) >= FEWEST_ROWS]
+    if len(large) >= FEWEST_ENVIRONMENTS:
+        main = min(_MAIN_TERMS, len(basis.numbers) + 1)
+        context, departures = learn_context(site, y, large, basis.smooth_terms, main)
+        unlabelled = [scored(rows, departures[rows]) for rows in large]
+
+    tried, labels = _first_responses(site, y)
+
+    def trial(environment: int, labelled: Integers, others: Integers) -> Trial:
+        unseen = prior.without(np.flatnonzero(sources == environment))
+        coef = fit_labels(tried.subset(labelled), labels[labelled], unseen, basis.groups).coef
+        return scored(others, tried.subset(others).departures(coef))
+
+    rehearsal = rehearse(members, unlabelled, trial, cost=tried.scores.shape[1])
+    sizes = np.abs(y - forecast.mean) / forecast.scale
+    usual_error = np.mean([sizes[rows].mean(axis=0) for rows in members], axis=0)
+    return Adaptability(basis, prior, context if rehearsal.loss_ratios[0] < 1 else None, rehearsal, usual_error)
+
+
+def _first_responses(site: Site, y: Floats) -> tuple[Site, Floats]:
+    """Responses are adapted one by one, so a few can stand for many."""
+    if site.outcome != CONTINUOUS:
+        return site, y
+    names = ("scores", "relative_scores", "amplitude", "flatness", "precision")
+    return replace(site, **{name: getattr(site, name)[:, :_RESPONSES_TRIED] for name in names}), y[:, :_RESPONSES_TRIED]

@@ -1,0 +1,57 @@
+"""Intervals and class sets for an adapted model, which move from the general model's to the environment's own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats
+from causalshift.probabilistic.two_piece import LEVELS
+from causalshift.robustness.adaptation.fitting import Change, Labels
+from causalshift.robustness.calibration.base import Calibration
+from causalshift.robustness.calibration.class_sets import ClassSets, set_scores
+from causalshift.robustness.calibration.intervals import spread_over_unit
+
+_ROWS_FOR_SIZE, _ROWS_FOR_SHAPE = 8, 60  # labels at which the environment's own errors have half of the say
+_CLEARLY_OTHER = 3  # standard errors
+_NINE_IN_TEN = 1.28  # standard errors
+
+
+def recalibrated(
+    calibration: Calibration, change: Change, labels: Labels | None, usual_error: Floats
+) -> tuple[Calibration, Floats]:
+    """The calibration for the environment, and the factors (k,) on the scale of its errors."""
+    factors = np.full(len(usual_error), change.error_ratio)
+    if labels is None:
+        return calibration, factors
+    count, unchanged = len(labels.y), change.coef is None
+    if isinstance(calibration, ClassSets):
+        if unchanged:
+            return calibration, factors
+        scores = set_scores(labels.y, labels.left_out)
+    else:
+        y = spread_over_unit(labels.y) if calibration.whole else labels.y
+        sizes = np.abs(labels.y - labels.left_out) / labels.forecast.scale / np.where(usual_error > 0, usual_error, 1)
+        own = sizes.mean(axis=0)
+        if (
+            unchanged
+            and (np.abs(own - 1) * np.sqrt(count) < _CLEARLY_OTHER * np.maximum(sizes.std(axis=0), 0.75)).all()
+        ):
+            return calibration, factors
+        # The mean of squares, since too narrow an interval loses more coverage than too wide a one gains.
+        factors = np.sqrt((_ROWS_FOR_SIZE * factors**2 + count * own**2) / (_ROWS_FOR_SIZE + count))
+        scores = np.abs(calibration.pieces(labels.left_out, labels.forecast.scale * factors).standardised(y))
+    conformity = calibration.conformity
+    pairs = zip(conformity.radii.T, scores.T, strict=True)
+    radii = np.column_stack([_mixed(general, own, conformity.guarantee) for general, own in pairs])
+    return replace(calibration, conformity=replace(conformity, radii=radii)), factors
+
+
+def _mixed(radii: Floats, scores: Floats, guarantee: str) -> Floats:
+    """The quantiles at `LEVELS` of a mixture of the general `radii` and the environment's own `scores` (r,)."""
+    values = np.append(radii, scores)
+    weights = np.append(np.full(len(radii), _ROWS_FOR_SHAPE / len(radii)), np.ones(len(scores)))
+    order, total = np.argsort(values, kind="stable"), weights.sum()
+    wanted = LEVELS * (total + len(scores) / total)  # a new row takes a rank too
+    if guarantee == "each":  # these scores are a sample, which must not fall short in one environment in ten
+        wanted = wanted + _NINE_IN_TEN * np.sqrt(len(scores) * LEVELS * (1 - LEVELS))
+    return values[order[np.minimum(np.searchsorted(np.cumsum(weights[order]), wanted), len(values) - 1)]]
