@@ -5,7 +5,19 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("suite", "blend", "linear", "glm", "boosting", "ipp", "neural", "robustness", "files", "interfaces")
+SUITES = (
+    "suite",
+    "adapting",
+    "blend",
+    "linear",
+    "glm",
+    "boosting",
+    "ipp",
+    "neural",
+    "robustness",
+    "files",
+    "interfaces",
+)
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 

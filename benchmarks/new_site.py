@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import timed
-from benchmarks.suite_peers import Split
+from benchmarks.suite_peers import Adapted, Draws, Split
 from causalshift import adapt, diagnose, evaluate
 
 LABELS = (10, 50)
+UNADAPTED, ADAPTED, BOTH = "blend", "`adapt`", "`adapt`, with the unlabelled rows too"
 _MOST_SCORED, _SPARE = 400, 20
-_FAULTED_ENVIRONMENTS, _FAULTED_COLUMNS, _FAULTED_ROWS = 2, 3, 300
+_FAULTED_ENVIRONMENTS, _FAULTED_COLUMNS, _FAULTED_ROWS = 1, 3, 300
 
-# From the positions of a test environment's labelled rows, a function that predicts its rows at other positions.
-Adapter = Callable[[np.ndarray], Callable[[np.ndarray], np.ndarray]]
+Peer = Callable[[Split, Draws], Adapted | None]
 
 
 def row_losses(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -49,34 +49,40 @@ def draws(split: Split, labels: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield rows[:labels], rows[labels : labels + _MOST_SCORED]
 
 
-def labelled(model: object, split: Split, base: np.ndarray, peers: dict[str, Adapter]) -> Iterator[dict[str, object]]:
-    """For each number of labels and each environment, every way's loss; `base` has LightGBM's predictions."""
+def labelled(model: object, split: Split, base: np.ndarray, peers: dict[str, Peer]) -> Iterator[dict[str, object]]:
+    """For each number of labels, every way's losses over those of `base`, which has LightGBM's predictions."""
     X, y, general = split.test_X, split.test_y, predict(model, split.test_X)
     for labels in LABELS:
-        for place, (known, scored) in enumerate(draws(split, labels)):
-            seconds, alone = timed(partial(adapt, model, X.iloc[known], y[known]), 0)
-            both = adapt(model, X.iloc[np.append(known, scored)], np.append(y[known], np.full(len(scored), np.nan)))
-            found = {
-                "base": (np.nan, base[scored]),
-                "not adapted": (np.nan, general[scored]),
-                "`adapt`": (seconds, predict(alone, X.iloc[scored])),
-                "`adapt`, with the unlabelled rows too": (np.nan, predict(both, X.iloc[scored])),
-            }
-            for name, adapter in peers.items():
-                seconds, predictor = timed(partial(adapter, known), 0)
-                found[name] = (seconds, predictor(scored))
-            for name, (seconds, predicted) in found.items():
-                row = {"labels": labels, "environment": place, "model": name, "seconds": seconds}
-                if not split.classes and name in ("not adapted", "`adapt`"):
-                    scores = evaluate(alone if name == "`adapt`" else model, X.iloc[scored], y[scored])
-                    row |= scores[["coverage", "width"]].iloc[0].to_dict()
-                yield row | {"loss": row_losses(predicted, y[scored]).mean()}
+        if not (drawn := list(draws(split, labels))):
+            continue
+        seconds, alone = zip(
+            *(timed(partial(adapt, model, X.iloc[known], y[known]), 0) for known, _ in drawn), strict=True
+        )
+        both = [adapt(model, X.iloc[np.append(*rows)], np.append(y[rows[0]], np.nan * rows[1])) for rows in drawn]
+        ours = {UNADAPTED: [model] * len(drawn), ADAPTED: alone, BOTH: both}
+        tests = [scored for _, scored in drawn]
+        found = {
+            UNADAPTED: (np.nan, [general[rows] for rows in tests]),
+            ADAPTED: (np.mean(seconds), [predict(each, X.iloc[rows]) for each, rows in zip(alone, tests, strict=True)]),
+            BOTH: (np.nan, [predict(each, X.iloc[rows]) for each, rows in zip(both, tests, strict=True)]),
+        }
+        found |= {name: result for name, peer in peers.items() if (result := peer(split, drawn))}
+        divisors = np.array([row_losses(base[rows], y[rows]).mean() for rows in tests])
+        for name, (spent, predicted) in found.items():
+            own = np.array([row_losses(each, y[rows]).mean() for each, rows in zip(predicted, tests, strict=True)])
+            row = {"mean": own.mean() / divisors.mean(), "worst": own.max() / divisors.max(), "seconds": spent}
+            if not split.classes and name in (UNADAPTED, ADAPTED):
+                pairs = zip(ours[name], tests, strict=True)
+                scores = pd.concat([evaluate(each, X.iloc[rows], y[rows]) for each, rows in pairs])
+                row |= scores[["coverage", "width"]].mean().to_dict()
+            yield {"labels": labels, "model": name, **row}
 
 
 def ordinary(model: object, split: Split) -> pd.DataFrame:
     """`diagnose` of each test environment without y, beside its actual loss, and its alarm with y."""
     found = diagnose(model, split.test_X, environment=split.test_environment).batches
     given_y = diagnose(model, split.test_X, split.test_y, split.test_environment).batches
+    found = found.reindex(columns=["expected loss", "low", "high", "alarm", "stretch"])
     return found.assign(loss=given_y["loss"], **{"alarm with y": given_y["alarm"]})
 
 

@@ -1,6 +1,5 @@
 """The blend on thirteen public tables, beside LightGBM, CatBoost, anchorboosting and conformalised quantiles."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -8,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from benchmarks import real, suite_peers
+from benchmarks import new_site, real, suite_peers
 from benchmarks.measure import Rows, timed
 from benchmarks.suite_peers import Split
 from causalshift import BlendClassifier, BlendRegressor
@@ -43,18 +42,12 @@ def fit_blend(split: Split) -> BlendRegressor | BlendClassifier:
     return model(ordered=False).fit(split.X, split.y, environment=split.environment)
 
 
-def predict(model: BlendRegressor | BlendClassifier, split: Split) -> np.ndarray:
-    return model.predict_proba(split.test_X) if split.classes else model.predict(split.test_X)
-
-
 def by_environment(values: np.ndarray, split: Split) -> pd.Series:
     return pd.Series(values).groupby(split.test_environment).mean()
 
 
 def losses(predicted: np.ndarray, split: Split) -> pd.Series:
-    if not split.classes:
-        return by_environment((split.test_y - predicted) ** 2, split)
-    return by_environment(-np.log(np.maximum(predicted[np.arange(len(predicted)), split.test_y], 1e-4)), split)
+    return by_environment(new_site.row_losses(predicted, split.test_y), split)
 
 
 def interval_measures(ends: np.ndarray, predicted: np.ndarray, split: Split) -> dict[str, float]:
@@ -68,30 +61,36 @@ def interval_measures(ends: np.ndarray, predicted: np.ndarray, split: Split) -> 
 
 
 @cache
+def blends(tiny: bool) -> list[tuple[str, Split, BlendRegressor | BlendClassifier, float]]:
+    """For each table and fold: its name, its split, the blend and the seconds that its fit took."""
+    names = ["rpe1", "gusto"] if tiny else sorted(path.stem for path in (real.folder() / "suite").glob("*.parquet"))
+    return [(name, split, *timed(partial(fit_blend, split), 0)[::-1]) for name in names for split in splits(name, tiny)]
+
+
+@cache
 def results(tiny: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """For each table and fold: each model's losses and seconds, and each kind of interval's measures."""
-    names = ["rpe1", "gusto"] if tiny else sorted(path.stem for path in (real.folder() / "suite").glob("*.parquet"))
     peers = dict(list(PEERS.items())[:3]) if tiny else PEERS
     fits, intervals = [], []
-    for name in names:
-        print(name, file=sys.stderr, flush=True)  # a whole run takes a quarter of an hour
-        for split in splits(name, tiny):
-            seconds, blend = timed(partial(fit_blend, split), 0)
-            later, mean = timed(partial(predict, blend, split), 0)
-            shuffled = replace(split, environment=np.random.default_rng(0).permutation(split.environment))
-            found = {BLEND: (seconds + later, mean), SHUFFLED: (np.nan, predict(fit_blend(shuffled), split))}
-            found |= {peer: timed(partial(fit, split), 0) for peer, fit in peers.items()}
-            base = losses(found[BASE][1], split)
-            for model, (seconds, predicted) in found.items():
-                if predicted is not None:
-                    own = losses(predicted, split)
-                    ratios = {"mean": own.mean() / base.mean(), "worst": own.max() / base.max()}
-                    fits.append({"table": name, "model": model, "seconds": seconds, **ratios})
-            if not split.classes:
-                ours = interval_measures(blend.predict_interval(split.test_X), mean, split)
-                theirs = interval_measures(suite_peers.conformalised_quantiles(split), mean, split)
-                intervals.append(ours | {"table": name, "score": ours["score"] / theirs["score"]})
-                intervals[-1]["peer's coverage"] = theirs["coverage"]
+    for name, split, blend, seconds in blends(tiny):
+        later, mean = timed(partial(new_site.predict, blend, split.test_X), 0)
+        shuffled = replace(split, environment=np.random.default_rng(0).permutation(split.environment))
+        found = {
+            BLEND: (seconds + later, mean),
+            SHUFFLED: (np.nan, new_site.predict(fit_blend(shuffled), split.test_X)),
+        }
+        found |= {peer: timed(partial(fit, split), 0) for peer, fit in peers.items()}
+        base = losses(found[BASE][1], split)
+        for model, (seconds, predicted) in found.items():
+            if predicted is not None:
+                own = losses(predicted, split)
+                ratios = {"mean": own.mean() / base.mean(), "worst": own.max() / base.max()}
+                fits.append({"table": name, "model": model, "seconds": seconds, **ratios})
+        if not split.classes:
+            ours = interval_measures(blend.predict_interval(split.test_X), mean, split)
+            theirs = interval_measures(suite_peers.conformalised_quantiles(split), mean, split)
+            intervals.append(ours | {"table": name, "score": ours["score"] / theirs["score"]})
+            intervals[-1]["peer's coverage"] = theirs["coverage"]
     logs = pd.DataFrame(fits).set_index(["table", "model"]).apply(np.log)
     return logs.groupby(["table", "model"], sort=False).mean(), pd.DataFrame(intervals)
 

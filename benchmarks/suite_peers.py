@@ -1,6 +1,8 @@
 """The other libraries' models that the blend is set beside. Each fits a `Split` and predicts its test rows."""
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 import lightgbm
 import numpy as np
@@ -12,7 +14,11 @@ from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from benchmarks.measure import timed
 from causalshift.base.threads import thread_count
+
+Draws = list[tuple[np.ndarray, np.ndarray]]  # for some test environments, the rows to label and the rows to score
+Adapted = tuple[float, list[np.ndarray]]  # the seconds that adapting took, and the predictions for each draw
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,12 @@ def lightgbm_defaults(split: Split) -> np.ndarray:
     return _predict(_lightgbm(split).fit(split.X, split.y), split.test_X, split)
 
 
+def importance(split: Split) -> pd.Series:
+    return pd.Series(
+        _lightgbm(split, importance_type="gain").fit(split.X, split.y).feature_importances_, split.X.columns
+    )
+
+
 def lightgbm_stopped(split: Split) -> np.ndarray:
     """Up to 1,000 rounds, as many as are best over four folds of environments."""
     folds = GroupKFold(min(4, len(set(split.environment)))).split(split.X, groups=split.environment)
@@ -66,24 +78,75 @@ def catboost_defaults(split: Split) -> np.ndarray:
     return _predict(fitted, test_X, split)
 
 
-def anchorboosting(split: Split) -> np.ndarray | None:
-    """300 trees of depth 3 at γ = 2. It takes no more than two classes."""
-    from anchorboosting import AnchorBooster
-
-    if split.classes > 2:
-        return None
+def _coded(split: Split) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """The training and test rows as arrays, with codes for categories, and the positions of those columns."""
     text = list(split.X.select_dtypes("category"))
     X, test_X = (
         each.assign(**{name: each[name].cat.codes.replace(-1, np.nan) for name in text}).to_numpy(float)
         for each in (split.X, split.test_X)
     )
+    return X, test_X, [split.X.columns.get_loc(name) for name in text]
+
+
+def _as_probabilities(mean: np.ndarray, split: Split) -> np.ndarray:
+    return np.column_stack([1 - mean, mean]) if split.classes else mean
+
+
+def _anchor_booster(split: Split) -> object:
+    from anchorboosting import AnchorBooster
+
+    X, _, categorical = _coded(split)
     objective = "binary" if split.classes else "regression"
     settings = {"objective": objective, "max_depth": 3, "num_threads": thread_count(), "verbosity": -1}
     model = AnchorBooster(2, num_boost_round=300, **settings)
-    positions = [split.X.columns.get_loc(name) for name in text]
-    model.fit(X, split.y.astype(float), pd.factorize(split.environment)[0], categorical_feature=positions)
-    mean = model.predict(test_X)
-    return np.column_stack([1 - mean, mean]) if split.classes else mean
+    return model.fit(X, split.y.astype(float), pd.factorize(split.environment)[0], categorical_feature=categorical)
+
+
+def anchorboosting(split: Split) -> np.ndarray | None:
+    """300 trees of depth 3 at γ = 2. It takes no more than two classes."""
+    return None if split.classes > 2 else _as_probabilities(_anchor_booster(split).predict(_coded(split)[1]), split)
+
+
+def anchorboosting_refitted(split: Split, draws: Draws) -> Adapted | None:
+    """`refit` on each environment's labels, keeping nine tenths of each leaf's old value."""
+    if split.classes > 2:
+        return None
+    model, test_X, seconds, predicted = _anchor_booster(split), _coded(split)[1], [], []
+    for known, scored in draws:
+        spent, refitted = timed(partial(deepcopy(model).refit, test_X[known], split.test_y[known], 0.9), 0)
+        seconds.append(spent)
+        predicted.append(_as_probabilities(refitted.predict(test_X[scored]), split))
+    return np.mean(seconds), predicted
+
+
+def lightgbm_retrained(split: Split, draws: Draws) -> Adapted:
+    """One fit to the training rows and all environments' labels, with the environment as a category."""
+    known = np.concatenate([known for known, _ in draws])
+    labels = pd.Categorical(np.append(split.environment, split.test_environment))
+    X, test_X = split.X.assign(site=labels[: len(split.y)]), split.test_X.assign(site=labels[len(split.y) :])
+    X, y = pd.concat([X, test_X.iloc[known]]), np.append(split.y, split.test_y[known])
+    seconds, model = timed(partial(_lightgbm(split).fit, X, y), 0)
+    return seconds, [_predict(model, test_X.iloc[scored], split) for _, scored in draws]
+
+
+def gpboost_retrained(split: Split, draws: Draws) -> Adapted | None:
+    """As `lightgbm_retrained`, with a random intercept for each environment. It takes no more than two classes."""
+    import gpboost
+
+    if split.classes > 2:
+        return None
+    known, (X, test_X, categorical) = np.concatenate([known for known, _ in draws]), _coded(split)
+    codes = pd.factorize(np.append(split.environment, split.test_environment))[0]
+    codes, test_codes = np.split(codes, [len(split.y)])
+    y = np.append(split.y, split.test_y[known])
+    center, unit = (0, 1) if split.classes else (y.mean(), y.std())
+    rows = gpboost.Dataset(np.vstack([X, test_X[known]]), (y - center) / unit, categorical_feature=categorical)
+    likelihood = "bernoulli_logit" if split.classes else "gaussian"
+    effects = gpboost.GPModel(likelihood=likelihood, group_data=np.append(codes, test_codes[known]))
+    settings = {"verbose": -1, "num_threads": thread_count()}
+    seconds, model = timed(partial(gpboost.train, settings, rows, gp_model=effects, categorical_feature=categorical), 0)
+    mean = center + unit * model.predict(test_X, group_data_pred=test_codes)["response_mean"]
+    return seconds, [_as_probabilities(mean[scored], split) for _, scored in draws]
 
 
 def linear(split: Split) -> np.ndarray:

@@ -94,11 +94,13 @@ def diagnose(
     /,
     *,
     environment: str | None = None,
+    exposure: str | None = None,
+    shifts: bool = False,
     reading: Reading = _READING,
     n_jobs: Threads = None,
     json: bool = False,
 ) -> None:
-    """Tell whether a saved model covers the shift in new batches.
+    """Tell what loss to expect of a saved model in new batches, and raise an alarm where a column is at fault.
 
     Parameters
     ----------
@@ -108,13 +110,53 @@ def diagnose(
         Tables that hold the predictors, and the target if it is known.
     environment
         The batches' column, if not the one used in training.
+    exposure
+        For counts: the exposure's column, if not the one used in training.
+    shifts
+        Also tell how far each batch lies from the training data, and which γ would bound its error.
     json
         Print JSON.
     """
     from causalshift.cli.diagnose import run
 
     with _threads(n_jobs):
-        run(model, files, reading, environment=environment, json=json)
+        run(model, files, reading, environment=environment, exposure=exposure, shifts=shifts, json=json)
+
+
+@app.command
+def adapt(
+    model: Path,
+    files: list[Path],
+    /,
+    *,
+    output: Path,
+    target: str | None = None,
+    exposure: str | None = None,
+    reading: Reading = _READING,
+    n_jobs: Threads = None,
+    json: bool = False,
+) -> None:
+    """Adapt a saved model to one new environment, from its rows and as many labels as they have.
+
+    Parameters
+    ----------
+    model
+        A file saved by fit or compare.
+    files
+        Tables with the environment's rows. Leave the target empty in those that have no label.
+    output
+        Where to save the adapted model.
+    target
+        The labels' column, if not the one used in training.
+    exposure
+        For counts: the exposure's column, if not the one used in training.
+    json
+        Print JSON.
+    """
+    from causalshift.cli.adapt import run
+
+    with _threads(n_jobs):
+        run(model, files, reading, output=output, target=target, exposure=exposure, json=json)
 
 
 @app.command
@@ -158,6 +200,9 @@ def predict(
     quantiles: str | None = None,
     keep: str | None = None,
     exposure: str | None = None,
+    adapt: bool = False,
+    target: str | None = None,
+    environment: str | None = None,
     reading: Reading = _READING,
     n_jobs: Threads = None,
 ) -> None:
@@ -179,11 +224,29 @@ def predict(
         Columns to copy into the output, separated by commas.
     exposure
         For counts: the exposure's column, if not the one used in training.
+    adapt
+        First adapt the model to each environment in the files, with whatever labels its rows have.
+    target
+        With --adapt: the labels' column, if not the one used in training.
+    environment
+        With --adapt: the environments' column, if not the one used in training.
     """
     from causalshift.cli.predict import run
 
     with _threads(n_jobs):
-        run(model, files, reading, output=output, level=level, quantiles=quantiles, keep=keep, exposure=exposure)
+        run(
+            model,
+            files,
+            reading,
+            output=output,
+            level=level,
+            quantiles=quantiles,
+            keep=keep,
+            exposure=exposure,
+            adapt=adapt,
+            target=target,
+            environment=environment,
+        )
 
 
 @app.command

@@ -90,7 +90,7 @@ def run(
         write_report(result, report)
         note(f"Wrote the report to {report}.")
     if output and result.model:
-        save_model(result.model, output, saving, reading)
+        save_model(result.model, output, reading, statistics=saving.statistics)
         note(f"Saved the calibrated model to {output}.")
     if json:
         _show_json(result)
@@ -133,6 +133,7 @@ def _show_json(result: Comparison) -> None:
             "expected_error": None if expected is None else _by_row(expected),
             "coverage": None if model is None else model.coverage_.to_dict(),
             "coverage_failures": result.coverage_failures.to_dict(),
+            "label_plan": None if model is None else _by_row(model.label_plan_),
             "effects": _by_row(result.effects),
             "weights": model.weights_.to_dict() if isinstance(model, BlendModel) else None,
             "methods": _by_row(result.table),

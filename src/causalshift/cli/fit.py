@@ -62,7 +62,7 @@ def run(
     if not method.causal and not isinstance(model, CalibratedModel):
         model = _calibrated(model, data, saving.guarantee, roles.in_time)
     if saving.output:
-        save_model(model, saving.output, saving, reading)
+        save_model(model, saving.output, reading, statistics=saving.statistics)
         note(f"Saved the model to {saving.output}.")
     if json:
         show_json(summary_as_json(model))

@@ -10,12 +10,16 @@ from causalshift.base.arrays import Integers, Mask
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.names import split
+from causalshift.cli.adapt import SiteTable, environments_of
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
-from causalshift.cli.predictions import ClassColumns, NumberColumns, prediction_columns
+from causalshift.cli.predictions import ClassColumns, NumberColumns, Part, prediction_columns
 from causalshift.cli.printing import note
 from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
 from causalshift.core.inputs import to_matrix
+from causalshift.core.matrix import Matrix
+from causalshift.core.protocols import Model
+from causalshift.robustness.adaptation.adapted import Adapted
 from causalshift.robustness.diagnosis.far_values import FAR, far_values
 from causalshift.tables.output import write_table
 from causalshift.tables.selection import KEPT, Selection
@@ -34,8 +38,13 @@ def run(
     quantiles: str | None,
     keep: str | None,
     exposure: str | None,
+    adapt: bool,
+    target: str | None,
+    environment: str | None,
 ) -> None:
     """Write the predictions of the model saved at `path`, a batch of rows at a time."""
+    if not adapt and (target or environment):
+        raise InputError("--target and --environment apply to predict only with --adapt. Add it, or remove them.")
     model, kept = open_model(path), list(dict.fromkeys(split(keep)))
     try:
         levels = list(dict.fromkeys(map(float, split(quantiles))))
@@ -47,13 +56,18 @@ def run(
     reading = as_in_training(reading, path, files)
     exposed_by = exposure_column(model, exposure)
     optional = [exposed_by] if exposed_by and not exposure else []
-    selection = with_exposure(Selection(verbatim=kept, labelled=False, optional=optional), exposed_by)
+    selection = with_exposure(
+        Selection(verbatim=kept, environment=environment, labelled=False, optional=optional), exposed_by
+    )
     table = model_table(model, files, reading, selection, in_place=True)
     check_output(output, [path, *table.paths])
     if model.columns_.exposure is not None and not (exposed_by and exposed_by in table):
         lacking = f"the column {exposed_by!r}" if exposed_by else "an exposure"
         note(f"Without {lacking}, the predictions are per unit of exposure. --exposure names another column.")
     outputs = Outputs(columns, kept, exposed_by, check_values=not reading.trust_values)
+    if adapt:
+        sites = SiteTable.of(model, files, reading, target=target, exposure=exposure, environment=environment)
+        outputs.adapted, outputs.environment = sites.by_environment(), table.environment
     try:
         write_table(output, map(outputs.of_batch, table))
     except FirstFarValue:  # the column of marks is written only where there is something to mark
@@ -83,6 +97,8 @@ class Outputs:
     kept: list[str]
     exposure: str | None
     check_values: bool
+    adapted: dict[str, Adapted] = field(default_factory=dict)  # by environment; other rows get the general model
+    environment: str | None = None
     marking: bool = False
     marked_rows: int = 0
     marked_columns: dict[str, None] = field(default_factory=dict)
@@ -97,9 +113,25 @@ class Outputs:
         far = far_values(model, X) if X is not None and self.check_values else {}
         if far and not self.marking:
             raise FirstFarValue
-        results = self.columns.of(X, given(model, usable, self.exposure), rows, len(frame))
+        results = self.columns.of([] if X is None else self._parts(X, usable, rows), len(frame))
         output = pa.table([*(frame[KEPT + name] for name in self.kept), *results], [*self.kept, *self.columns.names])
         return output.append_column(MARKS, self._marks(far, rows, len(frame))) if self.marking else output
+
+    def _parts(self, X: Matrix, frame: pa.Table, rows: Integers) -> list[Part]:
+        """The rows of X and `frame`, which stand at `rows` in the output, by the model that predicts them."""
+        model = self.columns.model
+        if not self.adapted:
+            return [Part(model, X, given(model, frame, self.exposure), rows)]
+        groups: list[tuple[Model, Integers]] = []
+        left = np.ones(len(frame), bool)
+        for label, own in environments_of(frame, self.environment).items():
+            groups.append((self.adapted[label], own))
+            left[own] = False
+        if left.any():
+            groups.append((model, np.flatnonzero(left)))
+        return [
+            Part(each, X.subset(own), given(model, frame.take(own), self.exposure), rows[own]) for each, own in groups
+        ]
 
     def _marks(self, far: dict[str, Mask], rows: Integers, count: int) -> pa.Array:
         marks = np.full(count, None, object)

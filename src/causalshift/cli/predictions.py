@@ -1,7 +1,7 @@
 """The columns that `predict` writes for each kind of outcome."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,15 @@ from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.calibration.base import CalibratedModel
 
 _NOT_CALIBRATED = "it was not calibrated, which takes 3 environments besides the reference. Fit with more"
+
+
+class Part(NamedTuple):
+    """Rows that one model predicts."""
+
+    model: Model
+    X: Matrix
+    others: dict[str, Any]  # such as the exposure
+    rows: Integers  # their places in the output
 
 
 @dataclass(frozen=True)
@@ -32,21 +41,20 @@ class NumberColumns:
         kinds += [f"q{q}" for q in self.quantiles]
         return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
 
-    def of(self, X: Matrix | None, others: dict[str, Any], rows: Integers, count: int) -> list[Any]:
-        """Columns of `count` rows, of which `rows` are those of X. The others hold NaN."""
+    def of(self, parts: list[Part], count: int) -> list[Any]:
+        """Columns of `count` rows. Those that are in no part hold NaN."""
         results = np.full((len(self.names), count), np.nan)
-        if X is None:
-            return list(results)
-        if self.level is None and not self.quantiles:
-            parts = [self.model.predict(X, **others)]
-        else:
-            assert isinstance(self.model, Probabilistic)
-            distribution = self.model.predict_distribution(X, **others)
-            parts = [distribution.mean]
-            parts += [] if self.level is None else [distribution.interval(self.level)]
-            parts += [distribution.quantiles(self.quantiles)] if self.quantiles else []
-        shape = (X.length, self.model.columns_.responses.width, -1)
-        results[:, rows] = np.concatenate([part.reshape(shape) for part in parts], axis=2).reshape(X.length, -1).T
+        for model, X, others, rows in parts:
+            if self.level is None and not self.quantiles:
+                found = [model.predict(X, **others)]
+            else:
+                assert isinstance(model, Probabilistic)
+                distribution = model.predict_distribution(X, **others)
+                found = [distribution.mean]
+                found += [] if self.level is None else [distribution.interval(self.level)]
+                found += [distribution.quantiles(self.quantiles)] if self.quantiles else []
+            shape = (X.length, model.columns_.responses.width, -1)
+            results[:, rows] = np.concatenate([each.reshape(shape) for each in found], axis=2).reshape(X.length, -1).T
         return list(results)
 
 
@@ -63,16 +71,16 @@ class ClassColumns:
         names = ["prediction", *(f"probability_{each}" for each in self.model.columns_.responses.classes)]
         return names if self.level is None else [*names, "set"]
 
-    def of(self, X: Matrix | None, others: dict[str, Any], rows: Integers, count: int) -> list[Any]:
-        """Columns of `count` rows, of which `rows` are those of X. The others hold NaN, and no class."""
+    def of(self, parts: list[Part], count: int) -> list[Any]:
+        """Columns of `count` rows. Those that are in no part hold NaN, and no class."""
         classes = self.model.columns_.responses.classes
         texts = np.array(list(map(str, classes)), object)
         probabilities, sets = np.full((count, len(classes)), np.nan), np.full(count, None, object)
-        if X is not None:
-            probabilities[rows] = self.model.predict_mean(X)
+        for model, X, _, rows in parts:
+            probabilities[rows] = model.predict_mean(X)
             if self.level is not None:
-                assert isinstance(self.model, CalibratedModel)
-                members = self.model.sets_of(probabilities[rows], self.level)
+                assert isinstance(model, CalibratedModel)
+                members = model.sets_of(probabilities[rows], self.level)
                 distinct, codes = np.unique(members, axis=0, return_inverse=True)
                 sets[rows] = np.array([" | ".join(texts[each]) for each in distinct], object)[codes.ravel()]
         best = pa.array(probabilities.argmax(axis=1), mask=np.isnan(probabilities[:, 0]))

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from causalshift.robustness.display import Result
+from causalshift.robustness.display import Result, Section
 
 _MOST_ROWS = 60
 
@@ -72,7 +72,12 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
 def show_result(result: Result) -> None:
     """Print a verdict and its tables."""
     say(textwrap.fill(result.verdict, 100))
-    for title, table, caption in result.sections():
+    show_sections(result.sections())
+
+
+def show_sections(sections: list[Section]) -> None:
+    """Print tables with their titles and captions."""
+    for title, table, caption in sections:
         say(f"\n{title}\n")
         show_table(table, digits=4)
         say(f"\n{textwrap.fill(caption, 100)}")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.notes import report_reading
-from causalshift.cli.options import Reading, Roles, Saving
+from causalshift.cli.options import Reading, Roles
 from causalshift.cli.target import Target
 from causalshift.core.protocols import Model
 from causalshift.core.schema import Schema
@@ -85,10 +85,10 @@ def response(frame: pa.Table, names: Sequence[str]) -> Any:
     return column(frame, names[0]) if len(names) == 1 else frame.select(names)
 
 
-def save_model(model: Model, path: Path, saving: Saving, reading: Reading) -> None:
+def save_model(model: Model, path: Path, reading: Reading, *, statistics: bool = False) -> None:
     """Save a model with those reading options that change what a later file's values mean."""
     options = {name: value for name, value in (("layer", reading.layer), ("missing", reading.missing)) if value}
-    write_file(model, path, statistics=saving.statistics, reading=options)
+    write_file(model, path, statistics=statistics, reading=options)
 
 
 def as_in_training(reading: Reading, path: Path, files: Sequence[Path]) -> Reading:

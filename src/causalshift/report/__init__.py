@@ -4,6 +4,7 @@ from causalshift.report.model_plots import (
     plot_coverage_by_prediction,
     plot_effects,
     plot_importance,
+    plot_label_plan,
     plot_predictions,
     plot_weights,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "plot_effects",
     "plot_errors",
     "plot_importance",
+    "plot_label_plan",
     "plot_path",
     "plot_predictions",
     "plot_weights",

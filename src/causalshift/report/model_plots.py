@@ -181,6 +181,38 @@ def plot_weights(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     return _share_bars(open_axes(ax), weights, [BLUE] * len(weights), "weight in the blend")
 
 
+def plot_label_plan(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot the loss to expect in a new environment once the model is adapted with 0, 10, 50 and 200 labels.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    if comparison.model is None:
+        raise InputError(_NO_MODEL)
+    ax, plan = open_axes(ax), comparison.model.label_plan_
+    losses, unadapted = plan["expected loss"], plan["expected loss"].iloc[0] / (1 + plan["change"].iloc[0])
+    ax.axhline(unadapted, color=GREY, linestyle=":", label="without adapting")
+    ax.plot(losses.to_numpy(), color=BLUE, marker="o", label="adapted")
+    for place, (loss, change) in enumerate(zip(losses, plan["change"], strict=True)):
+        if np.isnan(loss):
+            ax.annotate("too few\nrows to try", (place, unadapted / 2), ha="center", color=GREY, fontsize="small")
+        else:
+            text = f"−{-change:.0%}" if change <= -0.005 else "no gain"
+            ax.annotate(text, (place, loss), (0, -16), textcoords="offset points", ha="center", color=BLUE)
+    ax.set_xticks(range(len(plan)), list(map(str, plan.index)))
+    ax.set(xlabel="labelled rows in the new environment", ylabel=comparison.loss_name)
+    ax.set(xlim=(-0.4, len(plan) - 0.6), ylim=(0, 1.25 * unadapted or 1))
+    ax.legend(frameon=False, ncols=2, loc="upper right", fontsize="small")
+    return ax
+
+
 def _leading_effects(comparison: Comparison) -> pd.DataFrame:
     if comparison.effects.empty:
         raise InputError("This comparison recommends no model that uses the predictors, so they have no effects.")

@@ -149,7 +149,9 @@ def _add_kinds(layout: Layout, parts: Sequence[Part], dialect: Dialect) -> None:
             kinds[name] = infer_kind(name, cells[name], len(inferred), dialect.missing_in(name))
         else:
             kinds[name] = "number"
-    kinds.update(dict.fromkeys(selection.gaps, "number or missing"))
+    for name in selection.gaps:
+        if name in kinds:
+            kinds[name] = "label or missing" if name in selection.classes else "number or missing"
     kinds.update({KEPT + name: "verbatim" for name in selection.verbatim})
 
     with_gap_words = list(selection.classes)

@@ -27,7 +27,7 @@ class Selection:
     environment_parts: list[str] | None = None  # those several, once the header has shown that they are
     categorical: Sequence[str] = ()  # features that are labels whatever they look like
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
-    gaps: Sequence[str] = ()  # number columns that keep their missing values, as NaN
+    gaps: Sequence[str] = ()  # numbers and classes that keep their missing values
     labelled: bool = True  # False lets a row lack its environment, which then only serves to count dropped rows
     weights: Sequence[str] = ()  # of the numbers, weights and exposures, which may take any value in any environment
     screening: Literal["training", "test", None] = None  # how the numbers are searched for non-measurements

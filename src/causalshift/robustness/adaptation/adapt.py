@@ -46,7 +46,7 @@ def adapt(model: CalibratedModel, X: Any, y: Any = None, *, exposure: Any = None
     >>> print(local.changes_)
     >>> local.predict_interval(X_site)
     """
-    general = _general(model)
+    general = general_model(model)
     adaptability = general.required_experience().adaptability
     check_indexes(X=X, y=y, exposure=exposure)
     forecast = general.forecast(X, exposure)
@@ -68,7 +68,8 @@ def adapt(model: CalibratedModel, X: Any, y: Any = None, *, exposure: Any = None
     return Adapted.of(general, change, calibration, narrowing)
 
 
-def _general(model: object) -> CalibratedModel:
+def general_model(model: object) -> CalibratedModel:
+    """The model that adapting starts from. One that cannot be adapted is refused."""
     if not isinstance(model, CalibratedModel):
         raise InputError(
             f"adapt needs a model that was checked on held-out environments, and {type(model).__name__} was not. "

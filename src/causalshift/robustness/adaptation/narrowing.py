@@ -32,13 +32,10 @@ def recalibrated(
         y = spread_over_unit(labels.y) if calibration.whole else labels.y
         sizes = np.abs(labels.y - labels.left_out) / labels.forecast.scale / np.where(usual_error > 0, usual_error, 1)
         own = sizes.mean(axis=0)
-        if (
-            unchanged
-            and (np.abs(own - 1) * np.sqrt(count) < _CLEARLY_OTHER * np.maximum(sizes.std(axis=0), 0.75)).all()
-        ):
+        if unchanged and (np.abs(own - 1) * np.sqrt(count) < _CLEARLY_OTHER * np.maximum(sizes.std(axis=0), 1)).all():
             return calibration, factors
-        # The mean of squares, since too narrow an interval loses more coverage than too wide a one gains.
         factors = np.sqrt((_ROWS_FOR_SIZE * factors**2 + count * own**2) / (_ROWS_FOR_SIZE + count))
+        factors *= 1 + 0.8 / (_ROWS_FOR_SIZE + count)  # as in Student's t, an estimated scale takes a wider interval
         scores = np.abs(calibration.pieces(labels.left_out, labels.forecast.scale * factors).standardised(y))
     conformity = calibration.conformity
     pairs = zip(conformity.radii.T, scores.T, strict=True)

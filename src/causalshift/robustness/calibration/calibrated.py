@@ -332,8 +332,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
 
 
 def unwrapped(model: Predictor) -> Predictor:
-    """The fitted model inside `Calibrated` and `Imputed`, or the model itself."""
-    while isinstance(model, Calibrated | Imputed):
+    """The fitted model inside `Calibrated`, `Adapted` and `Imputed`, or the model itself."""
+    while isinstance(model, CalibratedWrapper | Imputed):
         model = model.estimator_
     return model
 

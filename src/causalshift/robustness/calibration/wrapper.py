@@ -1,5 +1,6 @@
 """A calibrated model around another, which is a regressor or a classifier as that one is."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ def _predicts_classes(model: CalibratedModel) -> bool:
 
 class CalibratedWrapper(Probabilistic, CalibratedModel[R]):
     """A subclass gives `predict_mean` and `predict_distribution`, and the rest follows for any outcome."""
+
+    @property
+    @abstractmethod
+    def estimator_(self) -> Any:
+        """The wrapped model."""
 
     @property
     def classes_(self) -> np.ndarray:

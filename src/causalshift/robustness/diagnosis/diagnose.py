@@ -21,7 +21,6 @@ from causalshift.linear.grouping import compact_moments
 from causalshift.linear.profile import ShiftProfile
 from causalshift.linear.protocols import Diagnosable
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.robustness.adaptation.adapted import Adapted
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import unwrapped
 from causalshift.robustness.diagnosis.harm import Checkup
@@ -61,14 +60,13 @@ def diagnose(
     --------
     >>> diagnose(model, X_new).batches[["expected loss", "alarm", "reason"]]
     """
-    general = model.estimator_ if isinstance(model, Adapted) else model
     if not (isinstance(model, CalibratedModel) and model.has_experience()):
-        fitted, profile = _model_and_profile(general)
+        fitted, profile = _model_and_profile(model)
         data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight)
         return diagnose_dataset(fitted, profile, data, with_response=y is not None)
 
     data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
-    inner, labelled = unwrapped(general), y is not None and (exposure is not None or model.columns_.exposure is None)
+    inner, labelled = unwrapped(model), y is not None and (exposure is not None or model.columns_.exposure is None)
     harm = Checkup(model, data, data.X if isinstance(inner, Estimator) else X, labelled).table()
     harm.insert(0, "n", data.environments.counts)
     if isinstance(inner, Estimator) and isinstance(inner, Diagnosable) and inner.training_statistics().profile:
@@ -84,7 +82,7 @@ def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
     """The checked rows. Without y, they have zeros in its place."""
     check_indexes(X=X, **given)
     columns, outcome = model.columns_, model.outcome_
-    foreign = not isinstance(unwrapped(model.estimator_ if isinstance(model, Adapted) else model), Estimator)
+    foreign = not isinstance(unwrapped(model), Estimator)
     gaps = foreign or model.takes_gaps()
     if not columns.features.names:  # another library's model, of an X that only it can read
         X, columns = np.zeros((np.shape(X)[0], 1)), replace(columns, features=Schema.numbered("x", 1))

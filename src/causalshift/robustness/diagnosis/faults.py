@@ -8,7 +8,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Mask
 from causalshift.robustness.diagnosis.norms import LEVEL, MISSING, RELATIVE_LEVEL, SPREAD, TIED, Norms
 
-_ODD = 3.5  # standard deviations
+_ODD = 3.2  # standard deviations
 _MATTERS = 0.15  # the share of the batch's expected loss that a fault must put at stake
 _MOST_TRIED = 12
 _MOST_RELATIONS = 3

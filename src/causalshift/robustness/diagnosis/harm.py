@@ -13,6 +13,7 @@ from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.outcomes.classes import CLASSES
 from causalshift.probabilistic.model import Probabilistic
+from causalshift.robustness.adaptation.adapt import general_model
 from causalshift.robustness.adaptation.adapted import Adapted
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.drift import moved, offset_between
@@ -127,7 +128,7 @@ class Checkup:
 
     @cached_property
     def _general(self) -> CalibratedModel:
-        return self.model.estimator_ if isinstance(self.model, Adapted) else self.model
+        return general_model(self.model)
 
     @cached_property
     def _forecast(self) -> Forecast:

@@ -2,7 +2,7 @@
 
 Each row has a loss that the model expects of itself: the square of its error's scale, or the entropy of its
 probabilities. Over the held-out environments, the log of the actual mean loss is regressed on the log of that mean, and
-on how far the batch's predictions lie from the usual ones.
+on how far above the usual ones, and how far to either side, the batch's predictions lie.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.forecast import Forecast
 
 LEVEL = 0.9
-_PRIOR_SLOPES, _PRIOR_DEVIATIONS = np.array([1, 0.05]), np.array([0.3, 0.3])
+_PRIOR_SLOPES, _PRIOR_DEVIATIONS = np.array([1, 0, 0.05]), np.full(3, 0.3)
 _PRIOR_SPREAD = 0.2  # of the log loss between environments, with the weight of one environment
 _TINY = 1e-300
 
@@ -33,7 +33,7 @@ class Outlook:
     center: Floats  # (s,) of the raw scores
     deviation: Floats  # (s,)
     intercept: float
-    slopes: Floats  # (2,)
+    slopes: Floats  # (3,)
     spread: float
     row_variance: float
     environments: int
@@ -114,7 +114,7 @@ def _spread(errors: Floats, sampling: Floats) -> float:
 def _signs(
     outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None, center: Floats, deviation: Floats
 ) -> Floats:
-    """For each batch (m, 2), the log of the loss that the model expects of itself, and how odd its predictions are."""
+    """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""
     if outcome == CLASSES:
         own = entr(forecast.mean).sum(axis=1)
     elif outcome == COUNTS:  # about the mean deviance of a Poisson count, which is 1 unless the mean is small
@@ -123,5 +123,6 @@ def _signs(
     else:
         own = (forecast.scale**2).mean(axis=1)
     standardised = ((outcome.link(forecast.rate) - center) / deviation).clip(-1e6, 1e6)
-    offsets = np.mean([means_by_code(codes, each, weights) ** 2 for each in standardised.T], axis=0)
-    return np.column_stack([np.log(np.maximum(means_by_code(codes, own, weights), _TINY)), np.log1p(offsets)])
+    offsets = np.column_stack([means_by_code(codes, each, weights) for each in standardised.T])
+    logs = np.log(np.maximum(means_by_code(codes, own, weights), _TINY))
+    return np.column_stack([logs, offsets.mean(axis=1).clip(-2, 2), np.log1p((offsets**2).mean(axis=1))])

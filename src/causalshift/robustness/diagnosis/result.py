@@ -137,7 +137,9 @@ class Diagnosis(Result):
             )
         sections = [Section("Batches, by concern", table, caption)]
         if (alarms := self._by_concern.query("alarm")).shape[0] > 1:
-            sections.append(Section("Alarms", alarms[["reason"]], '"advice" in the batches\' table says what to do.'))
+            sections.append(
+                Section("Alarms", alarms[["reason"]], 'What to do about each is in "advice", in `batches` and in JSON.')
+            )
         return sections
 
     def shift_sections(self) -> list[Section]:
