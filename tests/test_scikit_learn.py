@@ -67,7 +67,9 @@ SETTINGS = {
     "imputed": {"estimator": AnchorRegression(1, alpha=1e-3)},
     "calibrated": {"estimator": AnchorRegression(1, alpha=1e-3)},
 }
-ESTIMATORS = [self_labelling(method)(**SETTINGS.get(name, {})) for name, method in METHODS.items()]
+ESTIMATORS = [
+    self_labelling(method)(**SETTINGS.get(name, {})) for name, method in METHODS.items() if name != "adapted"
+]  # which has no fit of its own
 WEIGHTS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
 

@@ -90,7 +90,9 @@ def test_command_line_from_compare_to_diagnose(cli, frame, tmp_path):
     assert printed["methods"]["least squares"]["test_mean"] > printed["methods"]["least squares"]["mean"]
     cli("predict", model, train, "--output", out, "--level", 0.9)
     assert_allclose(pd.read_csv(out)[["lower", "upper"]], load(model).predict_interval(frame))
-    assert "covered: 0 of 6" in cli("diagnose", model, test)
+    assert "Alarms in 6 of the 6" in " ".join(cli("diagnose", model, test).split())
+    assert "covered: 0 of 6" in " ".join(cli("diagnose", model, test, "--shifts").split())
+    assert list(printed["label_plan"]) == ["0", "10", "50", "200"]
     assert "both a training and a test file" in cli("compare", train, *roles, "--test", train, status=2)
 
 

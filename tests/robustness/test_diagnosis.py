@@ -106,10 +106,10 @@ def test_a_fill_value_is_traced_to_its_column(fill, training):
 
 
 def test_models_that_cannot_be_diagnosed_get_their_own_reason(sample):
-    X, y, e = sample
+    X, y, _ = sample
     div = load(Path(__file__).parents[1] / "saved_models" / "1" / "DIV.model")
     wide = DRIG(1, alpha=1).fit(np.tile(X[:8], 3), y[:8], environment=np.arange(8) % 2)
-    reasons = {"Ridge is not one": Calibrated(Ridge()).fit(X, y, environment=e), "interventions": div, "columns": wide}
+    reasons = {"Ridge is not one": Ridge().fit(X, y), "interventions": div, "columns": wide}
     for reason, model in reasons.items():
         with pytest.raises(InputError, match=reason) as caught:
             diagnose(model, X)

@@ -102,11 +102,15 @@ def test_an_environment_of_one_row_is_not_in_the_file(model, tmp_path):
     assert np.linalg.matrix_rank(arrays["model.statistics.profile.between"], 1e-9) == 1  # the two large sites
 
 
-def test_a_wide_fit_stores_no_matrix(tmp_path):
+def test_a_wide_fit_stores_no_rows(tmp_path):
     X = np.random.default_rng(0).normal(size=(40, 300))
     model = cs.Calibrated(cs.AnchorRegression(2, alpha=1)).fit(X, X[:, 0], environment=np.arange(40) % 4)
     cs.save(model, tmp_path / "m")
-    assert all(array.ndim == 1 or min(array.shape) <= 2 for array in load_file(tmp_path / "m").values())
+    arrays = load_file(tmp_path / "m")
+    assert not any(array.ndim > 1 and len(X) in array.shape for array in arrays.values())
+    assert not np.isin(
+        X, np.concatenate([each.ravel() for name, each in arrays.items() if "quantiles" not in name])
+    ).any()
     assert_allclose(cs.load(tmp_path / "m").predict_interval(X), model.predict_interval(X))
 
 

@@ -67,7 +67,13 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
     @classmethod
     def of(cls, general: CalibratedModel, change: Change, calibration: Calibration, narrowing: Floats) -> "Adapted":
         """Return the `general` model with a `change` to its scores, and with its errors' scale times `narrowing`."""
-        return cls()._with(AdaptedFit(general.columns_, general.environments_, general, change, calibration, narrowing))
+        return cls()._holding(
+            AdaptedFit(general.columns_, general.environments_, general, change, calibration, narrowing)
+        )
+
+    def _holding(self, record: AdaptedFit) -> "Adapted":
+        self._record = record
+        return self
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         """Refuse X and y: `adapt` makes this model, from a general one."""

@@ -63,7 +63,8 @@ def diagnose(
     if not (isinstance(model, CalibratedModel) and model.has_experience()):
         fitted, profile = _model_and_profile(model)
         data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight)
-        return diagnose_dataset(fitted, profile, data, with_response=y is not None)
+        found = diagnose_dataset(fitted, profile, data, with_response=y is not None)
+        return replace(found, batches=found.batches.join(_by_distance(found.batches)))
 
     data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
     inner, labelled = unwrapped(model), y is not None and (exposure is not None or model.columns_.exposure is None)
@@ -76,6 +77,13 @@ def diagnose(
         nothing = pd.DataFrame()
         found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labelled)
     return replace(found, batches=harm, loss_name=model.outcome_.loss_name)
+
+
+def _by_distance(batches: pd.DataFrame) -> pd.DataFrame:
+    """What stands in for the expected loss and the alarm, where a model was not checked on held-out environments."""
+    reasons = "The batch lies unusually far from the training data, along " + batches["along"] + "."
+    unusual = batches["unusual"]
+    return pd.DataFrame({"expected loss": np.nan, "alarm": unusual, "reason": reasons.where(unusual, "")})
 
 
 def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:

@@ -12,7 +12,7 @@ from causalshift.robustness.display import Result, Section
 UNUSUAL = 0.95  # the share of training environments that an unusual batch lies beyond
 _UNCOVERED = ("uncovered share", "uncovered direction")
 _UNSEEN = "No check of unlabelled rows can see a shift in y alone."
-_CALIBRATE = "For the loss to expect, and for alarms, fit the model inside Calibrated."
+_CALIBRATE = "For the loss to expect, fit the model inside Calibrated."
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +39,7 @@ class Diagnosis(Result):
         Whether the model was fitted with an exposure, in which case y is never compared.
     loss_name : str or None
         The measure of the expected loss, in words. None for a model that was not checked on held-out environments,
-        whose `batches` have no expected loss and no alarm.
+        whose expected loss is NaN, and whose alarm only says that a batch lies far out.
     """
 
     gamma: float | None
