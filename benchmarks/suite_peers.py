@@ -143,7 +143,8 @@ def gpboost_retrained(split: Split, draws: Draws) -> Adapted | None:
     rows = gpboost.Dataset(np.vstack([X, test_X[known]]), (y - center) / unit, categorical_feature=categorical)
     likelihood = "bernoulli_logit" if split.classes else "gaussian"
     effects = gpboost.GPModel(likelihood=likelihood, group_data=np.append(codes, test_codes[known]))
-    settings = {"verbose": -1, "num_threads": thread_count()}
+    # Its default step diverges on some tables.
+    settings = {"verbose": -1, "num_threads": thread_count(), "line_search_step_length": True}
     seconds, model = timed(partial(gpboost.train, settings, rows, gp_model=effects, categorical_feature=categorical), 0)
     mean = center + unit * model.predict(test_X, group_data_pred=test_codes)["response_mean"]
     return seconds, [_as_probabilities(mean[scored], split) for _, scored in draws]

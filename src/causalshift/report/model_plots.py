@@ -205,10 +205,10 @@ def plot_label_plan(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
             ax.annotate("too few\nrows to try", (place, unadapted / 2), ha="center", color=GREY, fontsize="small")
         else:
             text = f"−{-change:.0%}" if change <= -0.005 else "no gain"
-            ax.annotate(text, (place, loss), (0, -16), textcoords="offset points", ha="center", color=BLUE)
+            ax.annotate(text, (place, loss), (-3, -14), textcoords="offset points", ha="right", color=BLUE)
     ax.set_xticks(range(len(plan)), list(map(str, plan.index)))
     ax.set(xlabel="labelled rows in the new environment", ylabel=comparison.loss_name)
-    ax.set(xlim=(-0.4, len(plan) - 0.6), ylim=(0, 1.25 * unadapted or 1))
+    ax.set(xlim=(-0.7, len(plan) - 0.6), ylim=(0, 1.25 * unadapted or 1))
     ax.legend(frameon=False, ncols=2, loc="upper right", fontsize="small")
     return ax
 

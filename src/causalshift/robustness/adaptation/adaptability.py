@@ -96,5 +96,5 @@ def _first_responses(site: Site, y: Floats) -> tuple[Site, Floats]:
     """Responses are adapted one by one, so a few can stand for many."""
     if site.outcome != CONTINUOUS:
         return site, y
-    names = ("scores", "relative_scores", "amplitude", "flatness", "precision")
+    names = ("scores", "relative_scores", "amplitude", "flatness", "precision", "surprise")
     return replace(site, **{name: getattr(site, name)[:, :_RESPONSES_TRIED] for name in names}), y[:, :_RESPONSES_TRIED]

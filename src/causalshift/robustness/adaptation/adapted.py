@@ -104,11 +104,6 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         return float(1 - self._fitted.change.loss_ratio)
 
     @property
-    def loss_ratio_(self) -> float:
-        """The loss to expect, as a share of the general model's; 1 where that is not known."""
-        return float(np.nan_to_num(self._fitted.change.loss_ratio, nan=1))
-
-    @property
     def changes_(self) -> str:
         """What was changed and why, and the gain to expect."""
         sentences, narrowing = list(self._fitted.change.sentences), float(self._fitted.narrowing.mean())

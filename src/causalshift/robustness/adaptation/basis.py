@@ -20,6 +20,7 @@ from causalshift.trees.forest import Forest
 from causalshift.trees.problem import TreeProblem, TreeSettings
 
 _TREES = TreeSettings(0.15, leaves=12, least_rows=10, feature_fraction=0.6, random_thresholds=True, rounds=24)
+_POWER = 2 / 3  # of the errors' scale, that departures follow; an environment's level does not follow it at all
 _TREE_ROWS = 4_000
 _MOST_NUMBERS, _MOST_LEVELS, _MOST_SCORES = 30, 60, 6
 _KNOTS = np.linspace(0, 1, 6)  # ranks at which a curve may bend
@@ -63,12 +64,10 @@ class Basis:
 
     def site(self, forecast: Forecast) -> Site:
         """Some rows in this basis."""
-        amplitude, precision = np.ones((2, len(forecast), len(self.unit)))
-        if self.outcome == CONTINUOUS:  # half way between departures that follow the errors' size and ones that do not
-            amplitude = self.unit * np.sqrt(forecast.scale / self.typical_scale)
+        amplitude, precision = np.ones((len(forecast), len(self.unit))), self.surprise(forecast)
+        if self.outcome == CONTINUOUS:
+            amplitude = self.unit * (forecast.scale / self.typical_scale) ** _POWER
             precision = amplitude**-2
-        elif self.outcome == COUNTS:
-            precision = self.typical_scale**2 / forecast.dispersion
         shared = self._raw_terms(forecast)
         shared -= self.center
         shared *= self.factors
@@ -80,8 +79,17 @@ class Basis:
             amplitude=amplitude,
             flatness=self.unit / amplitude,
             precision=precision,
+            surprise=self.surprise(forecast),
             shared=shared,
         )
+
+    def surprise(self, forecast: Forecast) -> Floats:
+        """What turns each row's loss, for each raw score (n, s), into a squared number of its standard deviations."""
+        if self.outcome == CONTINUOUS:
+            return (self.typical_scale / forecast.scale / self.unit) ** 2
+        if self.outcome == COUNTS:
+            return self.typical_scale**2 / forecast.dispersion
+        return np.ones((len(forecast), len(self.unit)))
 
     def _raw_terms(self, forecast: Forecast) -> Floats:
         values = self.predictors.values(forecast.X)
@@ -134,7 +142,9 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
     pivot = origin
     if outcome == CONTINUOUS:
         pivot = np.where(floor == 0, 0, origin)
-        unit = _positive(np.sqrt(np.mean((y - forecast.mean) ** 2 * typical_scale / forecast.scale, axis=0)))
+        unit = _positive(
+            np.sqrt(np.mean((y - forecast.mean) ** 2 * (typical_scale / forecast.scale) ** (2 * _POWER), axis=0))
+        )
     elif outcome == COUNTS:
         typical_scale = np.sqrt(np.median(forecast.dispersion, axis=0))
 

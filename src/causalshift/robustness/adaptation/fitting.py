@@ -7,7 +7,9 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import counted
 from causalshift.base.threads import blocks
+from causalshift.core.protocols import Outcome
 from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.adaptation.adaptability import Adaptability
 from causalshift.robustness.adaptation.context import FEWEST_ENVIRONMENTS, FEWEST_ROWS
 from causalshift.robustness.adaptation.own_trees import FEWEST_FOR_TREES, grow_own_trees
@@ -18,7 +20,7 @@ from causalshift.trees.forest import Forest
 
 BLOCK_ROWS = 10_000  # that are expanded into the basis at once, and that the coefficients are fitted to
 _CLEAR = 2.5  # standard errors
-_FEWEST_FOR_PROOF = 5
+_FEWEST_FOR_PROOF, _LEAST_PROOF = 5, 8  # labels, and twice their log likelihood ratio
 _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they were probably picked
 
 
@@ -98,7 +100,8 @@ def with_labels(
     mean_before, mean_after = (np.maximum(outcome.inverse_link(each), floor) for each in (before, scores))
     losses_before, losses_after = outcome.loss(y, mean_before), outcome.loss(y, mean_after)
     loss_ratio, error_ratio = adaptability.rehearsal.at(len(y))
-    if _clearly_positive(losses_before - losses_after):
+    surprise = basis.surprise(forecast) / adaptability.prior.noise
+    if _clearly_positive(_deviances(outcome, y, mean_before, surprise) - _deviances(outcome, y, mean_after, surprise)):
         measured = change.loss_ratio * losses_after.sum() / losses_before.sum()
         # Many labels, or a surprise, tell more about this environment than the training ones do.
         loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or not loss_ratio < 1 else loss_ratio
@@ -125,8 +128,18 @@ def _moved(site: Site, coef: Floats | None) -> Site:
     return site if coef is None else replace(site, scores=site.scores + site.departures(coef))
 
 
+def _deviances(outcome: Outcome, y: Floats, mean: Floats, surprise: Floats) -> Floats:
+    """Minus twice each row's log likelihood (n,), up to a constant."""
+    if outcome == CONTINUOUS:
+        return ((y - mean) ** 2 * surprise).sum(axis=1)
+    return outcome.loss(y, mean) * (2 if outcome == CLASSES else surprise[:, 0])
+
+
 def _clearly_positive(gains: Floats) -> bool:
-    return len(gains) >= _FEWEST_FOR_PROOF and bool(gains.mean() > _CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)))
+    """Steady gains are no proof if they are small, since a few labels often lack the rare large values."""
+    if len(gains) < _FEWEST_FOR_PROOF or gains.sum() < _LEAST_PROOF:
+        return False
+    return bool(gains.mean() > _CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _shuffled(count: int) -> Integers:

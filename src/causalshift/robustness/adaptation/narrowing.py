@@ -35,7 +35,7 @@ def recalibrated(
         if unchanged and (np.abs(own - 1) * np.sqrt(count) < _CLEARLY_OTHER * np.maximum(sizes.std(axis=0), 1)).all():
             return calibration, factors
         factors = np.sqrt((_ROWS_FOR_SIZE * factors**2 + count * own**2) / (_ROWS_FOR_SIZE + count))
-        factors *= 1 + 0.8 / (_ROWS_FOR_SIZE + count)  # as in Student's t, an estimated scale takes a wider interval
+        factors *= 1 + 0.5 / (_ROWS_FOR_SIZE + count)  # as in Student's t, an estimated scale takes a wider interval
         scores = np.abs(calibration.pieces(labels.left_out, labels.forecast.scale * factors).standardised(y))
     conformity = calibration.conformity
     pairs = zip(conformity.radii.T, scores.T, strict=True)

@@ -128,9 +128,9 @@ def _trust(site: Site, y: Floats, prior: Prior) -> Floats:
         return np.ones(site.scores.shape)
     mean = site.outcome.inverse_link(site.scores)
     if site.outcome == CONTINUOUS:
-        errors = (y - mean) * np.sqrt(site.precision)
+        errors = (y - mean) * np.sqrt(site.surprise)
     else:
-        errors = np.sign(y - mean) * np.sqrt(np.abs(site.outcome.loss(y, mean))[:, None] * site.precision)
+        errors = np.sign(y - mean) * np.sqrt(np.abs(site.outcome.loss(y, mean))[:, None] * site.surprise)
     if len(site) < 3:  # nothing to hold them against but the training environments
         deviations = np.abs(errors) / np.sqrt(max(prior.noise, 1))
     else:

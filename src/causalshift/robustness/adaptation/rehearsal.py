@@ -13,7 +13,8 @@ LABELS = (0, 10, 50, 200)
 _TRIALS = {10: 30, 50: 20, 200: 6}
 _FEWEST_TRIALS = 4
 _FEWEST_SCORED, _MOST_SCORED = 10, 200
-_LEAST_GAIN = 0.005
+_LEAST_ERROR_RATIO = 1e-3  # so that intervals keep a width where y can be told exactly
+_LEAST_GAIN = 0.01
 
 # For one environment: the mean loss before and after adapting, and the mean size of the errors before and after.
 Trial = tuple[float, float, float, float]
@@ -68,6 +69,8 @@ def rehearse(
             trials.append(trial(place, rows[:labels], rows[labels : labels + _MOST_SCORED]))
         results.append((*_ratios(trials, margin=0), len(set(chosen))))
     losses, errors, environments = map(np.array, zip(*results, strict=True))
+    for each in (losses, errors):  # trials are noisy, and more labels are no worse than fewer
+        each[1:] = np.minimum.accumulate(each[1:])
     return Rehearsal(losses, errors, environments)
 
 
@@ -79,4 +82,4 @@ def _ratios(trials: list[Trial], margin: float) -> tuple[float, float]:
     gains = before - after
     if gains.mean() <= max(margin * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * before.mean()):
         return 1.0, 1.0
-    return after.sum() / before.sum(), errors_after.sum() / errors_before.sum()
+    return after.sum() / before.sum(), max(errors_after.sum() / errors_before.sum(), _LEAST_ERROR_RATIO)

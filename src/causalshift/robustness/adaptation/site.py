@@ -21,6 +21,7 @@ class Site:
     amplitude: Floats
     flatness: Floats  # undoes the amplitude
     precision: Floats  # multiplies each row's loss
+    surprise: Floats  # what turns a row's loss into a squared number of its own standard deviations
     shared: Floats  # (n, D) the terms that all scores have
 
     def __len__(self) -> int:

@@ -124,7 +124,7 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
     batches.insert(5, "covered", np.isfinite(batches["gamma"]) & (batches["gamma"] <= in_force))
 
     directions = _directions(of_x, in_force)
-    several = len(data.environments.labels) > 1
+    several = 1 < len(data.environments.labels) < len(data)
     if several:
         differing = differences(compact_moments(data), len(names), data).table(names)
     else:

@@ -12,6 +12,7 @@ _ODD = 3.2  # standard deviations
 _MATTERS = 0.15  # the share of the batch's expected loss that a fault must put at stake
 _MOST_TRIED = 12
 _MOST_RELATIONS = 3
+_RELATED = 0.3  # a correlation
 _NEARLY_ALL = 0.95
 
 # The loss that a batch's predictions have in excess if some of its watched columns really had other values (n,).
@@ -47,9 +48,10 @@ def _odd_columns(norms: Norms, values: Floats) -> tuple[Mask, Floats, Floats]:
     faulty = np.zeros(values.shape[1], bool)
     found, odd = norms.oddities(values, faulty)
     faulty = np.abs(odd[:RELATIVE_LEVEL]).max(axis=0) > _ODD
-    # A faulty column makes those that it helps to explain look odd too, so they are taken out one at a time.
+    # A faulty column makes those that it helps to explain look odd too, so those are passed over.
     for _ in range(_MOST_RELATIONS):
-        relations = np.abs(norms.oddities(values, faulty)[1][RELATIVE_LEVEL:]).max(axis=0) * ~faulty
+        independent = (np.abs(norms.correlations[faulty]) < _RELATED).all(axis=0)
+        relations = np.abs(norms.oddities(values, faulty)[1][RELATIVE_LEVEL:]).max(axis=0) * independent
         if relations.max() <= _ODD:
             break
         faulty[relations.argmax()] = True

@@ -13,8 +13,6 @@ from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.outcomes.classes import CLASSES
 from causalshift.probabilistic.model import Probabilistic
-from causalshift.robustness.adaptation.adapt import general_model
-from causalshift.robustness.adaptation.adapted import Adapted
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.drift import moved, offset_between
 from causalshift.robustness.diagnosis.faults import Fault, find_faults
@@ -42,21 +40,20 @@ class Checkup:
         """One row for each batch; docs/diagnose.md explains the columns."""
         data, outlook = self.data, self._experience.outlook
         codes = data.environments.codes
-        share = self.model.loss_ratio_ if isinstance(self.model, Adapted) else 1
-        expected = share * outlook.expected(self.model.outcome_, self._forecast, codes, data.weights)
+        expected = outlook.expected(self.model.outcome_, self._forecast, codes, data.weights)
         margins = outlook.margins(effective_rows(codes, data.weights))
         batches = zip(rows_by_code(codes), expected, margins, strict=True)
-        found = [self._batch(rows, loss, margin, share * outlook.usual) for rows, loss, margin in batches]
+        found = [self._batch(rows, loss, margin) for rows, loss, margin in batches]
         return pd.DataFrame(found, pd.Index(data.environments.labels, name="batch"))
 
-    def _batch(self, rows: Integers, expected: float, margin: float, usual: float) -> dict[str, Any]:
+    def _batch(self, rows: Integers, expected: float, margin: float) -> dict[str, Any]:
         faults, at_stake = self._faults(rows, expected)
         # An odd column may be real and harmless, so it leaves the low end where it was.
         row: dict[str, Any] = {
             "expected loss": expected + at_stake,
             "low": expected / margin,
             "high": expected * margin + 2 * at_stake,
-            "usual loss": usual,
+            "usual loss": self._experience.outlook.usual,
         }
         reasons, advice = [each.finding for each in faults], [each.remedy for each in faults]
         if not self.with_response:
@@ -91,7 +88,7 @@ class Checkup:
             for column, values in mended.items():
                 if isinstance(X, Matrix) or not predictors.levels[column]:  # codes mean nothing to another library
                     changed = with_predictor(changed, predictors.positions[column], values[:_MENDED_ROWS])
-            after = self._general.forecast(changed, before.exposure).mean
+            after = self.model.forecast(changed, before.exposure).mean
             return float(np.mean(outcome.loss(after, before.mean) - outcome.loss(after, after)))
 
         names = [self.model.columns_.features.names[position] for position in predictors.positions]
@@ -127,12 +124,8 @@ class Checkup:
         return ((ends[..., 0] <= y) & (y <= ends[..., 1])).mean(axis=1)
 
     @cached_property
-    def _general(self) -> CalibratedModel:
-        return general_model(self.model)
-
-    @cached_property
     def _forecast(self) -> Forecast:
-        return self._general.forecast(self.X, self.data.exposure)
+        return self.model.forecast(self.X, self.data.exposure)
 
     @property
     def _experience(self) -> Experience:
