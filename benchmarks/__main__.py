@@ -13,6 +13,7 @@ SUITES = (
     "glm",
     "boosting",
     "ipp",
+    "iv",
     "neural",
     "robustness",
     "files",

@@ -1,5 +1,6 @@
 """The choice of γ, calibrated intervals and adaptive DRIG, on splits of real and simulated environments."""
 
+import warnings
 from collections.abc import Iterator
 from functools import cache
 
@@ -95,7 +96,10 @@ def coverage(tiny: bool) -> Rows:
         for seed in range(1 if tiny else 20 if isinstance(wrapped, IPP) else 100):
             train = labels.isin(training_labels(name, seed))
             for guarantee, found in tables.items():
-                model = Calibrated(wrapped, guarantee, ordered=False).fit(X[train], y[train], environment=labels[train])
+                with warnings.catch_warnings(action="ignore"):  # of the light tunnel's few environments
+                    model = Calibrated(wrapped, guarantee, ordered=False).fit(
+                        X[train], y[train], environment=labels[train]
+                    )
                 found.append(evaluate(model, X[~train], y[~train], environment=labels[~train]))
         average, each = map(pd.concat, tables.values())
         yield {

@@ -9,8 +9,8 @@ import pytest
 
 import causalshift
 
-LAYERS = "base tables core outcomes selection linear probabilistic trees neural robustness report datasets storage cli"
-ORDER = LAYERS.split()
+LAYERS = "base tables core outcomes selection linear probabilistic iv trees neural robustness"
+ORDER = [*LAYERS.split(), "report", "datasets", "storage", "cli"]
 ROOT = Path(causalshift.__file__).parent
 
 

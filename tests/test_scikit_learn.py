@@ -28,9 +28,16 @@ def labels_for(y):
 
 def roles_for(method, X, y):
     """What a method needs besides X and y, made up from them."""
-    if y is None or method.name not in ("div", "calibrated", "adaptive-drig", "blend-regressor", "blend-classifier"):
+    if y is None or method.name not in (
+        "iv",
+        "div",
+        "calibrated",
+        "adaptive-drig",
+        "blend-regressor",
+        "blend-classifier",
+    ):
         return {"environment": labels_for(y)}
-    if method.name == "div":
+    if method.causal:
         return {"instruments": X}
     return {"environment": np.arange(len(np.asarray(y))) % 3}
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.base.errors import ConvergenceError as ConvergenceError
     from causalshift.base.errors import InputError as InputError
     from causalshift.base.threads import limit_threads as limit_threads
+    from causalshift.iv.estimator import IVRegression as IVRegression
     from causalshift.linear.adaptive import AdaptiveDRIG as AdaptiveDRIG
     from causalshift.linear.baselines import Constant as Constant
     from causalshift.linear.baselines import GroupDRO as GroupDRO

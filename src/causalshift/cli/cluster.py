@@ -9,11 +9,17 @@ import pyarrow as pa
 
 from causalshift.base.errors import InputError, require
 from causalshift.cli.notes import report_reading
-from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, summarise_stream, weighted_rows
+from causalshift.cli.streaming import (
+    NO_WEIGHT,
+    Arguments,
+    StreamSummary,
+    summarise_stream,
+    takes_moments,
+    weighted_rows,
+)
 from causalshift.cli.workers import needing_workers
 from causalshift.core.partitions import Partition, Partitions, partition_or_none
 from causalshift.core.protocols import Model, Outcome, ReadsPartitions
-from causalshift.linear.protocols import FitsMoments
 from causalshift.tables.formats import Part
 from causalshift.tables.gaps import GapCounts
 from causalshift.tables.screening.screen import Screen
@@ -52,7 +58,7 @@ def fit_on_cluster(model: Model, table: Table, arguments: Arguments, address: st
     with _connect(address) as client, needing_workers(client, address):
         delayed = require("dask", "dask").delayed
         parts = Partitions([delayed(numbered, traverse=False) for numbered in enumerate(table.parts())])
-        if isinstance(model, FitsMoments):
+        if takes_moments(model):
             found = _checked(table, parts.sum(_stream, table, arguments))
             assert found.moments is not None
             model.fit_moments(found.moments)

@@ -1,5 +1,6 @@
 """A fitted model as JSON and as text."""
 
+from textwrap import fill
 from typing import Any
 
 from causalshift.base.errors import counted
@@ -11,6 +12,7 @@ def summary_as_json(model: Model) -> dict[str, Any]:
     """The model's summary as plain values."""
     summary = model.summary()
     return {
+        **({"headline": summary.headline} if summary.headline else {}),
         "method": summary.method,
         **{name: fact.value for name, fact in summary.facts.items()},
         **summary.details,
@@ -22,12 +24,10 @@ def summary_as_json(model: Model) -> dict[str, Any]:
 def show_model(model: Model) -> None:
     """Print the model's summary."""
     summary, rows = model.summary(), model.environments_
+    if summary.headline:
+        say(fill(summary.headline, 100) + "\n")
     say(f"{summary.method} on {sum(rows.values()):,} rows in {counted(len(rows), 'environment')}")
-    for name, fact in summary.facts.items():
-        if fact.value is not None:
-            shown = f"{fact.value:g}" if isinstance(fact.value, float) else fact.value
-            say(f"{name}: {shown} ({fact.meaning})")
-    say(summary.intervals)
+    say("\n".join(summary.lines()))
     if summary.coefficients is not None:
         say()
         show_table(summary.coefficients)

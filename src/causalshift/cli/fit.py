@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -17,14 +17,20 @@ from causalshift.cli.methods import build_estimator, choose_method, role_columns
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 from causalshift.cli.printing import note, show_json
-from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, summarise_stream, weighted_rows
+from causalshift.cli.streaming import (
+    NO_WEIGHT,
+    Arguments,
+    StreamSummary,
+    summarise_stream,
+    takes_moments,
+    weighted_rows,
+)
 from causalshift.cli.tables import dialect_of, save_model, training_arguments, training_table
 from causalshift.cli.target import Target, find_target
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.methods import Method
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
-from causalshift.linear.protocols import FitsMoments
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
@@ -45,6 +51,8 @@ def run(
     json: bool,
 ) -> None:
     """Fit one method, calibrate it where that is possible, save it and print it."""
+    if settings.method == "iv" and roles.outcome == "auto":  # a 0/1 target gets a linear probability model
+        roles = replace(roles, outcome="continuous")
     target = find_target(files, roles, dialect_of(reading))
     method = choose_method(settings.method, target)
     job = Job(files, roles, settings, reading, saving, target, scheduler)
@@ -112,6 +120,8 @@ class Job:
         if self.saving.output:
             check_output(self.saving.output, table.paths)
         arguments = partial(training_arguments, table=table, roles=roles, target=self.target, sides=sides)
+        if settings.cluster and (self.scheduler or settings.covariance == "classical"):
+            raise InputError("--cluster goes with neither --scheduler nor --covariance classical. Remove one of them.")
         if self.scheduler is not None:
             summary = fit_on_cluster(model, table, arguments, self.scheduler)
             return model, _sample_of(summary, model, arguments, roles.in_time)
@@ -137,7 +147,7 @@ def _fit_here(
     for batch in batches:
         held.append(batch)
         cells += len(batch) * batch.num_columns
-        if cells > _SMALL_CELLS and isinstance(model, FitsMoments) and len(table.features) <= _WIDEST_STREAM:
+        if cells > _SMALL_CELLS and takes_moments(model) and len(table.features) <= _WIDEST_STREAM:
             summary = summarise_stream(chain(_drain(held), batches), arguments)
             report_reading(table.dropped, table.gaps)
             if summary is None:

@@ -79,6 +79,8 @@ def _as_setting(option: str, value: Any) -> tuple[str, Any]:
     """The estimator's name for an option, and its value."""
     if option == "no_intercept":
         return "fit_intercept", False
+    if option == "estimator":
+        return "method", value
     if option == "seed":
         return "random_state", value
     if option == "scale_features":

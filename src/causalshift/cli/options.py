@@ -137,9 +137,15 @@ class MethodOptions:
     scale_features
         ipp: the predictors that drive the spread (default: all; "" for none).
     instruments
-        div: columns that move the treatments (the features) and reach the target only through them.
+        iv, div: columns that move the treatments (the features) and reach the target only through them.
     covariates
-        div: columns to adjust for.
+        iv, div: columns to adjust for.
+    cluster
+        iv: a column that labels groups of rows whose errors may be correlated.
+    estimator
+        iv: two-stage least squares (the default), LIML, or Fuller's estimator.
+    covariance
+        iv: robust (the default) allows for unequal variances. classical does not, and streams large files.
     radius
         wasserstein-dro, divergence-dro: a number, or auto (the default).
     divergence
@@ -173,6 +179,9 @@ class MethodOptions:
     scale_features: str | None = None
     instruments: str | None = None
     covariates: str | None = None
+    cluster: str | None = None
+    estimator: Literal["tsls", "liml", "fuller"] | None = None
+    covariance: Literal["robust", "classical"] | None = None
     radius: str | None = None
     divergence: Literal["chi2", "cvar"] | None = None
     adapt_to: str | None = None

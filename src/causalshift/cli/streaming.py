@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,10 @@ from causalshift.base.labels import Label, Labelled
 from causalshift.base.threads import map_ahead
 from causalshift.core.dataset import to_environments
 from causalshift.core.partitions import dataset_of, partition_or_none
+from causalshift.core.protocols import Model
+from causalshift.iv.estimator import IVRegression
 from causalshift.linear.moments import Moments, moments_of
+from causalshift.linear.protocols import FitsMoments
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.selection.folds import sample_quota
 from causalshift.tables.table import concatenate
@@ -68,6 +71,11 @@ class StreamSummary:
     def sample(self) -> pa.Table:
         """The sampled rows as one table."""
         return concatenate([each.frame for each in self.samples])
+
+
+def takes_moments(model: Model) -> TypeGuard[FitsMoments | IVRegression]:
+    """Whether a model, with its settings, needs nothing of the rows but their moments."""
+    return model.takes_moments() if isinstance(model, IVRegression) else isinstance(model, FitsMoments)
 
 
 def weighted_rows(frame: pa.Table, arguments: Arguments) -> pa.Table:

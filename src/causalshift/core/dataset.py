@@ -31,6 +31,7 @@ class Dataset:
     anchors: Matrix | None = None
     instruments: Matrix | None = None
     covariates: Matrix | None = None
+    clusters: Labelled | None = None  # groups of rows whose errors may be correlated
     exposure: Floats | None = None  # (n,) multiplies the mean of a count
     time_order: tuple[Label, ...] | None = None  # the labels from the earliest on, if the environments are in time
 
@@ -63,6 +64,7 @@ class Dataset:
             anchors=self.anchors and self.anchors.subset(rows),
             instruments=self.instruments and self.instruments.subset(rows),
             covariates=self.covariates and self.covariates.subset(rows),
+            clusters=self.clusters and self.clusters.subset(rows),
             exposure=None if self.exposure is None else self.exposure[rows],
         )
 
@@ -101,6 +103,7 @@ def prepare(
     environment: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
+    cluster: Any = None,
     known: Columns | None = None,
     gaps: bool = False,
     ordered: bool | str = "auto",
@@ -114,7 +117,9 @@ def prepare(
     """
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
-    check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, exposure=exposure, **roles)
+    check_indexes(
+        X=X, y=y, environment=environment, sample_weight=sample_weight, exposure=exposure, cluster=cluster, **roles
+    )
     features, feature_schema = to_matrix(X, "X", known.features if known else None, gaps=gaps)
     responses, response_schema = outcome.encode(y, known.responses if known else None)
     check_length("y", responses.length, features.length)
@@ -132,11 +137,33 @@ def prepare(
     exposures = to_exposure(exposure, features.length)
     if exposures is not None:
         columns = replace(columns, exposure=_name_of(exposure) or "")
+    clusters = None if cluster is None else encode_labels(cluster, "cluster")
+    if clusters is not None:
+        check_length("cluster", len(clusters.codes), features.length)
     order = time_order(environments.labels, ordered, environment)
     data = Dataset(
-        features, responses, environments, weights, columns, exposure=exposures, time_order=order, **matrices
+        features,
+        responses,
+        environments,
+        weights,
+        columns,
+        clusters=clusters,
+        exposure=exposures,
+        time_order=order,
+        **matrices,
     )
     return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))
+
+
+def covariate_rows(columns: Columns, X: Any, covariates: Any, rows: int) -> Matrix:
+    """The checked covariates that are given with the `rows` of X, to a model with these `columns`."""
+    if not columns.covariates.width:
+        raise InputError("This model was fitted without covariates. Leave them out, or fit again with them.")
+    check_indexes(X=X, covariates=covariates)
+    given, schema = to_matrix(covariates, "covariates", columns.covariates)
+    check_length("covariates", given.length, rows)
+    given.check_finite(schema.term_names)
+    return given
 
 
 def is_flat(y: Any) -> bool:

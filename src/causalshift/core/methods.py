@@ -153,6 +153,13 @@ _ROWS = (
         option="blend",
         gaps=True,
     ),
+    Method(
+        "iv",
+        "iv.estimator.IVRegression",
+        roles=("instruments", "covariates", "cluster"),
+        needs=("instruments",),
+        causal=True,
+    ),
     Method("engression", "neural.engression.Engression", "engression", needs=(), neural=True),
     Method("neural-ipp", "neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
     Method(

@@ -6,6 +6,7 @@ They hold methods only, so that `isinstance` also recognises a model that is not
 """
 
 from dataclasses import dataclass, field
+from textwrap import fill
 from typing import Any, Protocol, Self, runtime_checkable
 
 import pandas as pd
@@ -66,7 +67,7 @@ class Fact:
     meaning: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary:
     """What a fitted model tells of itself.
 
@@ -82,6 +83,8 @@ class Summary:
         For a linear model, the intercept and then each term (rows), for each response (columns).
     details : dict
         Further values for JSON output.
+    headline : str
+        A finding that comes before all else, if there is one.
     """
 
     method: str
@@ -89,6 +92,20 @@ class Summary:
     facts: dict[str, Fact] = field(default_factory=dict)
     coefficients: pd.DataFrame | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    headline: str = ""
+
+    def lines(self) -> list[str]:
+        """The facts, and then the sentence on intervals."""
+        lines = []
+        for name, fact in self.facts.items():
+            if fact.value is not None:
+                shown = f"{fact.value:g}" if isinstance(fact.value, float) else fact.value
+                lines.append(f"{name}: {shown} ({fact.meaning})")
+        return [*lines, self.intervals]
+
+    def __repr__(self) -> str:
+        table = "" if self.coefficients is None else self.coefficients.to_string(max_rows=60)
+        return "\n\n".join(filter(None, [fill(self.headline, 100), "\n".join([self.method, *self.lines()]), table]))
 
 
 class Predictor(Protocol):

@@ -17,7 +17,7 @@ from causalshift.core.state import State, read_optional_label
 from causalshift.linear.group_dro import group_dro
 from causalshift.linear.grouping import compact_moments
 from causalshift.linear.model import LinearModel, read_line
-from causalshift.linear.moments import Moments, moments_of
+from causalshift.linear.moments import Moments, check_no_instruments, moments_of
 from causalshift.linear.pooled import Pooled
 from causalshift.linear.profile import ShiftClass
 from causalshift.linear.reference import named_reference, reference_fact
@@ -101,6 +101,7 @@ class MomentBaseline(Baseline):
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from `Moments` of one response in place of rows, and return the estimator."""
+        check_no_instruments(moments)
         with blas_for(moments.columns.width):
             self._record = self._solve(moments)
         return self

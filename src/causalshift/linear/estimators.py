@@ -19,7 +19,7 @@ from causalshift.linear.alpha import with_alpha
 from causalshift.linear.fit_state import read_fit, write_fit
 from causalshift.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.linear.model import LinearModel
-from causalshift.linear.moments import Moments, moments_of
+from causalshift.linear.moments import Moments, check_no_instruments, moments_of
 from causalshift.linear.objective import Settings
 from causalshift.linear.reference import reference_fact
 from causalshift.linear.sandwich import standard_errors
@@ -84,6 +84,7 @@ class GammaModel(LinearModel[LinearFit]):
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from `Moments` in place of rows, and return the estimator."""
+        check_no_instruments(moments)
         return self._keep(fit_moments(moments, self._request()))
 
     def _partial_fit(self, X: Any, y: Any, **others: Any) -> Self:

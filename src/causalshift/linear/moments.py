@@ -24,7 +24,7 @@ _THREAD_BYTES = 2**28  # every thread has its own copy of the scatter
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
-    """Centred moments of V = (X, y, anchors) in m environments. Add two to merge them.
+    """Centred moments of V = (X, y, anchors, instruments, covariates) in m environments. Add two to merge them.
 
     Build them with `from_data` or `from_covariances`, fit with `model.fit_moments`, and pass them
     between sites with `save` and `load`.
@@ -64,7 +64,15 @@ class Moments:
 
     @classmethod
     def from_data(
-        cls, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        environment: Any = None,
+        sample_weight: Any = None,
+        anchors: Any = None,
+        instruments: Any = None,
+        covariates: Any = None,
     ) -> "Moments":
         """Compute the moments in one threaded pass over the rows, in any order, with no copy of X.
 
@@ -77,12 +85,15 @@ class Moments:
         sample_weight : array of shape (n,), optional
         anchors : array or frame of shape (n, q), optional
             For anchor regression.
+        instruments, covariates : arrays or frames of shape (n, q) and (n, r), optional
+            For `IVRegression`, the only method that takes such moments.
 
         Returns
         -------
         Moments
         """
         others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        others |= {"instruments": instruments, "covariates": covariates}
         return moments_of(prepare_parts(X, y, outcome=CONTINUOUS, **others))
 
     @classmethod
@@ -276,6 +287,12 @@ def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Mo
         heaviest[:] = 0
         np.maximum.at(heaviest, environments.codes, data.weights)
     return Moments(data.columns, environments.labels, environments.counts, masses, heaviest, means, scatter, groups)
+
+
+def check_no_instruments(moments: Moments) -> None:
+    """Refuse moments that were computed for `IVRegression`."""
+    if moments.columns.instruments.width or moments.columns.covariates.width:
+        raise InputError("Only IVRegression takes moments with instruments or covariates. Compute them without those.")
 
 
 def _moments_of_part(part: Partition) -> Moments:

@@ -9,8 +9,7 @@ import pandas as pd
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
-from causalshift.core.dataset import Dataset, check_indexes, check_length
-from causalshift.core.inputs import to_matrix
+from causalshift.core.dataset import Dataset, covariate_rows
 from causalshift.core.matrix import Indicators, Matrix
 from causalshift.core.protocols import Fact
 from causalshift.core.schema import Columns, Schema
@@ -212,12 +211,7 @@ class DIV(NeuralModel[InstrumentFit]):
         treatments = _treatments(self._checked_design(X), columns.features)
         if covariates is None:
             return Generated(ensemble, treatments, flat=columns.flat, pooled_over=self._fitted.covariate_sample)
-        if not columns.covariates.width:
-            raise InputError("This model was fitted without covariates. Leave them out, or fit again with them.")
-        check_indexes(X=X, covariates=covariates)
-        given, schema = to_matrix(covariates, "covariates", columns.covariates)
-        check_length("covariates", given.length, treatments.length)
-        given.check_finite(schema.term_names)
+        given = covariate_rows(columns, X, covariates, treatments.length)
         return Generated(ensemble, treatments.beside(given), flat=columns.flat)
 
     def _as_rows(self, x: Any, covariates: Any) -> Any:
