@@ -15,6 +15,7 @@ SUITES = (
     "ipp",
     "iv",
     "neural",
+    "div",
     "robustness",
     "files",
     "interfaces",

@@ -117,7 +117,6 @@ def div_means(tiny: bool) -> Rows:
 
 
 def div_effects(tiny: bool) -> Rows:
-    from linearmodels.datasets import card
     from linearmodels.iv import IV2SLS
 
     errors = []
@@ -131,23 +130,6 @@ def div_effects(tiny: bool) -> Rows:
         "DIV": ours,
         "two-stage least squares": linear,
         "other": "authors' 0.39",
-    }
-    if tiny:
-        return
-    table = card.load().assign(constant=1.0)
-    wage, controls = np.log(table["wage"]), table[["exper", "expersq", "black", "smsa", "south"]]
-    fits = (
-        DIV(seed).fit(table[["educ"]], wage, instruments=table["nearc4"], covariates=controls) for seed in seeds(tiny)
-    )
-    slopes = [float(np.diff(model.predict([[12], [16]]))[0]) / 4 for model in fits]
-    exogenous = controls.assign(constant=1.0)
-    linear = IV2SLS(wage, exogenous, table["educ"], table["nearc4"]).fit()
-    plain = IV2SLS(wage, exogenous.assign(educ=table["educ"]), None, None).fit()
-    yield {
-        "quantity": "Card: log wage for a year of school, from 12 to 16",
-        "DIV": ", ".join(f"{slope:.3f}" for slope in slopes),
-        "two-stage least squares": f"{linear.params['educ']:.3f} ± {linear.std_errors['educ']:.3f}",
-        "other": f"least squares {plain.params['educ']:.3f}",
     }
 
 

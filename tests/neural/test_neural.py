@@ -14,8 +14,8 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
-from causalshift import DIV, ConvergenceError, Engression, InputError, NeuralIPP, evaluate, load, save
-from causalshift.datasets import make_instrumental_system, make_preadditive_system
+from causalshift import DIV, ConvergenceError, Engression, InputError, NeuralIPP, compare, evaluate, load, save
+from causalshift.datasets import make_instrumental_system, make_linear_system, make_preadditive_system
 from causalshift.probabilistic.distributions import Gaussian
 from causalshift.selection.path import HasPath
 
@@ -239,7 +239,7 @@ def test_a_stuck_fit_or_a_useless_instrument_is_no_answer():
     X, y, Z = make_instrumental_system("sine").sample(10_000, 0)
     with pytest.raises(ConvergenceError, match="does not reproduce"):
         DIV(0, members=1, steps=5).fit(X, y, instruments=Z)
-    with pytest.raises(InputError, match="no detectable effect"):
+    with pytest.raises(InputError, match="too weak"):
         DIV(0).fit(X, y, instruments=Z[::-1])
     with pytest.raises(InputError, match="needs instruments"):
         DIV(0).fit(X, y)
@@ -307,3 +307,29 @@ def test_a_distribution_keeps_the_rows_it_was_given(sample):
     expected, distribution = model.predict(X), model.predict_distribution(X)
     X += 10
     assert_allclose(distribution.mean, expected)
+
+
+def test_div_follows_a_confounded_curve_and_keeps_it_in_a_file(tmp_path):
+    rng = np.random.default_rng(0)
+    z, (hidden, own, noise) = rng.uniform(-2, 2, 6000), rng.normal(size=(3, 6000))
+    x, points = z + hidden + own / 2, np.linspace(-2, 2, 21)[:, None]
+    y = 2 * np.tanh(x) + x**2 / 4 - 2 * hidden + noise / 2
+    model = DIV(0, members=1, steps=2500).fit(x[:, None], y, instruments=z)
+    assert np.mean((model.predict(points) - (2 * np.tanh(points) + points**2 / 4)[:, 0]) ** 2) < 0.015
+    assert np.abs(model.sample(points, 4000, 0).mean(axis=1) - model.predict(points)).max() < 0.15
+    save(model, tmp_path / "m")
+    assert (load(tmp_path / "m").predict(points) == model.predict(points)).all()
+
+
+def test_div_refuses_a_weak_instrument():
+    rng = np.random.default_rng(0)
+    z, (hidden, own) = rng.integers(2, size=2000), rng.normal(size=(2, 2000))
+    x = 0.3 * z + hidden + own
+    with pytest.raises(InputError, match="IVRegression"):
+        DIV(0).fit(x[:, None], x - 2 * hidden, instruments=z)
+
+
+def test_compare_tries_the_neural_methods():
+    X, y, site = make_linear_system(2, 4, random_state=0).sample(60, 0)
+    result = compare(X, y, environment=site, neural=True, methods="linear")
+    assert (result.table["mean"][["engression", "neural IPP"]] < 2 * result.table["mean"]["constant"]).all()

@@ -79,3 +79,14 @@ def test_members_train_on_as_many_threads_as_are_allowed(threads):
 
     with limit_threads(threads):
         assert len(set(side_by_side("", [job] * 4, steps=1, verbose=False))) == threads
+
+
+def test_div_keeps_single_precision_in_jax_s_64_bit_mode():
+    pytest.importorskip("jax")
+    script = (
+        "import causalshift as cs\n"
+        "X, y, Z = cs.datasets.make_instrumental_system('binary').sample(1000, 0)\n"
+        "cs.DIV(0, 1, 8, 300).fit(X, y, instruments=Z).predict(X[:2])"
+    )
+    command = [sys.executable, "-W", "error::FutureWarning", "-c", script]
+    subprocess.run(command, env=os.environ | {"JAX_ENABLE_X64": "1"}, check=True)

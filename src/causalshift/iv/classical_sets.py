@@ -43,7 +43,12 @@ def conditional_p_value(ratio: float, strength: float, freedom: int) -> float:
         threshold = ratio * (ratio + strength) / (ratio + strength * np.sin(angle) ** 2)
         return chdtrc(freedom, threshold) * np.cos(angle) ** (freedom - 2)
 
-    return 2 * quad(integrand, 0, np.pi / 2, epsabs=1e-12, epsrel=1e-11)[0] / beta((freedom - 1) / 2, 0.5)
+    # With full output, it does not warn where rounding keeps it a little short of so fine a tolerance.
+    return (
+        2
+        * quad(integrand, 0, np.pi / 2, epsabs=1e-12, epsrel=1e-11, full_output=True)[0]
+        / beta((freedom - 1) / 2, 0.5)
+    )
 
 
 def _ratio_at_most(form: ReducedForm, treatment: int, limit: float) -> ConfidenceSet:

@@ -111,7 +111,7 @@ class DIV(NeuralModel[InstrumentFit]):
         Raises
         ------
         InputError
-            If the instruments have no detectable effect on a treatment.
+            If the instruments move a treatment too weakly. `IVRegression` can still bound a linear effect.
         ConvergenceError
             If no member reproduces the observed data.
         """

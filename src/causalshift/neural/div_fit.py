@@ -14,6 +14,7 @@ from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.neural.backend import Program
 from causalshift.neural.batches import Batches
+from causalshift.neural.control_function import Curves, fit_curves
 from causalshift.neural.div_start import linear_start
 from causalshift.neural.ensemble import Ensemble
 from causalshift.neural.identification import Mismatch, check_relevance, mismatch
@@ -41,8 +42,20 @@ class _Member(NamedTuple):
 def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
     """Train the members, and keep the response's generator of those that reproduce the data.
 
-    `data.X` has one column for each treatment.
+    `data.X` has one column for each treatment. Training starts from a control function where one applies, and starts
+    again without it if no member then reproduces the data.
     """
+    try:
+        return _fit(data, settings, from_curves=True)
+    except _PoorStart:
+        return _fit(data, settings, from_curves=False)
+
+
+class _PoorStart(Exception):
+    """No member that started from the control function reproduces the data."""
+
+
+def _fit(data: Dataset, settings: TrainingSettings, *, from_curves: bool) -> InstrumentFit:
     assert data.instruments is not None
     rng, treatment_count, instrument_count = settings.rng, data.X.width, data.instruments.width
     given = data.instruments if data.covariates is None else data.instruments.beside(data.covariates)
@@ -62,6 +75,16 @@ def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
         treatments=observed[checked, :treatment_count],
         names=data.columns.features.names,
     )
+    curves = None
+    if from_curves:
+        curves = fit_curves(
+            instruments=causes[checked, :instrument_count],
+            covariates=covariates[checked],
+            treatments=observed[checked, :treatment_count],
+            responses=observed[checked, treatment_count:],
+            weights=shares,
+        )
+    left = _plus_curves(observed, curves, -1)  # which the networks learn
 
     generator = partial(Network, noise=observed.shape[1], trunk=settings.width, head=32, smooth=False)
     loss = InstrumentLoss(
@@ -75,11 +98,11 @@ def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
     steps = settings.step_count(len(data), usual=6000)
     recipe = Recipe(
         loss=loss,
-        arrays=(causes, covariates, observed),
+        arrays=(causes, covariates, left),
         steps=steps,
         learning_rate=settings.learning_rate,
         decay=np.concatenate(decays),
-        constants=(whitening * emphasis,),
+        constants=(_whitening(left[checked]) * emphasis,),
         patience=max(steps // 3, 50),
         slack=2,
     )
@@ -88,15 +111,18 @@ def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
 
     def train_member(rng: np.random.Generator, monitor: Monitor) -> _Member:
         rows, validation = Validation.split(len(data), data.weights, rng)
-        start = linear_start(loss, causes[checked], observed[checked], rng)
+        start = linear_start(loss, causes[checked], left[checked], rng, after_curves=curves is not None)
         weights = train(recipe, start, Batches(rows, data.weights), rng, monitor, validation=validation)
         x, y, _ = _pair_generator(loss)(weights, padded, padded[:, instrument_count:], noise)
         generated = np.concatenate([x, y], axis=-1)[:, : len(checked)]
+        generated = np.array([_plus_curves(draw, curves) for draw in generated])
         return _Member(weights, mismatch(causes[checked], observed[checked] @ whitening, generated @ whitening, shares))
 
     jobs = [partial(train_member, stream) for stream in rng.spawn(settings.members)]
     members = side_by_side("DIV", jobs, steps=len(jobs) * steps, verbose=settings.verbose)
     gaps = np.array([member.mismatch.gap for member in members])
+    if curves is not None and gaps.min() > members[0].mismatch.by_chance + _ALLOWED_MISMATCH:
+        raise _PoorStart
     sound, tolerance = _sound_members(gaps, by_chance=members[0].mismatch.by_chance)
 
     input_scaling = Scaling(
@@ -107,12 +133,23 @@ def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
     return InstrumentFit(
         columns=data.columns,
         rows=data.environments.rows,
-        ensemble=Ensemble(loss.response, response_weights, inputs=input_scaling, outputs=response_scaling),
+        ensemble=Ensemble(
+            loss.response, response_weights, inputs=input_scaling, outputs=response_scaling, curves=curves
+        ),
         covariate_sample=synthetic_rows(covariates[checked], shares, data.columns.covariates, count=2 * DRAWS),
         sample_is_synthetic=True,
         mismatch=float(gaps[sound].max()),
         mismatch_tolerance=tolerance,
     )
+
+
+def _plus_curves(pairs: Singles, curves: Curves | None, sign: int = 1) -> Singles:
+    """Rows of treatments and then responses, with `sign` times the curves added to the responses."""
+    if curves is None:
+        return pairs
+    moved = pairs.copy()
+    moved[:, len(curves.points) :] += sign * curves.at(pairs)
+    return moved
 
 
 def _sound_members(gaps: Floats, by_chance: float) -> tuple[Integers, float]:

@@ -11,10 +11,13 @@ _WEAK, _STRONG = 10, 300  # first-stage F statistics
 _SHARPEN = 4  # makes a binary treatment depend on the shared noise more than on its coin
 
 
-def linear_start(loss: InstrumentLoss, causes: Singles, observed: Singles, rng: np.random.Generator) -> Singles:
+def linear_start(
+    loss: InstrumentLoss, causes: Singles, observed: Singles, rng: np.random.Generator, *, after_curves: bool
+) -> Singles:
     """Weights that put both generators near linear fits. Random noise scales let members settle on different signs.
 
     `causes` holds the instruments and then the covariates, and `observed` the treatments and then the responses.
+    `after_curves` says that a control function has been taken out of the responses, which leaves mostly confounding.
     """
     p, covariate_count = loss.treatment.outputs, loss.response.inputs - loss.treatment.outputs
     x, y = observed[:, :p], observed[:, p:]
@@ -32,11 +35,13 @@ def linear_start(loss: InstrumentLoss, causes: Singles, observed: Singles, rng: 
         spread = (target - inputs @ coef).std(axis=0)
         scales = network.parts(weights["context_bias"]).noise_scales.reshape(network.outputs, network.noise)
         scales[:, first_noise : first_noise + network.outputs] = np.diag(spread / 2)
-    _lean_on_instruments(loss, parts, causes.astype(float), x, y)
+    _lean_on_instruments(loss, parts, causes.astype(float), x, y, always=after_curves or any(loss.binary))
     return np.concatenate(parts)
 
 
-def _lean_on_instruments(loss: InstrumentLoss, parts: list[Singles], causes: Floats, x: Singles, y: Singles) -> None:
+def _lean_on_instruments(
+    loss: InstrumentLoss, parts: list[Singles], causes: Floats, x: Singles, y: Singles, *, always: bool
+) -> None:
     """Move a start to two-stage least squares, with the first stage's residuals as the shared noise.
 
     Trading effect against confounding hardly changes the score when an instrument is weak or a treatment binary,
@@ -47,7 +52,7 @@ def _lean_on_instruments(loss: InstrumentLoss, parts: list[Singles], causes: Flo
     residuals = regress(causes, x).residual
     moved = (regress(covariates, x).residual - residuals) / np.maximum(residuals.std(axis=0), 1e-6)
     strength = np.linalg.eigvalsh(moved.T @ moved)[0] / (causes.shape[1] - covariate_count)  # the first stage's F
-    if strength < _WEAK or (strength > _STRONG and not any(loss.binary)):
+    if strength < _WEAK or (strength > _STRONG and not always):
         return
     root = np.linalg.cholesky(np.atleast_2d(np.cov(residuals.T)) + 1e-8 * np.eye(p))
     coef, left, _ = regress(np.column_stack([x, covariates, np.linalg.solve(root, residuals.T).T]), y)

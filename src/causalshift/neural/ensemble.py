@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.core.state import State, read_array
+from causalshift.neural.control_function import Curves
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.scaling import Scaling
 
@@ -17,6 +18,7 @@ class Ensemble:
     members: Singles  # (members, network.size)
     inputs: Scaling
     outputs: Scaling
+    curves: Curves | None = None  # of the first inputs, added to whatever is generated
 
     def state(self) -> State:
         """What a model file holds of the generators."""
@@ -25,6 +27,7 @@ class Ensemble:
             "weights": self.members,
             "input_scaling": self.inputs.state(),
             "output_scaling": self.outputs.state(),
+            "curves": self.curves and self.curves.state(),
         }
 
     @classmethod
@@ -38,6 +41,7 @@ class Ensemble:
             members=read_singles(state, "weights", network.size),
             inputs=Scaling.from_state(state["input_scaling"], inputs),
             outputs=Scaling.from_state(state["output_scaling"], outputs),
+            curves=None if state["curves"] is None else Curves.from_state(state["curves"], inputs, outputs),
         )
 
 

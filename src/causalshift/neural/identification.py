@@ -4,32 +4,32 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.neural.network import Singles
 
+STRONG_ENOUGH = 100  # near the F from which two-stage least squares' t test holds (Lee, McCrary, Moreira, Porter 2022)
 _WAVES = 300
 
 
 def check_relevance(instruments: Singles, covariates: Singles, treatments: Singles, names: Sequence[str]) -> None:
-    """Refuse a treatment whose mean and spread show no dependence on the instruments, given the covariates.
+    """Refuse a treatment whose mean and spread depend only weakly on the instruments, given the covariates.
 
-    Any causal effect would then reproduce the data equally well.
+    Many causal effects then reproduce the data about equally well, and training stays near the confounded one.
     """
     steps = [column[:, None] > np.quantile(column, [0.2, 0.4, 0.6, 0.8]) for column in instruments.T[:20]]
     designs = [np.hstack([covariates, instruments]), np.hstack([covariates, instruments, *steps])]
     for name, treatment in zip(names, treatments.T.astype(float), strict=True):
-        residual = regress(covariates, treatment).residual
-        p_values = [
-            _f_test(covariates, design, target) for design in designs for target in (treatment, np.abs(residual))
-        ]
-        if min(p_values) * len(p_values) > 0.01:
+        targets = treatment, np.abs(regress(covariates, treatment).residual)
+        strength = max(signal(covariates, design, target) for design in designs for target in targets)
+        if strength < STRONG_ENOUGH:
             raise InputError(
-                f"The instruments have no detectable effect on the treatment {name!r}, so its causal effect is not "
-                "identified. Use a stronger instrument or more rows; a column that only needs adjusting for "
-                "belongs in covariates."
+                f"The instruments are too weak for DIV, which would return nearly the confounded effect of {name!r}. "
+                f"Their strength, about the first-stage F times their number, is {max(strength, 0):.0f} in "
+                f"{len(treatment):,} samples, and DIV needs {STRONG_ENOUGH}. Use IVRegression (--method iv), whose "
+                "confidence set allows for weak instruments. A column that only needs adjusting for belongs in "
+                "covariates."
             )
 
 
@@ -48,13 +48,13 @@ def regress(columns: np.ndarray, target: np.ndarray) -> Regression:
     return Regression(coef, target - design @ coef, int(rank))
 
 
-def _f_test(base: Singles, design: Singles, target: Floats) -> float:
-    """The p-value of the F test that `design` explains no more of the target than `base`, which it contains."""
+def signal(base: np.ndarray, design: np.ndarray, target: Floats) -> float:
+    """How much more of the target `design` explains than `base`, which it contains: a χ² statistic less its mean."""
     (_, before, small), (_, after, large) = regress(base, target), regress(design, target)
     left, gained, freedom = float(after @ after), float(before @ before - after @ after), len(target) - large
     if large == small or freedom < 1 or gained <= 1e-10 * len(target):
-        return 1.0
-    return float(fdtrc(large - small, freedom, gained / (large - small) / max(left / freedom, 1e-300)))
+        return 0.0
+    return gained / max(left / freedom, 1e-300) - (large - small)
 
 
 class Mismatch(NamedTuple):

@@ -71,7 +71,7 @@ class InstrumentLoss:
         first, second = jnp.split(flat, [self.treatment.size])
         own = self.treatment.noise
         x = generate(self.treatment, self.treatment.unpack(first, jnp), causes, noise[..., :own], jnp)
-        chance = jnp.zeros(x.shape[:2])
+        chance = jnp.zeros(x.shape[:2], x.dtype)
         if any(self.binary):
             # A binary treatment is ±1, and its generator gives half the log odds.
             binary, uniform = jnp.array(self.binary), jax.scipy.special.ndtr(noise[..., own + 1 :])

@@ -73,7 +73,7 @@ class Generated(Sampled):
         def chunk(part: slice) -> Floats:
             x = self._inputs(part, _CHUNK_DRAWS // count)
             draws = [self._run(i, x, extra, self._noise) for i, extra in enumerate(extras)]
-            return self._in_units(np.concatenate(draws, axis=-1)[: part.stop - part.start])
+            return self._in_units(np.concatenate(draws, axis=-1)[: part.stop - part.start], part)
 
         return np.concatenate(list(map_ahead(chunk, blocks(rows.start, rows.stop, _CHUNK_DRAWS // count))))
 
@@ -94,7 +94,9 @@ class Generated(Sampled):
                 block[:, :, turn, :, member] = self._run(member, x, extra, noise)[:rows]
             # Members take turns along each row, from a random first one.
             columns = (rng.integers(members, size=(rows, 1, 1)) + np.arange(count)) % block[0, 0].size
-            result[part] = self._in_units(np.take_along_axis(block.reshape(rows, network.outputs, -1), columns, -1))
+            result[part] = self._in_units(
+                np.take_along_axis(block.reshape(rows, network.outputs, -1), columns, -1), part
+            )
 
         parts = list(blocks(0, len(self), size))
         list(map_ahead(chunk, zip(parts, rng.spawn(len(parts)), strict=True)))
@@ -109,8 +111,11 @@ class Generated(Sampled):
     def _run(self, member: int, x: Singles, extra: Singles, noise: Singles) -> Singles:
         return np.asarray(_program(self._ensemble.network)(self._ensemble.members[member], x, extra, noise))
 
-    def _in_units(self, draws: Singles) -> Floats:
-        """Standardised draws in the units of y, refusing any that overflowed."""
+    def _in_units(self, draws: np.ndarray, rows: slice) -> Floats:
+        """Standardised draws (rows, outputs, draws) in the units of y, refusing any that overflowed."""
+        if self._ensemble.curves is not None:
+            with np.errstate(all="ignore"):
+                draws = draws + self._ensemble.curves.at(self._x[rows])[..., None]
         if not np.isfinite(draws).all():
             raise InputError(OVERFLOW)
         return self._ensemble.outputs.center[:, None] + self._ensemble.outputs.scale[:, None] * draws

@@ -139,4 +139,5 @@ def _ensemble(ensemble: Fields) -> State:
         "weights": ensemble["members"],
         "input_scaling": ensemble["inputs"],
         "output_scaling": ensemble["outputs"],
+        "curves": None,
     }
