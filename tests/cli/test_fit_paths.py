@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from causalshift import Calibrated, load
+from causalshift import Calibrated, IVRegression, load
 from causalshift.cli import fit, workers
 from causalshift.cli.options import MethodOptions, Roles, Saving
 
@@ -35,10 +35,12 @@ CASES = [
     "--method wasserstein-dro",
     "--ordered --gamma 2",
     "--alpha auto --sample-weight w",
+    "--method iv --features a --instruments z,group --covariates b,kind --covariance classical --sample-weight sparse",
+    "--method iv --features a --instruments z,group --covariates b,kind --estimator fuller --sample-weight w",
     "--target count --outcome count --exposure w --gamma 2 --alpha 0.1",
     "--target group --features a,kind,gappy --sample-weight sparse --gamma 2 --alpha 0.1",
 ]
-IN_MEMORY_ONLY = {"instruments", "covariates", "divergence", "adapt_to", "seed", "steps", "members", "learning_rate"}
+IN_MEMORY_ONLY = {"cluster", "divergence", "adapt_to", "seed", "steps", "members", "learning_rate"}
 IN_MEMORY_ONLY |= {"n_estimators", "max_depth", "shift"}
 
 
@@ -98,6 +100,8 @@ def test_one_model_on_every_path(case, files, table, address, cli, tmp_path, mon
         assert_allclose(model.intercept_, expected.intercept_, atol=1e-6)
         if model.outcome_.name == "classes":
             assert_allclose(model.predict_proba(new), expected.predict_proba(new), atol=1e-5)
+        elif isinstance(model, IVRegression):
+            assert_allclose(model.confidence_set(), expected.confidence_set())
         elif isinstance(model, Calibrated):
             assert_allclose(model.predict_interval(new), expected.predict_interval(new), atol=2e-4)
 

@@ -236,7 +236,7 @@ def test_div_with_a_binary_and_a_continuous_treatment():
 
 
 def test_a_stuck_fit_or_a_useless_instrument_is_no_answer():
-    X, y, Z = make_instrumental_system("sine").sample(10_000, 0)
+    X, y, Z = make_instrumental_system("softplus").sample(10_000, 0)
     with pytest.raises(ConvergenceError, match="does not reproduce"):
         DIV(0, members=1, steps=5).fit(X, y, instruments=Z)
     with pytest.raises(InputError, match="too weak"):

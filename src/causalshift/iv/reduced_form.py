@@ -98,6 +98,8 @@ def treatment_terms(columns: Columns) -> Integers:
 def reduced_form(moments: Moments) -> tuple[ReducedForm, Partialling]:
     """The reduced form of all environments together. What is not identified is refused."""
     columns, mass, rows = moments.columns, moments.masses.sum(), int(moments.counts.sum())
+    if rows < 3:
+        raise InputError(f"Effects cannot be estimated from {counted(rows, 'sample')}. Give more rows.")
     mean, within = pool(moments, moments.masses / mass)
     covariance = within + spread_of_means(moments, moments.masses / mass, mean)
     roles = np.repeat(np.arange(len(columns.schemas)), [schema.width for schema in columns.schemas])
