@@ -4,6 +4,7 @@ import gc
 import io
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -18,10 +19,16 @@ def program() -> int:
     """`main`, in a process that ends with it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
+    warnings.formatwarning = _plain_warning
     _clean_up_when_stopped()
     status = main()
     gc.freeze()  # or exit would spend a tenth of a short command's time collecting the libraries' objects
     return status
+
+
+def _plain_warning(message: object, *_: object, **__: object) -> str:
+    """A warning without the line of our code that raised it."""
+    return f"Warning: {message}\n"
 
 
 def _clean_up_when_stopped() -> None:
