@@ -256,6 +256,15 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         """The wrapped estimator, fitted to all rows."""
         return self._fitted.estimator
 
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
+        """Predict for each row of X (n, p): the wrapped estimator's own answer, or the class of highest probability.
+
+        A count is for the given `exposure` (n,), or else for an exposure of 1.
+        """
+        if exposure is None and self.outcome_ != CLASSES:
+            return self._fitted.estimator.predict(X)
+        return super().predict(X, exposure)
+
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
         fit = self._fitted
