@@ -21,6 +21,11 @@ def shares_by_code(codes: Integers, weights: Floats | None) -> Floats:
     return (1 if weights is None else weights) / totals(codes, weights)[codes]
 
 
+def effective_rows(codes: Integers, shares: Floats) -> Floats:
+    """For each code, the number of equally weighted rows that tell as much as its own, given `shares_by_code`."""
+    return 1 / totals(codes, shares**2)
+
+
 def means_by_code(codes: Integers, values: Floats, weights: Floats | None) -> Floats:
     """NaN for a code that has no weight."""
     with np.errstate(invalid="ignore"):

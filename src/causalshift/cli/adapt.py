@@ -1,6 +1,6 @@
 """`causalshift adapt`, and the models behind `predict --adapt`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
 
@@ -94,9 +94,11 @@ class SiteTable:
         targets = split(target) or (list(responses.names) if responses.named else [])
         if target and len(targets) != len(responses.names):
             raise InputError(f"The model has {counted(len(responses.names), 'target')}. Name as many with --target.")
-        optional = [*([] if target else targets), *([exposed_by] if exposed_by and not exposure else [])]
-        selection = Selection(environment=environment, labelled=False, gaps=targets, optional=optional)
-        selection = with_exposure(with_targets(replace(selection, screening="test"), targets, responses), exposed_by)
+        optional = [] if target else targets
+        selection = Selection(
+            environment=environment, labelled=False, gaps=targets, optional=optional, screening="test"
+        )
+        selection = with_exposure(with_targets(selection, targets, responses), exposed_by, optional=not exposure)
         table = model_table(model, files, reading, selection)
         if not targets or not all(name in table for name in targets):
             lacking = f"column {listing(targets)}" if targets else "column of labels is known"

@@ -39,9 +39,10 @@ def run(
     model = open_model(path)
     targets, exposed_by = model.columns_.responses.names, exposure_column(model, exposure)
     reading = as_in_training(reading, path, files)
-    optional = [*targets, *([exposed_by] if exposed_by and not exposure else [])]
-    selection = Selection(environment=environment, optional=optional, gaps=() if reading.drop_missing else targets)
-    selection = with_exposure(with_targets(selection, targets, model.columns_.responses), exposed_by)
+    selection = Selection(environment=environment, optional=targets, gaps=() if reading.drop_missing else targets)
+    selection = with_exposure(
+        with_targets(selection, targets, model.columns_.responses), exposed_by, optional=not exposure
+    )
     table = model_table(model, files, reading, selection)
     frame = read_all(table)
     y = response(frame, targets) if _is_labelled(frame, targets) else None

@@ -55,10 +55,8 @@ def run(
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     reading = as_in_training(reading, path, files)
     exposed_by = exposure_column(model, exposure)
-    optional = [exposed_by] if exposed_by and not exposure else []
-    selection = with_exposure(
-        Selection(verbatim=kept, environment=environment, labelled=False, optional=optional), exposed_by
-    )
+    selection = Selection(verbatim=kept, environment=environment, labelled=False)
+    selection = with_exposure(selection, exposed_by, optional=not exposure)
     table = model_table(model, files, reading, selection, in_place=True)
     check_output(output, [path, *table.paths])
     if model.columns_.exposure is not None and not (exposed_by and exposed_by in table):

@@ -146,8 +146,10 @@ def with_targets(selection: Selection, names: Sequence[str], responses: Schema) 
     return replace(selection, numbers=[*selection.numbers, *names])
 
 
-def with_exposure(selection: Selection, name: str | None) -> Selection:
-    """Add the exposure's column, if there is one."""
+def with_exposure(selection: Selection, name: str | None, *, optional: bool = False) -> Selection:
+    """Add the exposure's column, if there is one. A file may lack an `optional` one."""
+    if name and optional:
+        selection = replace(selection, optional=[*selection.optional, name])
     return replace(selection, numbers=[*selection.numbers, name], weights=[name]) if name else selection
 
 

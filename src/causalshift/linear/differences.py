@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtri
 
-from causalshift.base.arrays import Floats, shares_by_code, totals
+from causalshift.base.arrays import Floats, effective_rows, shares_by_code, totals
 from causalshift.core.dataset import Dataset
 from causalshift.linear.moments import Moments
 from causalshift.selection.folds import random_ranks, sample_quota
@@ -73,7 +73,7 @@ def _shapes(data: Dataset | None, width: int) -> tuple[Floats, Floats, Floats]:
         return kurtosis, gaps, p_values
     codes, cuts = environments.codes, ndtri([0.1, 0.3, 0.5, 0.7, 0.9])
     shares = shares_by_code(codes, None if data.weights is None else data.weights[rows])
-    sizes = 1 / totals(codes, shares**2)  # effective rows
+    sizes = effective_rows(codes, shares)
     for j, column in enumerate(data.joint.take(rows)[:, :width].T):
         centred = column - column[0]
         centred -= totals(codes, shares * centred)[codes]

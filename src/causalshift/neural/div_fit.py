@@ -39,23 +39,12 @@ class _Member(NamedTuple):
     mismatch: Mismatch
 
 
-def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
+def fit_div(data: Dataset, settings: TrainingSettings, *, from_curves: bool = True) -> InstrumentFit:
     """Train the members, and keep the response's generator of those that reproduce the data.
 
     `data.X` has one column for each treatment. Training starts from a control function where one applies, and starts
     again without it if no member then reproduces the data.
     """
-    try:
-        return _fit(data, settings, from_curves=True)
-    except _PoorStart:
-        return _fit(data, settings, from_curves=False)
-
-
-class _PoorStart(Exception):
-    """No member that started from the control function reproduces the data."""
-
-
-def _fit(data: Dataset, settings: TrainingSettings, *, from_curves: bool) -> InstrumentFit:
     assert data.instruments is not None
     rng, treatment_count, instrument_count = settings.rng, data.X.width, data.instruments.width
     given = data.instruments if data.covariates is None else data.instruments.beside(data.covariates)
@@ -121,9 +110,12 @@ def _fit(data: Dataset, settings: TrainingSettings, *, from_curves: bool) -> Ins
     jobs = [partial(train_member, stream) for stream in rng.spawn(settings.members)]
     members = side_by_side("DIV", jobs, steps=len(jobs) * steps, verbose=settings.verbose)
     gaps = np.array([member.mismatch.gap for member in members])
-    if curves is not None and gaps.min() > members[0].mismatch.by_chance + _ALLOWED_MISMATCH:
-        raise _PoorStart
-    sound, tolerance = _sound_members(gaps, by_chance=members[0].mismatch.by_chance)
+    try:
+        sound, tolerance = _sound_members(gaps, by_chance=members[0].mismatch.by_chance)
+    except ConvergenceError:
+        if curves is None:
+            raise
+        return fit_div(data, settings, from_curves=False)
 
     input_scaling = Scaling(
         center=np.append(treatment_scaling.center, cause_scaling.center[instrument_count:]),

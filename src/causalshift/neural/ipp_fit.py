@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, shares_by_code, totals
+from causalshift.base.arrays import Floats, Integers, effective_rows, shares_by_code, totals
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.linear.grouping import moments_to_keep
@@ -167,7 +167,7 @@ class Trainer:
         share = shares_by_code(codes, self._scored_weights)
         risks = totals(codes, share * scores)
         variances = totals(codes, share * (scores - risks[codes]) ** 2)
-        p_value = welch_p_value(risks, variances, sizes=1 / totals(codes, share**2))
+        p_value = welch_p_value(risks, variances, sizes=effective_rows(codes, share))
         fit = NeuralIPPFit(
             columns=self._columns,
             rows=self._environments.rows,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, means_by_code, rows_by_code, totals
+from causalshift.base.arrays import Floats, Integers, Mask, effective_rows, means_by_code, rows_by_code, totals
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
 from causalshift.core.state import State, read_array, read_label
@@ -97,7 +97,7 @@ def conformity(scores: Floats, held_out: HeldOut, guarantee: str, predictions: F
     """
     environments, shares = held_out.environments, held_out.shares
     codes = environments.codes
-    sizes = 1 / totals(codes, shares**2)  # each environment's effective rows
+    sizes = effective_rows(codes, shares)
     if guarantee == "average":
         radii = np.column_stack([_quantiles(each, shares) for each in scores.T])
     else:

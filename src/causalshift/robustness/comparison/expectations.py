@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from causalshift.base.arrays import means_by_code, totals
+from causalshift.base.arrays import effective_rows, means_by_code
 from causalshift.core.protocols import Outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -32,7 +32,7 @@ def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.S
 def coverage_failures(model: CalibratedModel, held_out: HeldOut) -> pd.Series:
     """The coverage, lowest first, of the environments where it is further below 90% than chance explains."""
     coverage, environments = model.coverage_, held_out.environments
-    effective = dict(zip(environments.labels, 1 / totals(environments.codes, held_out.shares**2), strict=True))
+    effective = dict(zip(environments.labels, effective_rows(environments.codes, held_out.shares), strict=True))
     rows = np.array([round(effective.get(label, model.environments_[label])) for label in coverage.index])
     chance = bdtr(np.round(coverage.to_numpy() * rows), rows, _LEVEL)
     return coverage[(coverage < _TOLERATED) & (chance < 0.05 / len(coverage))].sort_values()

@@ -23,7 +23,6 @@ Stake = Callable[[dict[int, Floats]], float]
 class Fault:
     """One column's fault, in plain words."""
 
-    column: int  # among the watched predictors
     finding: str
     remedy: str
 
@@ -51,7 +50,8 @@ def _odd_columns(norms: Norms, values: Floats) -> tuple[Mask, Floats, Floats]:
     # A faulty column makes those that it helps to explain look odd too, so those are passed over.
     for _ in range(_MOST_RELATIONS):
         independent = (np.abs(norms.correlations[faulty]) < _RELATED).all(axis=0)
-        relations = np.abs(norms.oddities(values, faulty)[1][RELATIVE_LEVEL:]).max(axis=0) * independent
+        without_faulty = norms.oddities(values, faulty)[1] if faulty.any() else odd
+        relations = np.abs(without_faulty[RELATIVE_LEVEL:]).max(axis=0) * independent
         if relations.max() <= _ODD:
             break
         faulty[relations.argmax()] = True
@@ -66,18 +66,18 @@ def _described(
     if odd[MISSING] > _ODD:
         gap = "missing, or of a category that training did not have," if is_category else "missing"
         finding = f"{name} is {gap} in {found[MISSING]:.0%} of the rows, against {norms.center[MISSING, column]:.0%}"
-        return Fault(column, f"{finding} in training", f"Check how {name} is recorded and spelt")
+        return Fault(f"{finding} in training", f"Check how {name} is recorded and spelt")
     distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
     if odd[TIED] > _ODD or (odd[SPREAD] < -_ODD and counts.max() >= _NEARLY_ALL * counts.sum()):
         value = "one category" if is_category else f"{distinct[counts.argmax()]:.4g}"
         finding = f"{name} is stuck at {value} in {counts.max() / len(own):.0%} of the rows"
-        return Fault(column, finding, f"Check the sensor or the export behind {name}")
+        return Fault(finding, f"Check the sensor or the export behind {name}")
     if (other := _swapped_with(norms, values, column, faulty)) is not None:
         finding = f"{name} looks like {names[other]!r} did in training, and the other way round"
-        return Fault(column, finding, f"Check whether {name} and {names[other]!r} were swapped")
+        return Fault(finding, f"Check whether {name} and {names[other]!r} were swapped")
     if max(abs(odd[LEVEL]), abs(odd[SPREAD])) <= _ODD:
         finding = f"{name} no longer moves with the other columns as it did in training"
-        return Fault(column, finding, f"Check the calibration of {name}, and whether its rows are in the right order")
+        return Fault(finding, f"Check the calibration of {name}, and whether its rows are in the right order")
 
     low, median, high = np.nanquantile(own, [0.1, 0.5, 0.9])
     usual_low, usual_median, usual_high = quantiles[[3, 16, -4]]
@@ -85,9 +85,9 @@ def _described(
     factor = (high - low) / (usual_high - usual_low) if usual_high > usual_low else 1
     if not 1 / 3 < factor < 3:
         finding = f"{name} is on a {'larger' if factor > 1 else 'smaller'} scale ({ranges})"
-        return Fault(column, finding, f"Check the units of {name}")
+        return Fault(finding, f"Check the units of {name}")
     finding = f"{name} has shifted {'up' if median > usual_median else 'down'} ({ranges})"
-    return Fault(column, finding, f"Check the units and the zero of {name}")
+    return Fault(finding, f"Check the units and the zero of {name}")
 
 
 def _swapped_with(norms: Norms, values: Floats, column: int, faulty: Mask) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
-from causalshift.base.arrays import Floats, Integers, rows_by_code
+from causalshift.base.arrays import Floats, Integers, effective_rows, rows_by_code, shares_by_code
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.outcomes.classes import CLASSES
@@ -16,7 +16,7 @@ from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.drift import moved, offset_between
 from causalshift.robustness.diagnosis.faults import Fault, find_faults
-from causalshift.robustness.diagnosis.outlook import LEVEL, effective_rows
+from causalshift.robustness.diagnosis.outlook import LEVEL
 from causalshift.robustness.experience import Experience
 from causalshift.robustness.forecast import Forecast
 from causalshift.robustness.predictors import with_predictor
@@ -41,7 +41,7 @@ class Checkup:
         data, outlook = self.data, self._experience.outlook
         codes = data.environments.codes
         expected = outlook.expected(self.model.outcome_, self._forecast, codes, data.weights)
-        margins = outlook.margins(effective_rows(codes, data.weights))
+        margins = outlook.margins(effective_rows(codes, shares_by_code(codes, data.weights)))
         batches = zip(rows_by_code(codes), expected, margins, strict=True)
         found = [self._batch(rows, loss, margin) for rows, loss, margin in batches]
         return pd.DataFrame(found, pd.Index(data.environments.labels, name="batch"))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr, stdtrit
 
-from causalshift.base.arrays import Floats, Integers, means_by_code, shares_by_code, totals
+from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
@@ -76,7 +76,7 @@ def learn_outlook(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> Ou
     by_row = outcome.loss(held_out.y, forecast.mean)
     losses = np.maximum(means_by_code(codes, by_row, weights), _TINY)
     row_variance = float(np.average((by_row / losses[codes] - 1) ** 2, weights=shares))
-    sampling = np.log1p(row_variance / effective_rows(codes, weights))
+    sampling = np.log1p(row_variance / effective_rows(codes, shares))
 
     signs, logs = _signs(outcome, forecast, codes, weights, center, deviation), np.log(losses)
     design, beyond_prior = np.column_stack([np.ones(len(logs)), signs]), logs - signs @ _PRIOR_SLOPES
@@ -98,11 +98,6 @@ def learn_outlook(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> Ou
         row_variance=row_variance,
         environments=len(losses),
     )
-
-
-def effective_rows(codes: Integers, weights: Floats | None) -> Floats:
-    """For each batch, the number of equally weighted rows that tell as much as its own."""
-    return 1 / totals(codes, shares_by_code(codes, weights) ** 2)
 
 
 def _spread(errors: Floats, sampling: Floats) -> float:
