@@ -14,6 +14,7 @@ SUITES = (
     "boosting",
     "ipp",
     "iv",
+    "engression",
     "neural",
     "div",
     "robustness",

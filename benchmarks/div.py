@@ -1,11 +1,14 @@
 """DIV on random structural models, beside a spline control function, sieve two-stage least squares and kernel IV."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist, pdist
-from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import SplineTransformer
 
+from benchmarks.div_peers import PEERS, Case
 from benchmarks.measure import Rows
 from benchmarks.neural import effort
 from causalshift import DIV, ConvergenceError, InputError
@@ -43,75 +46,119 @@ def random_system(seed: int) -> InstrumentalSystem:
     )
 
 
-def _splines(values: np.ndarray, knots: int):
-    if len(np.unique(values)) < knots:
-        return lambda at: at
-    spline = SplineTransformer(knots, knots="quantile", extrapolation="linear").fit(values)
-    return lambda at: np.hstack([10 * at, spline.transform(at)])
+def drawn(system: InstrumentalSystem, seed: int, rows: int = 10_000) -> Case:
+    points = system.sample(min(300, rows // 20), seed + 1).X
+    return Case(*system.sample(rows, seed), points, system.mean(points))
 
 
-def _ridge(design: np.ndarray, target: np.ndarray, least: float = 1) -> RidgeCV:
-    """Each peer's `least` penalty is the one that served it best on other seeds."""
-    return RidgeCV(np.geomspace(least, 100, 6)).fit(design, target)
+def bennett(link: Callable[[np.ndarray], np.ndarray], seed: int) -> Case:
+    """Bennett, Kallus and Schnabel 2019: 2,000 rows, and two instruments of which one does nothing."""
+    rng = np.random.default_rng(seed)
+    Z, (hidden, own, noise) = rng.uniform(-3, 3, (2500, 2)), rng.normal(size=(3, 2500))
+    x = Z[:, 0] + hidden + own / 10
+    return Case(x[:2000, None], (link(x) + 2 * hidden + noise / 10)[:2000], Z[:2000], x[2000:, None], link(x[2000:]))
 
 
-def control_function(X: np.ndarray, y: np.ndarray, Z: np.ndarray, points: np.ndarray) -> np.ndarray:
-    first = _splines(Z, 5)(Z)
-    residual = X - _ridge(first, X[:, 0], 0.1).predict(first)[:, None]
-    curve, controls = _splines(X, 8), _splines(residual, 5)(residual)
-    at = np.hstack([curve(points), np.tile(controls.mean(axis=0), (len(points), 1))])
-    return _ridge(np.hstack([curve(X), controls]), y, 0.1).predict(at)
+def demand(seed: int) -> Case:
+    """Hartford, Lewis, Leyton-Brown and Taddy 2017: sales by price, time and type of customer, tested on their grid."""
+
+    def season(time: np.ndarray) -> np.ndarray:
+        return 2 * ((time - 5) ** 4 / 600 + np.exp(-4 * (time - 5) ** 2) + time / 10 - 2)
+
+    def sales(price: np.ndarray, time: np.ndarray, kind: np.ndarray) -> np.ndarray:
+        return 100 + (10 + price) * kind * season(time) - 2 * price
+
+    rng = np.random.default_rng(seed)
+    (cost, hidden, noise), time, kind = (
+        rng.normal(size=(3, 10_000)),
+        rng.uniform(0, 10, 10_000),
+        rng.integers(1, 8, 10_000),
+    )
+    price = 25 + (cost + 3) * season(time) + hidden
+    y = sales(price, time, kind) + 0.5 * hidden + np.sqrt(0.75) * noise
+    grid = np.array(list(product(np.linspace(10, 25, 20), np.linspace(0, 10, 20), range(1, 8))))
+    return Case(
+        price[:, None], y, cost[:, None], grid[:, :1], sales(*grid.T), np.column_stack([time, kind]), grid[:, 1:]
+    )
 
 
-def sieve(X: np.ndarray, y: np.ndarray, Z: np.ndarray, points: np.ndarray) -> np.ndarray:
-    curve, first = _splines(X, 5), _splines(Z, 10)(Z)
-    return _ridge(_ridge(first, curve(X)).predict(first), y).predict(curve(points))
+PUBLISHED = {
+    "sine": partial(bennett, np.sin),
+    "step": partial(bennett, lambda x: 1 + 1.5 * (x >= 0)),
+    "absolute value": partial(bennett, np.abs),
+    "line": partial(bennett, lambda x: x),
+    "demand": demand,
+}
 
 
-def kernel_iv(X: np.ndarray, y: np.ndarray, Z: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Two ridge stages on 100 Nyström features of Gaussian kernels with the median bandwidth, each on half the rows."""
-
-    def features(values: np.ndarray):
-        centers, distances = values[:100], pdist(values[:500])
-
-        def kernel(at: np.ndarray) -> np.ndarray:
-            return np.exp(-cdist(at, centers, "sqeuclidean") / (2 * np.median(distances[distances > 0]) ** 2))
-
-        sizes, directions = np.linalg.eigh(kernel(centers))
-        return lambda at: kernel(at) @ (directions[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8]))
-
-    of_x, of_z, half = features(X), features(Z), len(y) // 2
-    expected = _ridge(of_z(Z[:half]), of_x(X[:half])).predict(of_z(Z[half:]))
-    return _ridge(expected, y[half:]).predict(of_x(points))
-
-
-PEERS = {"control function": control_function, "sieve two-stage least squares": sieve, "kernel IV": kernel_iv}
-
-
-def errors_of(seed: int, tiny: bool) -> dict[str, float]:
+def other_system(seed: int, *, treatment: str, binary_response: bool) -> InstrumentalSystem:
+    """A random model, changed so that a control function does not apply or the response is binary."""
     system = random_system(seed)
-    (X, y, Z), points = system.sample(1000 if tiny else 10_000, seed), system.sample(20 if tiny else 500, seed + 1).X
-    found = {name: peer(X, y, Z, points) for name, peer in PEERS.items()}
+    treatments = {
+        "numeric": system.treatment,
+        "binary": lambda z, h, e: 1.0 * (system.treatment(z, h, e) > 0),
+        "uneven": lambda z, h, e: z * (1 + 0.6 * e) + h / 2,  # rows differ in how far the instrument moves them
+    }
+    if not binary_response:
+        return replace(system, treatment=treatments[treatment])
+    cut = np.quantile(system.sample(1000, seed).y, 0.6)
+    return replace(
+        system, treatment=treatments[treatment], response=lambda *causes: 1.0 * (system.response(*causes) > cut)
+    )
+
+
+def scores(case: Case, seed: int, tiny: bool) -> dict[str, float]:
+    """Each method's mean squared error, and the coverage and half width of DIV's 90% band. NaN if DIV refuses."""
+    found = {name: np.mean((peer(case) - case.truth) ** 2) for name, peer in PEERS.items()}
     try:
-        found["DIV"] = DIV(seed, **effort(tiny)).fit(X, y, instruments=Z).predict(points)
+        model = DIV(seed, **effort(tiny)).fit(case.X, case.y, instruments=case.Z, covariates=case.W)
+        low, high = model.mean_band(case.points, covariates=case.points_W).T
     except (InputError, ConvergenceError):
-        found["DIV"] = np.nan
-    truth = system.mean(points)
-    return {name: np.mean((predicted - truth) ** 2) for name, predicted in found.items()}
+        return found | dict.fromkeys(["DIV", "coverage", "half width"], np.nan)
+    error = np.mean((model.predict(case.points, covariates=case.points_W) - case.truth) ** 2)
+    coverage = np.mean((low <= case.truth) & (case.truth <= high))
+    return found | {"DIV": error, "coverage": coverage, "half width": np.mean(high - low) / 2}
 
 
-def random_models(tiny: bool) -> Rows:
-    errors = pd.DataFrame([errors_of(seed, tiny) for seed in range(FIRST_SEED, FIRST_SEED + (1 if tiny else 30))])
-    refused, errors = errors["DIV"].isna().sum(), errors.dropna()
-    over_best = errors.div(errors[list(PEERS)].min(axis=1), axis=0)
-    for name, own in errors.items():
-        yield {
-            "method": name,
-            "geometric mean MSE": float(np.exp(np.log(own).mean())),
-            "at worst, ÷ the best peer": over_best[name].max(),
-            "cases over twice that": (over_best[name] > 2).sum(),
-            "refused": refused if name == "DIV" else 0,
-        }
+def summary(name: str, table: pd.DataFrame) -> dict[str, object]:
+    """Geometric means of the errors, on the cases that DIV took."""
+    taken = table.dropna()
+    over_best = taken["DIV"] / taken[list(PEERS)].min(axis=1)
+    return {
+        "cases": name,
+        **np.exp(np.log(taken[[*PEERS, "DIV"]]).mean()),
+        "DIV ÷ best peer, at worst": over_best.max(),
+        "over 2": (over_best > 2).sum(),
+        "refused": len(table) - len(taken),
+        "90% band covers": taken["coverage"].mean(),
+    }
 
 
-TABLES = (random_models,)
+def errors(tiny: bool) -> Rows:
+    if tiny:
+        yield summary("random", pd.DataFrame([scores(drawn(random_system(0), 0, 1000), 0, tiny)]))
+        return
+    seeds = range(FIRST_SEED, FIRST_SEED + 30)
+    tables = [pd.DataFrame([scores(drawn(random_system(seed), seed), seed, tiny) for seed in seeds])]
+    yield summary("30 random models", tables[0])
+    for name, make in PUBLISHED.items():
+        tables.append(pd.DataFrame([scores(make(seed), seed, tiny) for seed in seeds[:2]]).mean().to_frame().T)
+        yield summary(name, tables[-1])
+    yield summary("all 35", pd.concat(tables))
+
+
+def other_kinds(tiny: bool) -> Rows:
+    kinds = {
+        "binary response": ("numeric", True),
+        "binary treatment": ("binary", False),
+        "both binary": ("binary", True),
+        "uneven response to the instrument": ("uneven", False),
+    }
+    for name, (treatment, binary) in list(kinds.items())[: 1 if tiny else None]:
+        seeds = range(FIRST_SEED + 100, FIRST_SEED + (101 if tiny else 108))
+        systems = {seed: other_system(seed, treatment=treatment, binary_response=binary) for seed in seeds}
+        cases = {seed: drawn(system, seed, 1000 if tiny else 5000) for seed, system in systems.items()}
+        yield summary(name, pd.DataFrame([scores(case, seed, tiny) for seed, case in cases.items()]))
+
+
+TABLES = (errors, other_kinds)

@@ -1,36 +1,22 @@
-"""The engression package, and the data on which it is compared."""
+"""The engression package, and the scores by which it is compared."""
 
 import time
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Memory
 
-from benchmarks import real
-
-TUNED = {"lr": 0.01, "num_layer": 3}
 DRAWS = 200
-# The tuned package's accuracy takes an hour to measure and does not depend on our code. Its times are never cached.
+# The package's accuracy takes long to measure and does not depend on our code. Its times are never cached.
 remembered = Memory(".benchmark_cache", verbose=0).cache
 
 
-def rows(name: str, seed: int, train: int = 10_000) -> tuple[np.ndarray, ...]:
-    """Random training rows and 3,000 test rows: X, y, test X, test y."""
-    if name == "Friedman":
-        from sklearn.datasets import make_friedman1
-
-        X, y = make_friedman1(train + 3000, random_state=seed)
-        y = y + (0.5 + 2 * X[:, 5]) * np.random.default_rng(seed).exponential(size=len(y))
-    elif name == "RAND visits":
-        from statsmodels.datasets import randhie
-
-        table = randhie.load_pandas()
-        X, y = table.exog, np.log1p(table.endog)
-    else:
-        X, y, _ = real.rpe1() if name == "rpe1" else real.bike("yr mnth hr workingday weathersit temp hum windspeed")
-    order = np.random.default_rng(seed).permutation(len(y))
-    X, y = np.asarray(X, float)[order], np.asarray(y, float)[order]
-    return X[3000 : 3000 + train], y[3000 : 3000 + train], X[:3000], y[:3000]
+def numeric(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The package takes neither categories nor gaps, so it gets indicators and training means."""
+    both = pd.get_dummies(pd.concat([train, test])).astype(float)
+    both = both.fillna(both[: len(train)].mean()).to_numpy()
+    return both[: len(train)], both[len(train) :]
 
 
 def crps(draws: np.ndarray, y: np.ndarray) -> float:
@@ -40,25 +26,38 @@ def crps(draws: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean(np.abs(draws - y[:, None]).mean(axis=1) - half_spread))
 
 
+def energy_score(draws: np.ndarray, y: np.ndarray) -> float:
+    """The unbiased estimate from independent draws (rows, columns, draws)."""
+    apart = np.linalg.norm(draws - np.roll(draws, 1, axis=-1), axis=1).mean()
+    return float(np.linalg.norm(draws - y[..., None], axis=1).mean() - apart / 2)
+
+
 def fit(X: np.ndarray, y: np.ndarray, seed: int, **settings: Any) -> tuple[float, Any]:
-    """Seconds to fit, and a function from X and a count to draws."""
+    """Seconds to fit, and a function from X and a count to draws (rows, columns, count)."""
     import torch
     from engression import engression
 
     torch.manual_seed(seed)
     start = time.perf_counter()
-    model = engression(torch.tensor(X).float(), torch.tensor(y).float()[:, None], verbose=False, **settings)
+    model = engression(X, y, verbose=False, **settings)
     seconds = time.perf_counter() - start
-    return seconds, lambda X, count: model.sample(torch.tensor(X).float(), count)[:, 0].numpy()
+    return seconds, lambda X, count: model.sample(X, count).numpy()
 
 
 @remembered
-def tuned_crps(name: str, seed: int) -> float:
-    X, y, test_X, test_y = rows(name, seed)
-    return crps(fit(X, y, seed, **TUNED)[1](test_X, DRAWS), test_y)
+def tuned_draws(X: np.ndarray, y: np.ndarray, test_X: np.ndarray, count: int, **settings: Any) -> np.ndarray:
+    """With a higher rate and a third layer, keeping the weights that do best on a tenth of the rows."""
+    held = np.arange(len(y)) % 10 == 0
+    tuned = {"lr": 0.01, "num_layer": 3, "num_epochs": 500, "x_val": X[held], "y_val": y[held]}
+    return fit(X[~held], y[~held], 0, **tuned, **settings)[1](test_X, count)
+
+
+@remembered
+def default_draws(X: np.ndarray, y: np.ndarray, test_X: np.ndarray, count: int, **settings: Any) -> np.ndarray:
+    return fit(X, y, 0, **settings)[1](test_X, count)
 
 
 @remembered
 def example_means(X: np.ndarray, y: np.ndarray, grid: np.ndarray, seed: int) -> np.ndarray:
     """With the settings of the package's own extrapolation example."""
-    return fit(X, y, seed, lr=0.01, batch_size=1000)[1](grid, 2000).mean(axis=1)
+    return fit(X, y, seed, lr=0.01, batch_size=1000)[1](grid, 2000)[:, 0].mean(axis=1)

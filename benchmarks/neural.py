@@ -1,4 +1,4 @@
-"""Engression, neural IPP and DIV with their default settings. A tiny run leaves out the PyTorch peer."""
+"""Neural IPP and DIV on their authors' cases, and how the neural methods grow."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -7,10 +7,9 @@ from functools import partial
 import jax
 import numpy as np
 
-from benchmarks import engression_peer as peer
 from benchmarks.measure import Rows, peak_bytes, timed
 from causalshift import DIV, Engression, NeuralIPP, evaluate
-from causalshift.datasets import fetch_rpe1, make_instrumental_system, make_linear_system, make_preadditive_system
+from causalshift.datasets import fetch_rpe1, make_instrumental_system, make_linear_system
 from causalshift.neural import steps
 from causalshift.robustness.evaluation import overall
 
@@ -41,43 +40,6 @@ def effort(tiny: bool) -> dict[str, int]:
 def forget_compiles() -> None:
     steps._program.cache_clear()
     jax.clear_caches()
-
-
-def engression(tiny: bool) -> Rows:
-    for name in ["bike"] if tiny else ["rpe1", "bike", "Friedman", "RAND visits"]:
-        runs = []
-        for seed in seeds(tiny):
-            X, y, test_X, test_y = peer.rows(name, seed)
-            forget_compiles()
-            fitting, model = timed(partial(Engression(seed, **effort(tiny)).fit, X, y), 0)
-            sampling, draws = timed(partial(model.sample, test_X, peer.DRAWS, seed), 1)
-            run = {"fit (s)": fitting, "our CRPS": peer.crps(draws, test_y)}
-            if not tiny:
-                their_fitting, sample = peer.fit(X, y, seed)
-                their_sampling, draws = timed(partial(sample, test_X, peer.DRAWS), 2)
-                run |= {"tuned package": peer.tuned_crps(name, seed), "default package": peer.crps(draws, test_y)}
-                run |= {
-                    "fit: package ÷ ours": their_fitting / fitting,
-                    "sampling: package ÷ ours": their_sampling / sampling,
-                }
-            runs.append(run)
-        means = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
-        yield {"data": name} | {
-            key: f"{value:.4f}" if "CRPS" in key or key.endswith("package") else value for key, value in means.items()
-        }
-
-
-def extrapolation(tiny: bool) -> Rows:
-    for link in ["square"] if tiny else ["square", "softplus", "cubic"]:
-        system = make_preadditive_system(link)
-        grid = np.linspace(system.training_range[0], 4, 200)[:, None]
-        errors = []
-        for seed in seeds(tiny):
-            X, y = system.sample(10_000, seed)
-            ours = Engression(seed, **effort(tiny)).fit(X, y).predict(grid)
-            theirs = ours * np.nan if tiny else peer.example_means(X, y, grid, seed)
-            errors.append([np.mean((means - system.mean(grid)) ** 2) for means in (ours, theirs)])
-        yield {"link": link} | dict(zip(["our MSE", "package"], np.mean(errors, axis=0).tolist(), strict=True))
 
 
 def ipp(tiny: bool) -> Rows:
@@ -156,4 +118,4 @@ def growth(tiny: bool) -> Rows:
         }
 
 
-TABLES = (engression, extrapolation, ipp, div_means, div_effects, growth)
+TABLES = (ipp, div_means, div_effects, growth)

@@ -68,6 +68,7 @@ SETTINGS = {
     "divergence-dro": {"radius": 0.1},
     "ipp": {"penalty": 0.5, "scoring_rule": "crps", "alpha": 1},
     "engression": QUICK,
+    "engression-classifier": QUICK,
     "neural-ipp": {"penalty": 0, **QUICK},
     "div": QUICK,
     "boosted-classifier": {"n_estimators": 20},

@@ -47,6 +47,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.linear.moments import Moments as Moments
     from causalshift.neural.div import DIV as DIV
     from causalshift.neural.engression import Engression as Engression
+    from causalshift.neural.engression_classifier import EngressionClassifier as EngressionClassifier
     from causalshift.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.probabilistic.ipp import IPP as IPP
     from causalshift.robustness.adaptation.adapt import adapt as adapt

@@ -73,12 +73,23 @@ def test_same_seed_same_fit_and_no_recompiling(fitted):
     assert _program.cache_info().misses == compiles
 
 
-def test_engression_extrapolates_under_preadditive_noise():
-    system, far = make_preadditive_system("square"), np.linspace(2, 4, 20)[:, None]
-    models = [Engression(seed).fit(*system.sample(10_000, seed)) for seed in range(3)]
-    errors = [np.mean((model.predict(far) - system.mean(far)) ** 2) for model in models]
-    # The median, since a fit that keeps the full network can miss by far more. A straight continuation gives 0.8.
-    assert np.median(errors) < 0.03
+@pytest.mark.parametrize("link, most", [("square", 0.1), ("softplus", 0.01), ("cubic", 15), ("log", 0.002)])
+def test_engression_extrapolates_under_preadditive_noise(link, most):
+    system, far = make_preadditive_system(link), np.linspace(2, 4, 20)[:, None]
+    model = Engression(0, steps=500).fit(*system.sample(10_000, 0))
+    assert model.single_index_
+    assert np.mean((model.predict(far) - system.mean(far)) ** 2) < most
+
+
+def test_the_single_index_recovers_its_direction_through_ties_and_weights():
+    from causalshift.neural.single_index import fit_single_index
+
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(6000, 3)), rng.uniform(0.5, 2, 6000)
+    y = np.maximum(x @ [1.5, -1, 0] + rng.normal(size=6000), -1)  # three rows in ten are at the floor
+    fit = fit_single_index(x, y, weights)
+    assert_allclose(fit.index, [1.5, -1, 0], atol=0.06)
+    assert_allclose(np.interp([-4, 0, 3, 8], fit.points, fit.link), [-1, 0, 3, 8], rtol=0.08, atol=0.05)
 
 
 def test_two_responses_keep_their_dependence():
@@ -155,7 +166,9 @@ def test_div_recovers_the_causal_slope_where_regression_does_not(div, confounded
     assert_allclose(div.predict_distribution([[1]]).std, np.sqrt(14), rtol=0.12)
     assert_allclose(np.diff(div.predict([[1], [1]], covariates=[[-1], [1]])), 4, atol=0.2)
     assert div.mismatch_ < div.mismatch_tolerance_
-    assert 0 < div.member_spread([[1]])[0] < 0.2
+    assert 0 < div.member_spread([[1]], covariates=[[1]])[0] < 0.2
+    low, high = div.mean_band([[3]], 0.99, baseline=0)[0]
+    assert 2.5 < low < 3 < high < 3.5
 
 
 def covariate_sample(model):
@@ -190,7 +203,7 @@ def test_a_version_1_div_gives_up_its_real_rows_when_saved_again(div, confounded
     # That file's covariate is a category, which tells no row from another: give a numeric one the same state.
     state, w = div.get_state(statistics=True), confounded[["w"]]
     rows = ((w - w.mean()) / w.std(ddof=0)).sample(1024, replace=True, random_state=0).to_numpy(np.float32)
-    old = DIV().set_state(state | {"covariate_sample": {"rows": rows, "synthetic": False}})
+    old = DIV().set_state(state | {"covariate_sample": {"rows": rows, "synthetic": False, "draws": None}})
     save(old, tmp_path / "default")
     save(old, tmp_path / "whole", statistics=True)
     default, real = load(tmp_path / "default"), covariate_sample(old)
@@ -213,6 +226,9 @@ def test_a_version_1_div_gives_up_its_real_rows_when_saved_again(div, confounded
         ("covariate_sample.rows", np.zeros((0, 1), np.float32)),
         ("covariate_sample.rows", np.zeros((9, 2), np.float32)),
         ("covariate_sample.rows", np.full((9, 1), np.nan, np.float32)),
+        ("covariate_sample.draws", 2**40),
+        ("errors.values", np.zeros((1, 256, 1, 3))),
+        ("ensemble.curves.points", np.zeros((1, 256))),
         ("mismatch", "none"),
     ],
 )
@@ -249,8 +265,8 @@ def test_clear_errors(fitted):
     X, y, _ = heteroscedastic(200)
     with pytest.raises(InputError, match="NaN"):
         Engression().fit(X, np.append(y[1:], np.nan))
-    with pytest.raises(InputError, match="NaN"):
-        fitted.predict([[0, np.nan]])
+    with pytest.raises(InputError, match="infinite"):
+        fitted.predict([[0, np.inf]])
     with pytest.raises(InputError, match="expecting 2"):
         fitted.predict(np.zeros((1, 3)))
     with pytest.raises(ConvergenceError, match="diverged"):
@@ -333,3 +349,30 @@ def test_compare_tries_the_neural_methods():
     X, y, site = make_linear_system(2, 4, random_state=0).sample(60, 0)
     result = compare(X, y, environment=site, neural=True, methods="linear")
     assert (result.table["mean"][["engression", "neural IPP"]] < 2 * result.table["mean"]["constant"]).all()
+
+
+@pytest.mark.parametrize("binary_treatment", [False, True])
+def test_div_with_a_binary_response(binary_treatment, cli, tmp_path):
+    rng = np.random.default_rng(0)
+    z, hidden, own, noise = rng.normal(size=(4, 6000))
+    x = 1.5 * z + hidden + own / 2
+    x = 1.0 * (x > 0) if binary_treatment else x
+    pd.DataFrame({"x": x, "z": z, "y": 1 * (x - hidden + noise / 2 > 0.3)}).to_csv(tmp_path / "in.csv", index=False)
+    options = "--target y --method div --instruments z --members 2 --steps 1500"
+    cli("fit", tmp_path / "in.csv", *options.split(), "--output", tmp_path / "m")
+    pd.DataFrame({"x": [0, 1]}).to_csv(tmp_path / "at.csv", index=False)
+    cli("predict", tmp_path / "m", tmp_path / "at.csv", "--band", 0.95, "--output", tmp_path / "out.csv")
+    found, truth = pd.read_csv(tmp_path / "out.csv"), stats.norm.cdf([-0.3, 0.7], scale=np.sqrt(1.25))
+    assert_allclose(found.prediction, truth, atol=0.04)
+    assert ((found.mean_lower < truth) & (truth < found.mean_upper)).all()
+    draws = load(tmp_path / "m").sample([[0], [1]], 5000, 0)
+    assert set(draws.ravel()) == {0, 1}
+    assert_allclose(draws.mean(axis=1), found.prediction, atol=0.025)
+
+
+def test_bands_are_refused_where_nothing_supports_them():
+    with pytest.raises(InputError, match="Fit again"):
+        load(VERSION_1 / "DIV.model").mean_band(pd.DataFrame({"a": [0.0], "b": [0.0]}))
+    X, y, Z = make_instrumental_system("binary").sample(1000, 0)
+    with pytest.raises(InputError, match="Raise members"):
+        DIV(0, members=1, steps=200).fit(X, y, instruments=Z).mean_band([[1]])

@@ -30,7 +30,7 @@ def unwrapped(name):
 
 
 def skip_without_jax(name):
-    if name in ("DIV", "Engression", "NeuralIPP"):
+    if name.startswith(("DIV", "Engression", "NeuralIPP")):
         pytest.importorskip("jax")
 
 

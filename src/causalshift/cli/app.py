@@ -198,6 +198,7 @@ def predict(
     output: Path,
     level: float | None = None,
     quantiles: str | None = None,
+    band: float | None = None,
     keep: str | None = None,
     exposure: str | None = None,
     adapt: bool = False,
@@ -220,6 +221,8 @@ def predict(
         Also write the ends of intervals at this level, such as 0.9; for classes, the set of likely ones.
     quantiles
         Also write these quantiles, such as 0.1,0.5,0.9.
+    band
+        div: also write the ends of a band for the mean at this level, such as 0.9.
     keep
         Columns to copy into the output, separated by commas.
     exposure
@@ -241,6 +244,7 @@ def predict(
             output=output,
             level=level,
             quantiles=quantiles,
+            band=band,
             keep=keep,
             exposure=exposure,
             adapt=adapt,

@@ -28,7 +28,7 @@ from causalshift.cli.streaming import (
 from causalshift.cli.tables import dialect_of, save_model, training_arguments, training_table
 from causalshift.cli.target import Target, find_target
 from causalshift.core.dataset import Dataset, prepare
-from causalshift.core.methods import Method
+from causalshift.core.methods import METHODS, Method
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
 from causalshift.robustness.calibration.base import CalibratedModel
@@ -51,7 +51,8 @@ def run(
     json: bool,
 ) -> None:
     """Fit one method, calibrate it where that is possible, save it and print it."""
-    if settings.method == "iv" and roles.outcome == "auto":  # a 0/1 target gets a linear probability model
+    causal = any(row.causal and row.name == settings.method for row in METHODS.values())
+    if causal and roles.outcome == "auto":  # the effect on a 0/1 target is that on its mean
         roles = replace(roles, outcome="continuous")
     target = find_target(files, roles, dialect_of(reading))
     method = choose_method(settings.method, target)

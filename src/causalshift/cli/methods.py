@@ -83,7 +83,7 @@ def _as_setting(option: str, value: Any) -> tuple[str, Any]:
         return "method", value
     if option == "seed":
         return "random_state", value
-    if option == "scale_features":
+    if option in ("scale_features", "class_order"):
         return option, split(value)
     if option not in _TUNABLE or value == "auto":
         return option, value

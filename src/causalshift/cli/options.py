@@ -152,6 +152,8 @@ class MethodOptions:
         divergence-dro: the ball of reweightings (default: chi2).
     adapt_to
         adaptive-drig: the environment to predict in. Its rows may lack the target.
+    class_order
+        engression: the target's classes from the lowest to the highest, separated by commas.
     seed
         blend, boosted, neural methods: the random seed (default: 0).
     steps
@@ -185,6 +187,7 @@ class MethodOptions:
     radius: str | None = None
     divergence: Literal["chi2", "cvar"] | None = None
     adapt_to: str | None = None
+    class_order: str | None = None
     seed: int | None = None
     steps: int | None = None
     members: int | None = None

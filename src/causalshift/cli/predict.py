@@ -36,6 +36,7 @@ def run(
     output: Path,
     level: float | None,
     quantiles: str | None,
+    band: float | None,
     keep: str | None,
     exposure: str | None,
     adapt: bool,
@@ -50,7 +51,7 @@ def run(
         levels = list(dict.fromkeys(map(float, split(quantiles))))
     except ValueError:
         raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    columns = prediction_columns(model, level, levels)
+    columns = prediction_columns(model, level, levels, band)
     if clashing := [name for name in kept if name in (*columns.names, MARKS)]:
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     reading = as_in_training(reading, path, files)

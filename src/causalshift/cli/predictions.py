@@ -10,6 +10,7 @@ from causalshift.base.arrays import Integers
 from causalshift.base.errors import InputError
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Model
+from causalshift.neural.div import DIV
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.calibration.base import CalibratedModel
 
@@ -32,13 +33,15 @@ class NumberColumns:
     model: Model
     level: float | None
     quantiles: list[float]
+    band: float | None  # the level of DIV's band for the mean
 
     @property
     def names(self) -> list[str]:
         """The columns' names."""
-        responses = self.model.columns_.responses.names
+        responses = self.model.columns_.responses.term_names
         kinds = ["prediction"] if self.level is None else ["prediction", "lower", "upper"]
         kinds += [f"q{q}" for q in self.quantiles]
+        kinds += [] if self.band is None else ["mean_lower", "mean_upper"]
         return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
 
     def of(self, parts: list[Part], count: int) -> list[Any]:
@@ -53,6 +56,9 @@ class NumberColumns:
                 found = [distribution.mean]
                 found += [] if self.level is None else [distribution.interval(self.level)]
                 found += [distribution.quantiles(self.quantiles)] if self.quantiles else []
+            if self.band is not None:
+                assert isinstance(model, DIV)
+                found.append(model.mean_band(X, self.band, **others))
             shape = (X.length, model.columns_.responses.width, -1)
             results[:, rows] = np.concatenate([each.reshape(shape) for each in found], axis=2).reshape(X.length, -1).T
         return list(results)
@@ -89,8 +95,12 @@ class ClassColumns:
         return columns if self.level is None else [*columns, pa.array(sets, pa.string())]
 
 
-def prediction_columns(model: Model, level: float | None, quantiles: list[float]) -> NumberColumns | ClassColumns:
+def prediction_columns(
+    model: Model, level: float | None, quantiles: list[float], band: float | None
+) -> NumberColumns | ClassColumns:
     """The columns for this model. What it cannot give is refused."""
+    if band is not None and not isinstance(model, DIV):
+        raise InputError("--band applies to models from --method div. Remove it; --level gives intervals for y.")
     if model.outcome_.name == "classes":
         if quantiles:
             raise InputError("Classes have no quantiles. Remove --quantiles; --level gives a set of likely classes.")
@@ -101,4 +111,4 @@ def prediction_columns(model: Model, level: float | None, quantiles: list[float]
         raise InputError(
             f"This model predicts a mean only: {_NOT_CALIBRATED}, or with --method ipp for a model's own intervals."
         )
-    return NumberColumns(model, level, quantiles)
+    return NumberColumns(model, level, quantiles, band)

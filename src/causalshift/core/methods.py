@@ -160,7 +160,24 @@ _ROWS = (
         needs=("instruments",),
         causal=True,
     ),
-    Method("engression", "neural.engression.Engression", "engression", needs=(), neural=True),
+    Method(
+        "engression",
+        "neural.engression.Engression",
+        "engression",
+        outcomes=("continuous", "count"),
+        needs=(),
+        gaps=True,
+        neural=True,
+    ),
+    Method(
+        "engression-classifier",
+        "neural.engression_classifier.EngressionClassifier",
+        outcomes=("classes",),
+        needs=(),
+        option="engression",
+        gaps=True,
+        neural=True,
+    ),
     Method("neural-ipp", "neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
     Method(
         "div", "neural.div.DIV", roles=("instruments", "covariates"), needs=("instruments",), neural=True, causal=True

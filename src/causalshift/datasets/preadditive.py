@@ -13,6 +13,7 @@ _CASES: dict[str, tuple[Callable[[Floats], Floats], tuple[float, float]]] = {
     "softplus": (lambda u: np.logaddexp(0, u), (-2, 2)),
     "square": (lambda u: np.maximum(u, 0) ** 2 / 2, (0, 2)),
     "cubic": (lambda u: u**3 / 3, (-2, 2)),
+    "log": (lambda u: np.log1p(np.maximum(u, 2)) + np.minimum(u - 2, 0) / 3, (0, 2)),
 }
 
 
@@ -62,8 +63,8 @@ def make_preadditive_system(link: str = "square") -> PreadditiveSystem:
 
     Parameters
     ----------
-    link : "softplus", "square" or "cubic"
-        log(1 + eᵘ), max(u, 0)²/2 or u³/3.
+    link : "softplus", "square", "cubic" or "log"
+        log(1 + eᵘ), max(u, 0)²/2, u³/3, or log(1 + u) continued as a straight line below u = 2.
 
     Returns
     -------

@@ -1,7 +1,7 @@
 """Distributional instrumental variables."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,18 +14,26 @@ from causalshift.core.matrix import Indicators, Matrix
 from causalshift.core.protocols import Fact
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.state import State
+from causalshift.iv.control.curves import ERRORS, Curves
+from causalshift.neural.bands import band
 from causalshift.neural.ensemble import Ensemble, read_singles
-from causalshift.neural.model import NeuralModel
-from causalshift.neural.records import InstrumentFit
-from causalshift.probabilistic.distributions import Distribution
+from causalshift.neural.model import NeuralRegressor
+from causalshift.neural.network import Singles
+from causalshift.neural.records import POOLED_ROWS, InstrumentFit
+from causalshift.neural.scaling import Scaling
+from causalshift.probabilistic.distributions import Distribution, check_level
+from causalshift.probabilistic.sampled import TwoValued
+
+if TYPE_CHECKING:
+    from causalshift.neural.sampling import Generated
 
 
-class DIV(NeuralModel[InstrumentFit]):
+class DIV(NeuralRegressor[InstrumentFit]):
     """Distributional IV (Holovchak, Saengkyongam, Meinshausen and Shen, arXiv:2502.07641).
 
     Trains X̂ = g(Z, W, ε_X, ε_H) and Ŷ = f(X̂, W, ε_Y, ε_H) on the energy score of (X, y), for instruments Z and
     covariates W. Every prediction describes y under the intervention do(X = x), and not y among the rows where X
-    happens to be x.
+    happens to be x. Where a control function applies, it gives each treatment's mean effect, and the networks the rest.
 
     Parameters
     ----------
@@ -96,6 +104,7 @@ class DIV(NeuralModel[InstrumentFit]):
         X : array or frame of shape (n, p)
             The treatments. Each is numeric or has two categories.
         y : array or frame of shape (n,) or (n, k)
+            One column with two values, such as 0 and 1, is binary: its draws are those values.
         instruments : array or frame of shape (n,) or (n, q)
             Numeric or categorical variables that move X, and reach y only through X.
         covariates : array or frame of shape (n,) or (n, r), optional
@@ -144,7 +153,47 @@ class DIV(NeuralModel[InstrumentFit]):
         Distribution
             One for each of the n rows.
         """
-        return self._interventional(self._fitted.ensemble, X, covariates)
+        generated, ensemble = self._generated(self._standardised(X), X, covariates), self._fitted.ensemble
+        if not ensemble.binary:
+            return generated
+        return TwoValued(generated.mean.ravel(), *self._two_values(), flat=self.columns_.flat)
+
+    def mean_band(self, X: Any, level: float = 0.9, covariates: Any = None, baseline: Any = None) -> Floats:
+        """Bound the mean of y under do(X = x), at each row by itself.
+
+        `predict_interval` holds a single value of y; this band holds their mean, and narrows with more training rows.
+
+        Parameters
+        ----------
+        X, covariates
+            As for `predict_distribution`.
+        level : float
+            The probability that the band holds the true mean, strictly between 0 and 1.
+        baseline : one row of shape (p,), or one value, optional
+            With it, the band is for the effect: the mean at X less the mean at the baseline.
+
+        Returns
+        -------
+        ndarray of shape (n, 2), or (n, k, 2) if y was 2-D
+            The lower and upper ends.
+        """
+        fit, treatments = self._fitted, self._standardised(X)
+        if not fit.resampled:
+            raise InputError("This model was saved by version 0.1.0, which kept nothing to make bands from. Fit again.")
+        needs_members = (
+            fit.errors is None or treatments.shape[1] < fit.ensemble.network.inputs or treatments.shape[1] > 1
+        )
+        if needs_members and len(fit.ensemble.members) < 2:
+            raise InputError("These bands come from how the members differ, and only one was kept. Raise members.")
+        means, errors = self._means_and_errors(treatments, X, covariates)
+        if baseline is not None:
+            rows = self._as_rows(baseline, covariates)
+            base_means, base_errors = self._means_and_errors(self._standardised(rows), rows, covariates)
+            means, errors = means - base_means, errors - base_errors
+        ends = band(means, errors, check_level(level))
+        if fit.ensemble.binary and baseline is None:
+            ends = ends.clip(*self._two_values())
+        return ends[:, 0] if self.columns_.flat else ends
 
     def quantile_effect(self, x1: Any, x0: Any, q: Any = 0.5, covariates: Any = None) -> Floats:
         """Estimate the q-quantile of y under do(X = x1), less that under do(X = x0).
@@ -171,7 +220,7 @@ class DIV(NeuralModel[InstrumentFit]):
     def member_spread(self, X: Any, covariates: Any = None) -> Floats:
         """Measure how much the members disagree on the interventional mean.
 
-        It shows where the data leave the answer open. It is no standard error: all members saw the same data.
+        A control function's part in the mean is common to them all, so for the whole uncertainty use `mean_band`.
 
         Parameters
         ----------
@@ -183,10 +232,9 @@ class DIV(NeuralModel[InstrumentFit]):
         ndarray of shape (n,), or (n, k) if y was 2-D
             The standard deviation over the members, or NaN if only one was kept.
         """
-        ensemble = self._fitted.ensemble
-        alone = [replace(ensemble, members=weights[None]) for weights in ensemble.members]
-        means = np.array([self._interventional(member, X, covariates).mean for member in alone])
-        return means.std(axis=0, ddof=1) if len(means) > 1 else np.full_like(means[0], np.nan)
+        means = self._generated(self._standardised(X), X, covariates).member_means()
+        spread = means.std(axis=-1, ddof=1) if means.shape[-1] > 1 else np.full(means.shape[:2], np.nan)
+        return spread[:, 0] if self.columns_.flat else spread
 
     @property
     def mismatch_(self) -> float:
@@ -203,16 +251,34 @@ class DIV(NeuralModel[InstrumentFit]):
         """The names and categories of the training covariates, which are none if `fit` had none."""
         return self.columns_.covariates
 
-    def _interventional(self, ensemble: Ensemble, X: Any, covariates: Any) -> Distribution:
-        """`predict_distribution`, by these members."""
+    def _standardised(self, X: Any) -> Singles:
+        """The treatments as the networks take them."""
+        return self._fitted.ensemble.inputs.apply(_treatments(self._checked_design(X), self.columns_.features))
+
+    def _generated(self, treatments: Singles, X: Any, covariates: Any) -> "Generated":
+        """What the members draw at the standardised treatments of X."""
         from causalshift.neural.sampling import Generated
 
-        columns = self.columns_
-        treatments = _treatments(self._checked_design(X), columns.features)
+        fit, flat = self._fitted, self.columns_.flat
         if covariates is None:
-            return Generated(ensemble, treatments, flat=columns.flat, pooled_over=self._fitted.covariate_sample)
-        given = covariate_rows(columns, X, covariates, treatments.length)
-        return Generated(ensemble, treatments.beside(given), flat=columns.flat)
+            pool = fit.covariate_sample
+            return Generated(fit.ensemble, treatments, flat=flat, pooled_over=pool, draws=fit.pooled_draws)
+        inputs, count = fit.ensemble.inputs, treatments.shape[1]
+        given = covariate_rows(self.columns_, X, covariates, len(treatments))
+        given_inputs = Scaling(inputs.center[count:], inputs.scale[count:]).apply(given)
+        return Generated(fit.ensemble, np.hstack([treatments, given_inputs]), flat=flat)
+
+    def _means_and_errors(self, treatments: Singles, X: Any, covariates: Any) -> tuple[Floats, Floats]:
+        """Each member's mean (n, k, members), and the control function's independent errors (n, k, count)."""
+        fit, means = self._fitted, self._generated(treatments, X, covariates).member_means()
+        if fit.errors is None:
+            return means, np.zeros((*means.shape[:2], 0))
+        return means, fit.errors.at(treatments) * fit.ensemble.outputs.scale[:, None]
+
+    def _two_values(self) -> tuple[float, float]:
+        """The lower and the higher value of a binary response."""
+        outputs = self._fitted.ensemble.outputs
+        return float(outputs.center[0]), float(outputs.center[0] + outputs.scale[0])
 
     def _as_rows(self, x: Any, covariates: Any) -> Any:
         """A table of treatments as it is; one value or one row as a frame, repeated for each row of covariates."""
@@ -246,19 +312,27 @@ class DIV(NeuralModel[InstrumentFit]):
             synthetic = True
         return {
             "ensemble": fit.ensemble.state(),
-            "covariate_sample": {"rows": sample, "synthetic": synthetic},
+            "covariate_sample": {"rows": sample, "synthetic": synthetic, "draws": fit.pooled_draws},
+            "errors": fit.errors and fit.errors.state(),
+            "resampled": fit.resampled,
             "mismatch": fit.mismatch,
             "mismatch_tolerance": fit.mismatch_tolerance,
         }
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> InstrumentFit:
         inputs = len(columns.features.names) + columns.covariates.width  # a treatment with two categories is one input
+        draws, errors = state["covariate_sample"]["draws"], state["errors"]
+        if draws not in (None, POOLED_ROWS):
+            raise ValueError("the number of pooled draws is not that of the sample")
         return InstrumentFit(
             columns=columns,
             rows=rows,
             ensemble=Ensemble.from_state(state["ensemble"], inputs=inputs, outputs=columns.responses.width),
             covariate_sample=read_singles(state["covariate_sample"], "rows", columns.covariates.width),
             sample_is_synthetic=bool(state["covariate_sample"]["synthetic"]),
+            pooled_draws=draws and int(draws),
+            errors=None if errors is None else Curves.from_state(errors, inputs, (columns.responses.width, ERRORS)),
+            resampled=bool(state["resampled"]),
             mismatch=float(state["mismatch"]),
             mismatch_tolerance=float(state["mismatch_tolerance"]),
         )

@@ -35,7 +35,9 @@ def linear_start(
         spread = (target - inputs @ coef).std(axis=0)
         scales = network.parts(weights["context_bias"]).noise_scales.reshape(network.outputs, network.noise)
         scales[:, first_noise : first_noise + network.outputs] = np.diag(spread / 2)
-    _lean_on_instruments(loss, parts, causes.astype(float), x, y, always=after_curves or any(loss.binary))
+    _lean_on_instruments(
+        loss, parts, causes.astype(float), x, y, always=after_curves or any(loss.binary) or loss.binary_response
+    )
     return np.concatenate(parts)
 
 

@@ -1,112 +1,143 @@
 """Engression as a pure function from data to a frozen record."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from causalshift.base.arrays import Floats, Integers
 from causalshift.core.dataset import Dataset
+from causalshift.core.gaps import has_gaps
+from causalshift.core.matrix import Matrix
 from causalshift.linear.grouping import moments_to_keep
-from causalshift.linear.statistics import TrainingStatistics
+from causalshift.linear.statistics import TrainingStatistics, statistics_of
 from causalshift.neural.batches import Batches
+from causalshift.neural.chain import Chains, as_inputs, chain_for, numeric_columns, tables_of
 from causalshift.neural.ensemble import Ensemble
+from causalshift.neural.inputs import Inputs
 from causalshift.neural.jobs import Monitor, side_by_side
-from causalshift.neural.losses import ResponseLoss
-from causalshift.neural.network import Network, Singles
+from causalshift.neural.levels import Levels
+from causalshift.neural.losses import ChainLoss, ResponseLoss
+from causalshift.neural.network import Network, Singles, generate
 from causalshift.neural.records import EngressionFit
+from causalshift.neural.sampling import even_noise
 from causalshift.neural.scaling import Scaling
 from causalshift.neural.settings import TrainingSettings
+from causalshift.neural.single_index import fit_single_index
 from causalshift.neural.training import Recipe, train
 from causalshift.neural.validation import Validation
+from causalshift.probabilistic.scores import crps, sorted_spread
+
+_CHAIN_DECAY = 1.0  # of all weights but the biases and x's own slopes
+_VALIDATION_DRAWS = 64
+_INDEX_CELLS = 2**23  # of the sample of rows that the single index is fitted to
 
 
-def fit_engression(data: Dataset, power: float, settings: TrainingSettings) -> EngressionFit:
-    """Train the full network and, for one response, its single-index part.
-
-    The simpler is kept unless it validates clearly worse. `power` is the energy score's β.
-    """
-    inputs, outputs = Scaling.of(data.X), Scaling.of(data.y, robust=True)
-    x, y, responses = inputs.apply(data.X), outputs.apply(data.y), data.y.width
-    network = Network(
-        inputs=data.X.width,
-        outputs=responses,
-        noise=min(responses + 2, 16),
-        trunk=settings.width,
-        head=max(32, min(2 * responses, 128)),
-    )
-    full = Recipe(
-        loss=ResponseLoss(network, draws=4, power=power),
-        arrays=(x, y),
-        steps=settings.step_count(len(data), usual=1600),
-        learning_rate=settings.learning_rate,
-        decay=network.decays(additive=0.07, interacting=0.07),
-    )
-    simple = replace(
-        full,
-        steps=max(full.steps // 3, 1),
-        learning_rate=2 * settings.learning_rate,
-        decay=network.decays(additive=0, interacting=0.01),
-        free=_index_weights(network),
-    )
-    rows, validation = Validation.split(len(data), data.weights, settings.rng)
-    batches = Batches(rows, data.weights)
-
-    def train_full(rng: np.random.Generator, monitor: Monitor) -> Singles:
-        return train(full, network.initial(rng), batches, rng, monitor, validation=validation)
-
-    def train_index(batches: Batches, rng: np.random.Generator, monitor: Monitor) -> Singles:
-        return train(simple, _index_start(network, x, y, rng), batches, rng, monitor)
-
-    jobs = [partial(train_full, rng) for rng in settings.rng.spawn(settings.members)]
-    steps = len(jobs) * full.steps
-    trial_job = partial(train_index, batches, settings.rng.spawn(1)[0])
-    if responses == 1:
-        steps += simple.steps
-        trial, *members = side_by_side("Engression", [trial_job, *jobs], steps=steps, verbose=settings.verbose)
-        single_index = _validates_as_well(trial, members, full, validation)
-    else:
-        members = side_by_side("Engression", jobs, steps=steps, verbose=settings.verbose)
-        single_index = False
-
-    if single_index:  # it is too small to overfit, so it gets the validation rows too
-        everything = Batches(np.arange(len(data)), data.weights)
-        jobs = [partial(train_index, everything, rng) for rng in settings.rng.spawn(settings.members)]
-        members = side_by_side("Single index", jobs, steps=len(jobs) * simple.steps, verbose=settings.verbose)
+def fit_engression(
+    data: Dataset, discrete: tuple[Levels, ...], power: float, settings: TrainingSettings
+) -> EngressionFit:
+    """Train a chain for the `discrete` responses, and generators of the others. `power` is the energy score's β."""
+    inputs = Inputs.of(data.X, data.columns.features, data.weights)
+    x, y = inputs.apply(data.X), data.y.take()
+    chains, ensemble, single_index = None, None, False
+    if discrete:
+        values = [y[:, each.columns].argmax(axis=1) if each.labelled else y[:, each.start] for each in discrete]
+        codes = np.column_stack([each.codes(own) for each, own in zip(discrete, values, strict=True)])
+        chains = _train_chains(discrete, x, codes, data.weights, settings)
+        x = np.hstack([x, as_inputs(discrete, codes)])
+    if len(numeric := numeric_columns(discrete, y.shape[1])):
+        responses = Matrix((y[:, numeric],), len(y))
+        outputs = Scaling.of(responses, robust=True)
+        network = Network(
+            inputs=x.shape[1],
+            outputs=len(numeric),
+            noise=min(len(numeric) + 2, 16),
+            trunk=settings.width,
+            head=max(32, min(2 * len(numeric), 128)),
+        )
+        loss = ResponseLoss(network, draws=4, power=power)
+        members, single_index = _train_generators(loss, x, outputs.apply(responses), data.weights, settings)
+        unscaled = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1]))  # `inputs` has done that
+        ensemble = Ensemble(network, members, unscaled, outputs)
     return EngressionFit(
         columns=data.columns,
         rows=data.environments.rows,
-        statistics=TrainingStatistics(moments_to_keep(data)),
-        ensemble=Ensemble(network, np.array(members), inputs, outputs),
+        statistics=statistics_of(data) if has_gaps(data.X) else TrainingStatistics(moments_to_keep(data)),
+        inputs=inputs,
+        chains=chains,
+        ensemble=ensemble,
         single_index=single_index,
     )
 
 
-def _validates_as_well(trial: Singles, members: list[Singles], recipe: Recipe, validation: Validation) -> bool:
-    """Whether the trial's validation loss is within two standard errors, and 1%, of the members' mean loss."""
-    usual = np.mean([recipe.losses(validation, weights) for weights in members], axis=0)
-    excess, error = validation.excess(recipe.losses(validation, trial), usual)
+def _train_chains(
+    responses: tuple[Levels, ...], x: Singles, codes: Integers, weights: Floats | None, settings: TrainingSettings
+) -> Chains:
+    chain = chain_for(responses, x.shape[1], settings.width)
+    decay = np.full(chain.size, _CHAIN_DECAY, np.float32)
+    for name, array in chain.unpack(decay).items():
+        if name.endswith("bias") or name == "from_input":
+            array[:] = 0
+    recipe = Recipe(
+        loss=ChainLoss(chain),
+        arrays=(x, codes.astype(np.float32)),
+        steps=settings.step_count(len(x), usual=1600),
+        learning_rate=settings.learning_rate,
+        decay=decay,
+        constants=tables_of(responses),
+    )
+
+    def train_member(rng: np.random.Generator, monitor: Monitor) -> Singles:
+        rows, validation = Validation.split(len(x), weights, rng)
+        return train(recipe, chain.initial(rng), Batches(rows, weights), rng, monitor, validation=validation)
+
+    jobs = [partial(train_member, rng) for rng in settings.rng.spawn(settings.members)]
+    members = side_by_side("Discrete responses", jobs, steps=len(jobs) * recipe.steps, verbose=settings.verbose)
+    return Chains(responses, chain, np.array(members))
+
+
+def _train_generators(
+    loss: ResponseLoss, x: Singles, y: Singles, weights: Floats | None, settings: TrainingSettings
+) -> tuple[Singles, bool]:
+    """The members' weights, and whether they are a single index: that is kept unless it validates clearly worse."""
+    network = loss.network
+    recipe = Recipe(
+        loss=loss,
+        arrays=(x, y),
+        steps=settings.step_count(len(x), usual=1200),
+        learning_rate=settings.learning_rate,
+        decay=network.decays(additive=0.1, interacting=0.1, head=0.01),
+    )
+    rows, validation = Validation.split(len(x), weights, settings.rng)
+
+    def train_member(rng: np.random.Generator, monitor: Monitor) -> Singles:
+        return train(recipe, network.initial(rng), Batches(rows, weights), rng, monitor, validation=validation)
+
+    def single_index(rows: Integers) -> Singles | None:
+        rows = rows[: _INDEX_CELLS // x.shape[1]]
+        own_weights = np.ones(len(rows)) if weights is None else weights[rows]
+        fit = fit_single_index(x[rows].astype(float), y[rows, 0].astype(float), own_weights)
+        return None if fit is None else fit.as_weights(network)
+
+    jobs = [partial(train_member, rng) for rng in settings.rng.spawn(settings.members)]
+    members = side_by_side("Engression", jobs, steps=len(jobs) * recipe.steps, verbose=settings.verbose)
+    trial = single_index(rows) if network.outputs == 1 else None
+    if trial is None or not _validates_as_well(network, trial, members, x, y, validation):
+        return np.array(members), False
+    on_all_rows = single_index(np.append(rows, validation.rows))  # it is too small to overfit
+    return (trial if on_all_rows is None else on_all_rows)[None], True
+
+
+def _validates_as_well(
+    network: Network, trial: Singles, members: list[Singles], x: Singles, y: Singles, validation: Validation
+) -> bool:
+    """Whether the trial's CRPS on the validation rows is within two standard errors, and 1%, of the members'."""
+    noise = even_noise(_VALIDATION_DRAWS, network.noise)
+
+    def scores(mixture: list[Singles]) -> Floats:
+        draws = [generate(network, network.unpack(weights), x[validation.rows], noise, np) for weights in mixture]
+        gaps = np.sort(np.concatenate(draws)[..., 0].T - y[validation.rows]).astype(float)
+        return crps(np.abs(gaps).mean(axis=1), sorted_spread(gaps))
+
+    usual = scores(members)
+    excess, error = validation.excess(scores([trial]), usual)
     return excess <= min(2 * error, 0.01 * float(validation.weights @ usual))
-
-
-def _index_weights(network: Network) -> Singles:
-    """Mark with 1 the weights of y = head(aᵀx + σε): the pre-additive model, under which engression extrapolates."""
-    flat = np.zeros(network.size, np.float32)
-    weights = network.unpack(flat)
-    for name in ("head_1_bias", "from_head"):
-        weights[name][:] = 1
-    weights["head_1"][0] = weights["from_input"][:, 0] = weights["from_noise"][0, 0] = 1
-    network.parts(weights["context_bias"]).direct[:] = 1
-    return flat
-
-
-def _index_start(network: Network, x: Singles, y: Singles, rng: np.random.Generator) -> Singles:
-    """Weights of the single-index model whose index is a ridge fit to a sample of the rows."""
-    flat = network.initial(rng) * _index_weights(network)
-    weights = network.unpack(flat)
-    some = rng.permutation(len(x))[:5000]
-    gram = x[some].T @ x[some] + np.eye(x.shape[1]) * x.shape[1]
-    weights["from_input"][:, 0] = np.linalg.solve(gram, x[some].T @ y[some, 0])
-    weights["from_noise"][0, 0] = 1
-    weights["head_1"] *= 2
-    weights["head_1_bias"] *= 2  # spreads the spline's knots over the index's range
-    return flat

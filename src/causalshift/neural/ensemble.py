@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.core.state import State, read_array
-from causalshift.neural.control_function import Curves
+from causalshift.iv.control.curves import Curves
 from causalshift.neural.network import Network, Singles
 from causalshift.neural.scaling import Scaling
 
@@ -18,7 +18,8 @@ class Ensemble:
     members: Singles  # (members, network.size)
     inputs: Scaling
     outputs: Scaling
-    curves: Curves | None = None  # of the first inputs, added to whatever is generated
+    curves: Curves | None = None  # of the first inputs, with values (members, outputs) that are added to the draws
+    binary: bool = False  # whether the network gives half the log odds of a two-valued response
 
     def state(self) -> State:
         """What a model file holds of the generators."""
@@ -28,6 +29,7 @@ class Ensemble:
             "input_scaling": self.inputs.state(),
             "output_scaling": self.outputs.state(),
             "curves": self.curves and self.curves.state(),
+            "binary": self.binary,
         }
 
     @classmethod
@@ -36,12 +38,14 @@ class Ensemble:
         network = Network.from_state(state["architecture"])
         if (network.inputs, network.outputs) != (inputs, outputs):
             raise ValueError("the network is for other columns than the model")
+        members, curves = read_singles(state, "weights", network.size), state["curves"]
         return cls(
             network=network,
-            members=read_singles(state, "weights", network.size),
+            members=members,
             inputs=Scaling.from_state(state["input_scaling"], inputs),
             outputs=Scaling.from_state(state["output_scaling"], outputs),
-            curves=None if state["curves"] is None else Curves.from_state(state["curves"], inputs, outputs),
+            curves=None if curves is None else Curves.from_state(curves, inputs, (len(members), outputs)),
+            binary=bool(state["binary"]),
         )
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
 from causalshift.core.dataset import Dataset
@@ -10,8 +13,9 @@ from causalshift.core.schema import Columns
 from causalshift.core.state import State
 from causalshift.linear.statistics import TrainingStatistics
 from causalshift.neural.ensemble import Ensemble
-from causalshift.neural.model import NeuralModel
+from causalshift.neural.model import NeuralRegressor
 from causalshift.neural.records import NeuralIPPFit
+from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.invariance import Invariance, check_invariance_data
 from causalshift.probabilistic.invariant_model import InvariantModel, PathPoint
 
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
     from causalshift.neural.ipp_fit import Trainer
 
 
-class NeuralIPP(InvariantModel[NeuralIPPFit, "Trainer"], NeuralModel[NeuralIPPFit]):
+class NeuralIPP(InvariantModel[NeuralIPPFit, "Trainer"], NeuralRegressor[NeuralIPPFit]):
     """IPP (Henzi, Shen, Law and Bühlmann, arXiv:2309.10083) with a network that generates y from x and noise.
 
     Minimises meanₑ Rₑ + λ·varₑ Rₑ, where Rₑ is the mean score in environment e. A network has no slopes, so the
@@ -102,6 +106,29 @@ class NeuralIPP(InvariantModel[NeuralIPPFit, "Trainer"], NeuralModel[NeuralIPPFi
 
     def _fit_path(self, training: "Trainer", rising: Sequence[float]) -> list[PathPoint[NeuralIPPFit]]:
         return training.fit_path(rising)
+
+    def predict_distribution(self, X: Any) -> Distribution:
+        """Predict the distribution of y for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and any others are ignored.
+
+        Returns
+        -------
+        Distribution
+            One for each of the n rows. Its summaries come from about 512 fixed draws a row.
+        """
+        from causalshift.neural.sampling import Generated
+
+        ensemble = self._fitted.ensemble
+        return Generated(ensemble, ensemble.inputs.apply(self._checked_design(X)), flat=self.columns_.flat)
+
+    def feature_scales(self) -> Floats | None:
+        """Return the training mean and standard deviation (2, p) of X's columns."""
+        inputs = self._fitted.ensemble.inputs
+        return np.array([inputs.center, inputs.scale])
 
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted

@@ -160,7 +160,7 @@ class Trainer:
         """Turn a stage into a fit, by scoring its ensemble on the scored rows."""
         weights = np.array([member.weights for member in stage.members])
         ensemble = Ensemble(self._network, weights, self._inputs, self._outputs)
-        predicted = Generated(ensemble, Matrix((self._scored_X,), len(self._scored_X)), flat=True)
+        predicted = Generated(ensemble, self._inputs.apply(Matrix((self._scored_X,), len(self._scored_X))), flat=True)
         scores, means = predicted.score_and_mean(self._scored_y, self._rule)
 
         codes = self._scored_codes

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from causalshift.neural.backend import jax, jnp
+from causalshift.neural.chain import Chain
 from causalshift.neural.network import Network, generate
 from causalshift.probabilistic.scores import crps, scrps
 
@@ -49,12 +50,31 @@ class ResponseLoss:
 
 
 @dataclass(frozen=True)
+class ChainLoss:
+    """The log loss of discrete responses given x. It is exact, and so takes no noise."""
+
+    chain: Chain
+    draws = 1
+    noise = 1
+
+    def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
+        """Each row's loss, for a batch of x and of each response's level, and the tables of `Levels`."""
+        x, codes, *tables = batch
+        weights, chosen = self.chain.unpack(flat, jnp), codes[..., None] == jnp.arange(self.chain.levels)
+        told = self.chain.told(weights, slice(None), chosen.astype(x.dtype), tables[0], jnp)
+        earlier = jnp.cumsum(told, axis=1) - told
+        logits = self.chain.logits(weights, slice(None), x, earlier, tables, jnp)
+        return -(jax.nn.log_softmax(logits) * chosen).sum(axis=(1, 2))
+
+
+@dataclass(frozen=True)
 class InstrumentLoss:
     """The energy score of (X, y) given instruments and covariates, from two generators that share noise."""
 
     treatment: Network
     response: Network
     binary: tuple[bool, ...]  # for each treatment
+    binary_response: bool = False
     draws: int = 4
 
     @property
@@ -64,22 +84,23 @@ class InstrumentLoss:
         They are one of the treatment's own, the shared ones, one of the response's own, and one to flip each coin.
         """
         coins = len(self.binary) if any(self.binary) else 0
-        return self.treatment.noise + 1 + coins
+        return self.treatment.noise + 1 + coins + self.binary_response
 
     def pairs(self, flat: Any, causes: Any, covariates: Any, noise: Any) -> tuple[Any, Any, Any]:
-        """Generated treatments and responses, and the log probability of the binary treatments' values."""
+        """Generated treatments and responses, and the log probability of the binary ones' values."""
         first, second = jnp.split(flat, [self.treatment.size])
         own = self.treatment.noise
         x = generate(self.treatment, self.treatment.unpack(first, jnp), causes, noise[..., :own], jnp)
         chance = jnp.zeros(x.shape[:2], x.dtype)
         if any(self.binary):
-            # A binary treatment is ±1, and its generator gives half the log odds.
-            binary, uniform = jnp.array(self.binary), jax.scipy.special.ndtr(noise[..., own + 1 :])
-            side = jnp.where(uniform < jax.nn.sigmoid(2 * x), 1.0, -1.0)
-            chance = (binary * jax.nn.log_sigmoid(2 * side * x)).sum(axis=-1)
-            x = jnp.where(binary, side, x)
+            binary = jnp.array(self.binary)
+            side, log_chance = _flip(x, noise[..., own + 1 : own + 1 + len(self.binary)])
+            x, chance = jnp.where(binary, side, x), (binary * log_chance).sum(axis=-1)
         inputs = jnp.concatenate([x, jnp.broadcast_to(covariates, (len(x), *covariates.shape))], axis=-1)
         y = generate(self.response, self.response.unpack(second, jnp), inputs, noise[..., 1 : own + 1], jnp)
+        if self.binary_response:
+            y, log_chance = _flip(y, noise[..., -1:])
+            chance = chance + log_chance[..., 0]
         return x, y, chance
 
     def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
@@ -93,3 +114,9 @@ class InstrumentLoss:
         others = (miss.sum(axis=0) - miss) / (self.draws - 1) - (apart.sum(axis=0) - 2 * apart) / (self.draws - 2)
         credit = jax.lax.stop_gradient(miss - apart - others)
         return (crps(miss, apart) + credit * (chance - jax.lax.stop_gradient(chance))).mean(axis=0)
+
+
+def _flip(half_log_odds: Any, noise: Any) -> tuple[Any, Any]:
+    """A coin of ±1 for each standard normal value, and the log probability of the side that it shows."""
+    side = jnp.where(jax.scipy.special.ndtr(noise) < jax.nn.sigmoid(2 * half_log_odds), 1.0, -1.0)
+    return side, jax.nn.log_sigmoid(2 * side * half_log_odds)

@@ -7,6 +7,7 @@ draw. Beside the head run a direct term and a direct noise term whose scale depe
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,13 +20,14 @@ from causalshift.core.state import State
 
 Singles = NDArray[np.float32]
 
-_BEND = 6.0  # the smooth activation is quadratic up to here and linear beyond
+BEND = 6.0  # the smooth activation is quadratic up to here and linear beyond
+WIDEST_TRUNK = 2**16
 # The largest sizes that a file may state. They bound the memory of a prediction, which the number of weights does not.
 _LARGEST = {
     "inputs": limits.NEURAL_COLUMNS,
     "outputs": limits.NEURAL_RESPONSES,
     "noise": limits.NEURAL_COLUMNS,
-    "trunk": 2**16,
+    "trunk": WIDEST_TRUNK,
     "head": 2**10,
 }
 
@@ -38,8 +40,28 @@ class ContextParts(NamedTuple):
     noise_scales: Any
 
 
+class Architecture(ABC):
+    """Named arrays of weights that lie in one flat vector."""
+
+    @property
+    @abstractmethod
+    def shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """The shape of each array of weights, in the order of the flat vector. Model files depend on both."""
+
+    @property
+    def size(self) -> int:
+        """The length of the flat vector of weights."""
+        return sum(map(math.prod, self.shapes.values()))
+
+    def unpack(self, flat: Any, xp: Any = np) -> dict[str, Any]:
+        """The weights by name. For a NumPy vector they are views, so they can be set in place."""
+        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])[:-1].tolist()
+        parts = zip(self.shapes.items(), xp.split(flat, ends), strict=True)
+        return {name: part.reshape(shape) for (name, shape), part in parts}
+
+
 @dataclass(frozen=True)
-class Network:
+class Network(Architecture):
     """A generator's architecture: its numbers of inputs, outputs and noise values, and the widths of its two parts."""
 
     inputs: int
@@ -58,7 +80,7 @@ class Network:
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:
-        """The shape of each array of weights, in the order of the flat vector. Model files depend on both."""
+        """The shape of each array of weights."""
         # The latent coordinates, the direct term and the noise scales come from one product.
         context = self.latent + self.outputs + self.outputs * self.noise
         shapes = {
@@ -76,17 +98,6 @@ class Network:
         }
         return shapes if self.smooth else shapes | {"head_2": (self.head, self.head), "head_2_bias": (1, self.head)}
 
-    @property
-    def size(self) -> int:
-        """The length of the flat vector of weights."""
-        return sum(map(math.prod, self.shapes.values()))
-
-    def unpack(self, flat: Any, xp: Any = np) -> dict[str, Any]:
-        """The weights by name. For a NumPy vector they are views, so they can be set in place."""
-        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])[:-1].tolist()
-        parts = zip(self.shapes.items(), xp.split(flat, ends), strict=True)
-        return {name: part.reshape(shape) for (name, shape), part in parts}
-
     def parts(self, context: Any) -> ContextParts:
         """The latent, direct and noise-scale columns of a context, or of weights that lead to one."""
         direct = self.latent + self.outputs
@@ -103,8 +114,11 @@ class Network:
             array[:] = rng.normal(size=array.shape) * spread / np.sqrt(len(array))
         return flat
 
-    def decays(self, *, additive: float, interacting: float, linear: float = 0) -> Singles:
-        """Each weight's decay: `linear` on x's direct terms, `additive` on the trunk's mean, else `interacting`."""
+    def decays(self, *, additive: float, interacting: float, linear: float = 0, head: float | None = None) -> Singles:
+        """Each weight's decay: `linear` on x's direct terms, `additive` on the trunk's mean, else `interacting`.
+
+        `head` sets it apart for the weights that shape the noise.
+        """
         flat = np.full(self.size, interacting, np.float32)
         weights = self.unpack(flat)
         for name, array in weights.items():
@@ -112,6 +126,8 @@ class Network:
                 array[:] = 0
             elif name.startswith("trunk"):
                 array[:] = additive
+            elif head is not None and name in ("from_noise", "head_1", "head_2", "from_head"):
+                array[:] = head
         self.parts(weights["from_trunk"]).direct[:] = additive
         weights["from_input"][:, self.latent :] = linear
         return flat
@@ -136,6 +152,12 @@ class Network:
         return cls(**{name: state[name] for name in _LARGEST}, smooth=bool(state["smooth"]))
 
 
+def bend(values: Any, xp: Any) -> Any:
+    """The smooth head's activation: 0, then a parabola, then a line."""
+    bent = xp.clip(values, 0, BEND)
+    return bent * (values - bent / 2) / 2
+
+
 def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, xp: Any) -> Any:
     """Run the generator with the array library `xp`, which is NumPy or JAX's version of it.
 
@@ -148,8 +170,7 @@ def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, x
     )
     head = (latent + noise @ weights["from_noise"]) @ weights["head_1"] + weights["head_1_bias"]
     if network.smooth:
-        bent = xp.clip(head, 0, _BEND)
-        head = bent * (head - bent / 2) / 2
+        head = bend(head, xp)
     else:
         head = xp.maximum(xp.maximum(head, 0) @ weights["head_2"] + weights["head_2_bias"], 0)
     scales = scales.reshape(*scales.shape[:-1], network.outputs, network.noise)

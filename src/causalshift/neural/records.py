@@ -4,20 +4,27 @@ from dataclasses import dataclass
 
 from causalshift.base.labels import Label
 from causalshift.core.schema import Columns
+from causalshift.iv.control.curves import Curves
 from causalshift.linear.statistics import TrainingStatistics
+from causalshift.neural.chain import Chains
 from causalshift.neural.ensemble import Ensemble
+from causalshift.neural.inputs import Inputs
 from causalshift.neural.network import Singles
 from causalshift.probabilistic.invariance import Invariance
+
+POOLED_ROWS = 1024  # in DIV's sample of covariates
 
 
 @dataclass(frozen=True)
 class EngressionFit:
-    """Generators of y, and whether they are the single-index part of the network alone."""
+    """A chain for the discrete responses, and generators of the others given those. Either may be absent."""
 
     columns: Columns
     rows: dict[Label, int]
     statistics: TrainingStatistics
-    ensemble: Ensemble
+    inputs: Inputs
+    chains: Chains | None
+    ensemble: Ensemble | None
     single_index: bool
 
 
@@ -41,5 +48,8 @@ class InstrumentFit:
     ensemble: Ensemble
     covariate_sample: Singles  # standardised rows, over which predictions without covariates are pooled
     sample_is_synthetic: bool  # False only for a model from a version 1 file, which held training rows
+    pooled_draws: int | None  # by each member, if not the usual number
+    errors: Curves | None  # the independent errors (responses, count) of a control function's part in the mean
+    resampled: bool  # whether each member saw the rows under weights of its own, so that they differ by sampling error
     mismatch: float
     mismatch_tolerance: float

@@ -5,21 +5,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import qmc
+from scipy.special import expit, ndtri
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blocks, map_ahead
 from causalshift.core.estimator import OVERFLOW
-from causalshift.core.matrix import Matrix
 from causalshift.neural.backend import Program, jnp
 from causalshift.neural.ensemble import Ensemble
 from causalshift.neural.network import Network, Singles, generate
-from causalshift.neural.scaling import Scaling
-from causalshift.probabilistic.sampled import Sampled
+from causalshift.probabilistic.sampled import DRAWS, Sampled, even_points
 
-DRAWS = 512  # stand for each row's distribution
 _CHUNK_DRAWS = 2**14
 
 
@@ -37,10 +33,9 @@ def _program(network: Network) -> Program:
 
 
 @cache
-def _even_noise(count: int, width: int) -> Singles:
-    """Normal noise that fills its space more evenly than random draws: a Sobol net, moved off the faces."""
-    points = qmc.Sobol(width, scramble=False).random_base2(int(np.ceil(np.log2(count))))
-    return ndtri(points + 0.5 / len(points)).astype(np.float32)[:, None]
+def even_noise(count: int, width: int) -> Singles:
+    """Normal noise (count, 1, width) that fills its space more evenly than random draws."""
+    return ndtri(even_points(count, width)).astype(np.float32)[:, None]
 
 
 def _draws_per_call(wanted: int) -> int:
@@ -51,20 +46,32 @@ def _draws_per_call(wanted: int) -> int:
 
 
 class Generated(Sampled):
-    """The ensemble's distribution at each row of `design`.
+    """The ensemble's distribution at each row of `x`.
 
-    Where that lacks the network's last inputs, each draw takes them from one of the standardised rows `pooled_over`.
+    `x` holds standardised rows. Where it lacks the network's last inputs, each draw takes them from one of the rows
+    `pooled_over`. Each member makes `draws` fixed draws, a power of 2. A binary ensemble draws probabilities.
     """
 
-    def __init__(self, ensemble: Ensemble, design: Matrix, *, flat: bool, pooled_over: Singles | None = None) -> None:
-        # The draws are made later, so the rows are copied now: the caller may go on to change X.
-        inputs = Scaling(ensemble.inputs.center[: design.width], ensemble.inputs.scale[: design.width])
-        with np.errstate(over="ignore"):
-            self._ensemble, self._x = ensemble, inputs.apply(design)
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        x: Singles,
+        *,
+        flat: bool,
+        pooled_over: Singles | None = None,
+        draws: int | None = None,
+    ) -> None:
+        self._ensemble, self._x = ensemble, x
         self._pool = np.empty((1, 0), np.float32) if pooled_over is None else pooled_over
         members = len(ensemble.members)
-        self._noise = _even_noise(max(DRAWS // members, 128), ensemble.network.noise)
-        super().__init__(design.length, responses=ensemble.network.outputs, count=members * len(self._noise), flat=flat)
+        self._noise = even_noise(draws or max(DRAWS // members, 128), ensemble.network.noise)
+        super().__init__(len(x), responses=ensemble.network.outputs, count=members * len(self._noise), flat=flat)
+
+    def member_means(self) -> Floats:
+        """Each member's mean (rows, outputs, members), from the same draws as `mean`."""
+        shape = (-1, self._responses, len(self._ensemble.members), len(self._noise))
+        size = max(2**21 // math.prod(shape[1:]), 1)
+        return np.concatenate([self._draws(rows).reshape(shape).mean(axis=-1) for rows in blocks(0, len(self), size)])
 
     def _draws(self, rows: slice) -> Floats:
         count = len(self._noise)
@@ -73,7 +80,7 @@ class Generated(Sampled):
         def chunk(part: slice) -> Floats:
             x = self._inputs(part, _CHUNK_DRAWS // count)
             draws = [self._run(i, x, extra, self._noise) for i, extra in enumerate(extras)]
-            return self._in_units(np.concatenate(draws, axis=-1)[: part.stop - part.start], part)
+            return self._in_units(np.concatenate(draws, axis=-1)[: part.stop - part.start])
 
         return np.concatenate(list(map_ahead(chunk, blocks(rows.start, rows.stop, _CHUNK_DRAWS // count))))
 
@@ -94,9 +101,7 @@ class Generated(Sampled):
                 block[:, :, turn, :, member] = self._run(member, x, extra, noise)[:rows]
             # Members take turns along each row, from a random first one.
             columns = (rng.integers(members, size=(rows, 1, 1)) + np.arange(count)) % block[0, 0].size
-            result[part] = self._in_units(
-                np.take_along_axis(block.reshape(rows, network.outputs, -1), columns, -1), part
-            )
+            result[part] = self._in_units(np.take_along_axis(block.reshape(rows, network.outputs, -1), columns, -1))
 
         parts = list(blocks(0, len(self), size))
         list(map_ahead(chunk, zip(parts, rng.spawn(len(parts)), strict=True)))
@@ -108,14 +113,19 @@ class Generated(Sampled):
         values[: rows.stop - rows.start] = self._x[rows]
         return values
 
-    def _run(self, member: int, x: Singles, extra: Singles, noise: Singles) -> Singles:
-        return np.asarray(_program(self._ensemble.network)(self._ensemble.members[member], x, extra, noise))
-
-    def _in_units(self, draws: np.ndarray, rows: slice) -> Floats:
-        """Standardised draws (rows, outputs, draws) in the units of y, refusing any that overflowed."""
-        if self._ensemble.curves is not None:
+    def _run(self, member: int, x: Singles, extra: Singles, noise: Singles) -> np.ndarray:
+        """One member's standardised draws (rows, outputs, draws)."""
+        ensemble = self._ensemble
+        draws = np.asarray(_program(ensemble.network)(ensemble.members[member], x, extra, noise))
+        if ensemble.binary:
+            draws = expit(2 * draws)
+        if ensemble.curves is not None:
             with np.errstate(all="ignore"):
-                draws = draws + self._ensemble.curves.at(self._x[rows])[..., None]
+                draws = draws + ensemble.curves.at(x)[:, member, :, None]
+        return draws
+
+    def _in_units(self, draws: np.ndarray) -> Floats:
+        """Standardised draws (rows, outputs, draws) in the units of y, refusing any that overflowed."""
         if not np.isfinite(draws).all():
             raise InputError(OVERFLOW)
         return self._ensemble.outputs.center[:, None] + self._ensemble.outputs.scale[:, None] * draws

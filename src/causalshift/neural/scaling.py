@@ -40,10 +40,12 @@ class Scaling:
         return cls(center, np.where(varying(scale**2, center), scale, 0))
 
     def apply(self, matrix: Matrix) -> Singles:
-        """The standardised rows, in single precision."""
+        """A copy of the rows in single precision, standardised as the first columns are."""
+        center, scale = self.center[: matrix.width], self.scale[: matrix.width]
         result = np.empty((matrix.length, matrix.width), np.float32)
         for rows in blocks(0, matrix.length, matrix.block_rows):
-            result[rows] = (matrix.take(rows) - self.center) / np.where(self.scale > 0, self.scale, np.inf)
+            with np.errstate(over="ignore"):  # such a row is refused when it is predicted
+                result[rows] = (matrix.take(rows) - center) / np.where(scale > 0, scale, np.inf)
         return result
 
     def state(self) -> State:

@@ -13,8 +13,17 @@ from causalshift.base.threads import blocks
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.scores import crps, scrps, sorted_spread
 
+DRAWS = 512  # stand for each row's distribution
 _BLOCK_CELLS = 2**21
 _KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are made again, block by block
+
+
+def even_points(count: int, width: int) -> Floats:
+    """A Sobol net in the unit cube, moved off its faces: `count` points, rounded up to a power of 2."""
+    from scipy.stats import qmc  # which is slow to import
+
+    points = qmc.Sobol(width, scramble=False).random_base2(int(np.ceil(np.log2(count))))
+    return points + 0.5 / len(points)
 
 
 class Sampled(Distribution):
@@ -112,3 +121,23 @@ class Sampled(Distribution):
             return crps(miss, spread) if rule == "crps" else scrps(miss, np.maximum(spread, np.finfo(float).tiny))
 
         return score
+
+
+class TwoValued(Sampled):
+    """The distribution of one response that is either `low` or `high`, from its mean (n,)."""
+
+    def __init__(self, mean: Floats, low: float, high: float, flat: bool) -> None:
+        self._chance, self._low, self._high = ((mean - low) / (high - low)).clip(0, 1)[:, None], low, high
+        super().__init__(len(mean), responses=1, count=1024, flat=flat)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The exact mean of each row."""
+        return self._margins(self._low + (self._high - self._low) * self._chance)
+
+    def _draws(self, rows: slice) -> Floats:
+        evenly = (np.arange(self._count) + 0.5) / self._count
+        return np.where(evenly < self._chance[rows, :, None], self._high, self._low)
+
+    def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
+        return np.where(rng.random((len(self), 1, count)) < self._chance[..., None], self._high, self._low)

@@ -119,7 +119,8 @@ def _generator(record: Fields) -> State:
     """The state of engression or neural IPP, which shared one record."""
     ensemble = _ensemble(record["ensemble"])
     if record["invariance"] is None:
-        return {"ensemble": ensemble, "single_index": record["single_index"]}
+        inputs = {"scaling": ensemble["input_scaling"], "marked": np.zeros(0, int)}
+        return {"inputs": inputs, "chains": None, "ensemble": ensemble, "single_index": record["single_index"]}
     return {"ensemble": ensemble, "invariance": record["invariance"]}
 
 
@@ -127,7 +128,9 @@ def _div(record: Fields) -> State:
     """The state of DIV, whose sample of covariates was of real training rows."""
     return {
         "ensemble": _ensemble(record["ensemble"]),
-        "covariate_sample": {"rows": record["pool"], "synthetic": False},
+        "covariate_sample": {"rows": record["pool"], "synthetic": False, "draws": None},
+        "errors": None,
+        "resampled": False,
         "mismatch": record["mismatch"],
         "mismatch_tolerance": record["tolerance"],
     }
@@ -140,4 +143,5 @@ def _ensemble(ensemble: Fields) -> State:
         "input_scaling": ensemble["inputs"],
         "output_scaling": ensemble["outputs"],
         "curves": None,
+        "binary": False,
     }

@@ -1,0 +1,1 @@
+"""Control functions: interventional means from a regression on the treatments and their first-stage residuals."""
