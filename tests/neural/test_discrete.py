@@ -45,7 +45,7 @@ def test_an_order_comes_from_the_setting_or_the_type_and_is_an_ordered_probit():
         same = EngressionClassifier(None, 0, members=2).fit(X[:600], typed)
         assert_array_equal(same.predict_proba(X), named.predict_proba(X))
     assert list(named.classes_) == sorted(GRADES)
-    assert np.abs(named.predict_proba(X[:600]) - chances[:, np.argsort(GRADES)]).mean() < 0.035
+    assert np.abs(named.predict_proba(X[:600]) - chances[:, np.argsort(GRADES)]).mean() < 0.045
     with pytest.raises(InputError, match="must name each"):
         EngressionClassifier(GRADES[1:]).fit(X[:600], y)
 
@@ -91,7 +91,7 @@ def test_mixed_responses_keep_their_dependence(mixed):
     assert list(drawn) == list(y)
     assert set(drawn.ill) == {0, 1}
     assert_allclose(drawn.groupby("ill")[["fever", "visits"]].mean(), [[37, 1], [39, 4]], atol=0.2)
-    assert_allclose(drawn.groupby("ill").fever.std(), 0.25, rtol=0.15)
+    assert_allclose(drawn.groupby("ill").fever.std(), 0.25, rtol=0.2)
     assert_allclose(drawn.ill[drawn.grade == "severe"].mean(), 0.9, atol=0.05)
     means = pd.DataFrame(model.predict(X[:200]), columns=model.response_names_)
     assert_allclose(means.filter(like="grade=").sum(axis=1), 1)

@@ -37,7 +37,7 @@ def fitted():
 
 
 def test_engression_learns_a_known_distribution(fitted):
-    X, y, truth = heteroscedastic(2000, seed=1)
+    X, y, truth = heteroscedastic(10_000, seed=1)
     ours = fitted.predict_distribution(X)
     assert not fitted.single_index_
     assert np.abs(ours.interval(0.8) - truth.interval(0.8)).mean() < 0.1

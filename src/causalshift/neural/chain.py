@@ -60,6 +60,14 @@ class Chain(Architecture):
         weights["trunk_1_bias"][:] = rng.normal(size=self.trunk) / 2
         return flat
 
+    def decays(self, decay: float) -> Singles:
+        """Each weight's decay. The biases and x's own slopes have none, so that a linear model is not held back."""
+        flat = np.full(self.size, decay, np.float32)
+        for name, array in self.unpack(flat).items():
+            if name.endswith("bias") or name == "from_input":
+                array[:] = 0
+        return flat
+
     def told(self, weights: Mapping[str, Any], which: slice, chosen: Any, scores: Any, xp: Any) -> Any:
         """What some responses add to the trunk (n, responses, trunk), from the indicators of their levels."""
         score = (chosen * scores[which]).sum(axis=-1, keepdims=True)

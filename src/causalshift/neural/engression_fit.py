@@ -1,5 +1,6 @@
 """Engression as a pure function from data to a frozen record."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ from causalshift.neural.training import Recipe, train
 from causalshift.neural.validation import Validation
 from causalshift.probabilistic.scores import crps, sorted_spread
 
-_CHAIN_DECAY = 1.0  # of all weights but the biases and x's own slopes
+_STRONG_DECAY, _WEAK_DECAY = 1.0, 0.1  # of a chain: noisy labels want the first, and nearly certain ones the second
 _VALIDATION_DRAWS = 64
 _INDEX_CELLS = 2**23  # of the sample of rows that the single index is fitted to
 
@@ -72,27 +73,33 @@ def fit_engression(
 def _train_chains(
     responses: tuple[Levels, ...], x: Singles, codes: Integers, weights: Floats | None, settings: TrainingSettings
 ) -> Chains:
+    """The first member trains with strong and with weak decay, and the rest with the strong unless clearly worse."""
     chain = chain_for(responses, x.shape[1], settings.width)
-    decay = np.full(chain.size, _CHAIN_DECAY, np.float32)
-    for name, array in chain.unpack(decay).items():
-        if name.endswith("bias") or name == "from_input":
-            array[:] = 0
-    recipe = Recipe(
+    strong = Recipe(
         loss=ChainLoss(chain),
         arrays=(x, codes.astype(np.float32)),
         steps=settings.step_count(len(x), usual=1600),
         learning_rate=settings.learning_rate,
-        decay=decay,
+        decay=chain.decays(_STRONG_DECAY),
         constants=tables_of(responses),
     )
+    weak = replace(strong, decay=chain.decays(_WEAK_DECAY))
+    splits = [Validation.split(len(x), weights, settings.rng) for _ in range(settings.members)]
 
-    def train_member(rng: np.random.Generator, monitor: Monitor) -> Singles:
-        rows, validation = Validation.split(len(x), weights, rng)
+    def train_member(recipe: Recipe, member: int, rng: np.random.Generator, monitor: Monitor) -> Singles:
+        rows, validation = splits[member]
         return train(recipe, chain.initial(rng), Batches(rows, weights), rng, monitor, validation=validation)
 
-    jobs = [partial(train_member, rng) for rng in settings.rng.spawn(settings.members)]
-    members = side_by_side("Discrete responses", jobs, steps=len(jobs) * recipe.steps, verbose=settings.verbose)
-    return Chains(responses, chain, np.array(members))
+    def train_all(tasks: list[tuple[Recipe, int]]) -> list[Singles]:
+        jobs = [partial(train_member, *task, *settings.rng.spawn(1)) for task in tasks]
+        return side_by_side("Discrete responses", jobs, steps=len(jobs) * strong.steps, verbose=settings.verbose)
+
+    with_strong, with_weak = train_all([(strong, 0), (weak, 0)])
+    validation = splits[0][1]
+    excess, error = validation.excess(strong.losses(validation, with_strong), weak.losses(validation, with_weak))
+    recipe, first = (weak, with_weak) if excess > 2 * error else (strong, with_strong)
+    others = train_all([(recipe, member) for member in range(1, settings.members)])
+    return Chains(responses, chain, np.array([first, *others]))
 
 
 def _train_generators(

@@ -56,8 +56,8 @@ def declared_orders(y: Any) -> dict[str, list[Any]]:
     orders = {}
     for name, key in column_keys(frame, "y").items():
         column = nw.from_native(frame[key], series_only=True)
-        if nw.is_ordered_categorical(column):
-            orders[name] = list(column.to_pandas().cat.categories)  # narwhals' own list is in order of appearance
+        if nw.is_ordered_categorical(column):  # narwhals would list the categories in order of appearance
+            orders[name] = list(column.to_frame().to_pandas().dtypes.iloc[0].categories)
     return orders
 
 
