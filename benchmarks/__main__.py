@@ -1,4 +1,4 @@
-"""Run the benchmarks. With --write, their tables replace those in docs/benchmarks.md."""
+"""Run the benchmarks. With --write, the tables that docs/benchmarks.md shows are replaced there."""
 
 import argparse
 import re
@@ -18,6 +18,7 @@ SUITES = (
     "neural",
     "div",
     "robustness",
+    "scale",
     "files",
     "interfaces",
 )
@@ -48,10 +49,8 @@ def main() -> None:
         for table in [getattr(module, only)] if only else module.TABLES:
             key, text = f"{suite}.{table.__name__}", markdown(list(table(arguments.tiny)))
             print(f"{key}\n{text}\n", flush=True)
-            if arguments.write:
-                before, marker, after = PAGE.read_text("utf-8").partition(f"<!-- {key} -->\n")
-                if not marker:
-                    raise SystemExit(f"{PAGE} has no marker for {key}.")
+            before, marker, after = PAGE.read_text("utf-8").partition(f"<!-- {key} -->\n")
+            if arguments.write and marker:
                 PAGE.write_text(before + marker + text + "\n" + re.sub(r"\A(\|.*\n)*", "", after), "utf-8")
 
 

@@ -23,6 +23,7 @@ EXACT = [
     cs.AdaptiveDRIG(4),
     cs.Calibrated(cs.DRIG()),
 ]
+MIXED = [cs.BoostedRegressor(2, n_estimators=20), cs.BlendRegressor(), cs.Imputed(cs.DRIG(2))]
 NEURAL = [cs.Engression(0, steps=50, width=8), cs.NeuralIPP(1, random_state=0, steps=32, width=8), cs.DIV(0, 1, 8, 100)]
 few, seeds = settings(max_examples=4), st.integers(0, 10**6)
 
@@ -71,7 +72,7 @@ def test_units(model, seed, x_power, y_power):
     )
 
 
-@pytest.mark.parametrize("model", EXACT + NEURAL, ids=str)
+@pytest.mark.parametrize("model", EXACT + MIXED + NEURAL, ids=str)
 @few
 @given(seeds, st.integers(1, 299))
 def test_saving_and_batching(tmp_path_factory, model, seed, cut):
@@ -93,3 +94,28 @@ def test_chunks(model, seed, cut):
         cs.Moments.from_data(X[rows], y[rows], environment=e[rows]) for rows in (slice(cut), slice(cut, None))
     )
     assert_allclose(clone(model).fit_moments(moments).predict(X), fit(model, X, y, e).predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        cs.AnchorClassifier(2, 0.1),
+        cs.BoostedClassifier(2, 20),
+        cs.BlendClassifier(),
+        cs.EngressionClassifier(None, 0, 1, 8, 50),
+    ],
+    ids=str,
+)
+@settings(max_examples=3)
+@given(seeds, st.integers(-10, 10))
+def test_probabilities_ignore_units_batches_and_files(tmp_path_factory, model, seed, power):
+    if isinstance(model, cs.EngressionClassifier):
+        pytest.importorskip("jax")
+    X, y, e = draw(seed)
+    X[::7, 0], classes = np.nan, np.digitize(y, np.quantile(y, [0.3, 0.7]))
+    fitted, path = fit(model, X, classes, e), tmp_path_factory.getbasetemp() / "model"
+    probabilities = fitted.predict_proba(X)
+    assert_allclose(probabilities.sum(axis=1), 1)
+    cs.save(fitted, path)
+    assert_allclose(cs.load(path).predict_proba(X[100:]), probabilities[100:], atol=1e-6)
+    assert_allclose(fit(model, X * 2.0**power, classes, e).predict_proba(X * 2.0**power), probabilities, atol=1e-4)

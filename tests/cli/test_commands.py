@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -25,7 +26,10 @@ def test_single_cell_study(cli, data_folder, tmp_path):
 
 
 def test_demo(cli):
-    assert "least squares" in cli("demo")
+    shown = cli("demo")
+    before, after = (float(re.search(rf"{name} +([\d.]+)", shown)[1]) for name in ("as trained", "adapted"))
+    assert after < before
+    assert shown.count("No alarm") == shown.count("Alarm:") == 1
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])

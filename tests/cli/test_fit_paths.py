@@ -106,6 +106,20 @@ def test_one_model_on_every_path(case, files, table, address, cli, tmp_path, mon
             assert_allclose(model.predict_interval(new), expected.predict_interval(new), atol=2e-4)
 
 
+@pytest.mark.parametrize("case", ["--sample-weight sparse", "--target group --features a,kind,gappy --ordered"])
+def test_one_blend_on_every_path(case, files, table, address, cli, tmp_path, monkeypatch):
+    def run(*more):
+        cli("fit", *files, *options_of(f"--method blend {case}"), "--output", tmp_path / "model", *more)
+        return load(tmp_path / "model")
+
+    expected = run()
+    monkeypatch.setattr(fit, "_MOST_HELD_CELLS", 0)
+    for model in (run(), run("--scheduler", address)):
+        assert (model.columns_, model.environments_) == (expected.columns_, expected.environments_)
+        assert model.ordered_ == ("--ordered" in case)
+        assert_allclose(model.predict_mean(table), expected.predict_mean(table), atol=1e-6)
+
+
 def test_every_option_has_a_case():
     used = {word[2:].replace("-", "_") for case in CASES for word in options_of(case)}
     options = {field.name for group in (Roles, MethodOptions, Saving) for field in fields(group)}

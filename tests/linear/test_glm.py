@@ -17,7 +17,7 @@ from causalshift.linear.glm.objective import evaluate
 from causalshift.linear.glm.problem import problem_of
 from causalshift.linear.glm.shift import Shift
 from causalshift.linear.glm.solver import Solver
-from causalshift.linear.glm.tuning import cross_fit_ridge
+from causalshift.linear.glm.tuning import FoldSolvers
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
@@ -272,7 +272,7 @@ def test_cross_fitted_ridge_is_scikit_learns_at_its_best_alpha():
     y = X @ rng.normal(size=(40, 2)) + rng.normal(size=(120, 2))
     data = prepare(X, y, outcome=CONTINUOUS, environment=site)
     folds = tuning_folds(data, 4)
-    found = cross_fit_ridge(data, CONTINUOUS, 1, folds, rescale=False)
+    found = FoldSolvers(data, CONTINUOUS, folds, rescale=False).best_ridge(1)
 
     def peers(alpha):
         return [Ridge(alpha * len(fold.training)).fit(X[fold.training], y[fold.training]) for fold in folds]

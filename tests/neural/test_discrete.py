@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -38,6 +37,7 @@ def test_class_probabilities_are_the_true_ones():
 
 
 def test_an_order_comes_from_the_setting_or_the_type_and_is_an_ordered_probit():
+    pl = pytest.importorskip("polars")
     y, chances = graded(np.random.default_rng(2), 600)
     named = EngressionClassifier(GRADES, 0, members=2).fit(X[:600], y)
     ordered = pd.Series(pd.Categorical(y, GRADES, ordered=True))

@@ -55,7 +55,7 @@ def run(folder, **variables):
 def test_only_our_compilations_are_cached_and_the_options_stay_as_they_were(tmp_path):
     first, second = run(tmp_path), run(tmp_path)
     assert first["ours"]
-    assert all(name.startswith("ours/jax/jit_run") for name in first["ours"])
+    assert all(name.startswith(("ours/jax/jit_run", "ours/jax/xla_gpu")) for name in first["ours"])
     assert not first["later"]
     assert first["hits"] == 0 < second["hits"]
 

@@ -106,7 +106,7 @@ def test_folds_add_to_their_starts_and_join(table):
     data = prepare(X, y, outcome=CONTINUOUS, environment=environment)
     problem, folds = TreeProblem.of(data, CONTINUOUS), tuning_folds(data, 4)
     starts = [np.sin(X.iloc[:, :1].to_numpy()) + place for place in range(4)]
-    settings = TreeSettings(leaves=4, rounds=60, row_fraction=0.9, feature_fraction=0.7)
+    settings = TreeSettings(leaves=4, rounds=60, feature_fraction=0.7)
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: boost_folds(problem, folds, 2, settings, starts), range(2))
     assert_array_equal(first.scores.predictions, second.scores.predictions)

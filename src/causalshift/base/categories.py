@@ -32,8 +32,9 @@ def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
         numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
         if column.counts[numeric].sum() > rows / 2:
             words = [level for level, number in zip(levels, numeric, strict=True) if not number]
+            among = f", among them {listing(words, 3)}" if words else ""
             raise InputError(
-                f"Column {name!r} holds numbers as text{f', among them {listing(words, 3)}' * bool(words)}. "
+                f"Column {name!r} holds numbers as text{among}. "
                 "Convert it to a numeric type, or to a categorical type if the values are groups."
             )
         if amount := find_amount(levels):

@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 GAP_TAKERS = (
-    "Gaps and new categories in the predictors are taken by compare, BoostedRegressor and BoostedClassifier "
-    "(--method boosted)."
+    "Gaps and new categories in the predictors are taken by compare, the blend (--method blend), BoostedRegressor "
+    "and BoostedClassifier (--method boosted)."
 )
 
 

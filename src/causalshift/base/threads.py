@@ -57,7 +57,7 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         try:
             yield
         finally:
-            _limits.remove(threads)
+            _limits.pop()
 
 
 def thread_count() -> int:

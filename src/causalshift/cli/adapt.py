@@ -13,7 +13,7 @@ from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import ALL_ROWS, encode_labels_with_gaps, label_text
 from causalshift.base.names import split
 from causalshift.cli.describe import summary_as_json
-from causalshift.cli.notes import report_reading
+from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json
 from causalshift.cli.tables import (
@@ -130,7 +130,7 @@ class SiteTable:
         """One model for each environment, with a note on what the first few changed."""
         frame = self.table.read()
         if self.table.environment is None:
-            note("No environment column was found, so all rows count as one. Name it with --environment.")
+            note(NO_ENVIRONMENT)
         found = environments_of(frame, self.table.environment)
         models = {label: self.adapted(frame.take(rows)) for label, rows in found.items()}
         for label in list(models)[:_MOST_TOLD]:

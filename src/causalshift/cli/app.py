@@ -23,7 +23,7 @@ _METHOD, _READING, _SAVING = MethodOptions(), Reading(), Saving()
 
 @app.command
 def demo(study: Literal["simulated", "rpe1"] = "simulated", /) -> None:
-    """Show what robustness buys, on simulated shifts or on gene knockdowns.
+    """Compare, predict, adapt and diagnose on simulated hospitals, or compare on gene knockdowns.
 
     Parameters
     ----------

@@ -9,16 +9,9 @@ import pyarrow as pa
 
 from causalshift.base.errors import InputError, require
 from causalshift.cli.notes import report_reading
-from causalshift.cli.streaming import (
-    NO_WEIGHT,
-    Arguments,
-    StreamSummary,
-    summarise_stream,
-    takes_moments,
-    weighted_rows,
-)
+from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, as_partition, summarise_stream, takes_moments
 from causalshift.cli.workers import needing_workers
-from causalshift.core.partitions import Partition, Partitions, partition_or_none
+from causalshift.core.partitions import Partition, Partitions
 from causalshift.core.protocols import Model, Outcome, ReadsPartitions
 from causalshift.tables.formats import Part
 from causalshift.tables.gaps import GapCounts
@@ -54,7 +47,9 @@ class PartsRead:
 def fit_on_cluster(model: Model, table: Table, arguments: Arguments, address: str) -> StreamSummary:
     """Fit `model` on the cluster at `address`, and return the moments and a sample of the rows."""
     if not isinstance(model, ReadsPartitions):
-        raise InputError("--scheduler applies to the methods that work from moments, to anchor and to ipp. Remove it.")
+        raise InputError(
+            "--scheduler applies to the methods that work from moments, and to anchor, ipp and blend. Remove it."
+        )
     with _connect(address) as client, needing_workers(client, address):
         delayed = require("dask", "dask").delayed
         parts = Partitions([delayed(numbered, traverse=False) for numbered in enumerate(table.parts())])
@@ -111,7 +106,7 @@ def _stream(numbered: tuple[int, Part], table: Table, arguments: Arguments) -> P
 def _hold(numbered: tuple[int, Part], table: Table) -> PartBatches:
     read = _open(numbered, table)
     frames = list(read.frames)
-    return replace(read, frames=frames and [concatenate(frames)])
+    return replace(read, frames=[concatenate(frames)] if frames else [])
 
 
 def _summarise(read: PartBatches, arguments: Arguments, with_moments: bool) -> PartsRead:
@@ -120,5 +115,4 @@ def _summarise(read: PartBatches, arguments: Arguments, with_moments: bool) -> P
 
 
 def _rows(read: PartBatches, arguments: Arguments, outcome: Outcome, gaps: bool) -> Partition | None:
-    frames = (weighted_rows(frame, arguments) for frame in read.frames)
-    return next((partition_or_none(outcome, gaps, **arguments(frame)) for frame in frames), None)
+    return next((as_partition(frame, arguments, outcome, gaps) for frame in read.frames), None)

@@ -1,12 +1,19 @@
 """`causalshift demo`."""
 
+from textwrap import fill
+
+import numpy as np
 import pandas as pd
 
 from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
-from causalshift.datasets import fetch_rpe1, make_linear_system
+from causalshift.datasets import fetch_rpe1
 from causalshift.linear.estimators import DRIG, AnchorRegression
+from causalshift.robustness.adaptation.adapt import adapt
+from causalshift.robustness.blend.estimators import BlendRegressor
+from causalshift.robustness.calibration.calibrated import Calibrated
 from causalshift.robustness.comparison.compare import compare
+from causalshift.robustness.diagnosis.diagnose import diagnose
 from causalshift.robustness.evaluation import evaluate
 
 
@@ -19,20 +26,49 @@ def run(study: str) -> None:
 
 
 def _simulated() -> None:
-    system = make_linear_system(5, 40, random_state=0)
-    X, y, environment = system.sample(500, random_state=0)
-    say("Simulated data: 5 predictors, hidden confounding, 40 environments of 500 rows.\n")
-    show_comparison(compare(X, y, environment=environment, reference=0))
-    path = DRIG(1, reference=0).fit(X, y, environment=environment).path([1, 2, 5, 20])
-    worst = {}
-    for strength in (0, 1, 4, 16, 64):
-        shifted = system.under({label: shift.stronger(strength) for label, shift in system.interventions.items()})
-        worst[f"shift x{strength}"] = [max(shifted.risks(model).values()) for model in path]
-    names = ["least squares" if gamma == 1 else f"DRIG, gamma = {gamma:g}" for gamma in path.values]
-    say("\nThat choice is for shifts like those in training. Worst mean squared error as they grow in variance:\n")
-    show_table(pd.DataFrame(worst, names), digits=3)
-    say("\nA larger gamma costs accuracy when nothing shifts, and keeps it when shifts grow.")
-    say("To ask for that protection, give compare a --shift above 1.")
+    patients = _hospitals(13, rows=250)
+    known, new = patients[patients["hospital"] < 12], patients[patients["hospital"] == 12]
+    predictors = ["age", "creatinine", "pressure", "ward"]
+    say("Simulated patients in 12 hospitals, with gaps. The target is the stay in days, and a 13th hospital is new.")
+
+    say("\n1. compare: each method, in hospitals that it did not see\n")
+    result = compare(known[predictors], known["stay"], environment=known["hospital"])
+    say(fill(result.verdict, 100) + "\n")
+    show_table(result.table[["mean", "worst"]].sort_values("mean"), digits=3)
+    model = result.model
+    assert isinstance(model, BlendRegressor | Calibrated)
+
+    say("\n2. predict: three patients of the new hospital, with 90% intervals\n")
+    first = new.head(3).reset_index(drop=True)
+    low, high = model.predict_interval(first).T
+    show_table(first[[*predictors, "stay"]].assign(predicted=model.predict(first), low=low, high=high), digits=3)
+
+    say("\n3. adapt: to that hospital, from 20 labelled patients\n")
+    labelled, others = new.iloc[:20], new.iloc[20:]
+    models = {"as trained": model, "adapted": adapt(model, labelled, labelled["stay"])}
+    scores = {name: evaluate(each, others, others["stay"]).iloc[0] for name, each in models.items()}
+    show_table(pd.DataFrame(scores).T[["mse", "coverage", "width"]], digits=3)
+
+    say("\n4. diagnose: its patients without labels, and again with creatinine in other units\n")
+    for batch in (new, new.assign(creatinine=88.4 * new["creatinine"])):
+        say(fill(diagnose(model, batch).verdict, 100) + "\n")
+
+
+def _hospitals(count: int, rows: int) -> pd.DataFrame:
+    """Patients whose stay depends on their age, kidneys, blood pressure and ward, and on their hospital's habits."""
+    rng, hospital = np.random.default_rng(0), np.repeat(np.arange(count), rows)
+    older, habit = rng.normal(size=(2, count))[:, hospital]
+    age = rng.normal(62 + 5 * older, 12).round()
+    creatinine = np.exp(rng.normal((age - 62) / 80, 0.35)).round(2)
+    pressure = rng.normal(130, 20, len(age)).round()
+    ward = rng.choice(["medical", "surgical"], len(age))
+    stay = (
+        6 + habit + 2 * creatinine + ((pressure - 130) / 20) ** 2 + (ward == "surgical") * np.maximum(age - 55, 0) / 6
+    )
+    stay += rng.normal(0, 0.5 + creatinine / 2)
+    pressure[rng.random(len(age)) < 0.1] = np.nan
+    columns = {"age": age, "creatinine": creatinine, "pressure": pressure, "ward": ward}
+    return pd.DataFrame({"hospital": hospital, **columns, "stay": stay.round(1)})
 
 
 def _single_cell() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from causalshift.base.errors import InputError
 from causalshift.base.names import split
-from causalshift.cli.notes import report_reading
+from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
 from causalshift.cli.tables import (
@@ -52,7 +52,7 @@ def run(
     table = model_table(model, files, reading, with_exposure(selection, exposure))
     label = table.environment
     if label is None:
-        note("No environment column was found, so all rows count as one. Name it with --environment.")
+        note(NO_ENVIRONMENT)
 
     if (method := method_of(model)) and method.causal:
         note(

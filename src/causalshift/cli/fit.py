@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import ConvergenceError, InputError, listing
+from causalshift.base.names import split
 from causalshift.cli.cluster import fit_on_cluster
 from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, choose_method, role_columns
@@ -21,6 +22,7 @@ from causalshift.cli.streaming import (
     NO_WEIGHT,
     Arguments,
     StreamSummary,
+    as_partition,
     summarise_stream,
     takes_moments,
     weighted_rows,
@@ -29,14 +31,17 @@ from causalshift.cli.tables import dialect_of, save_model, training_arguments, t
 from causalshift.cli.target import Target, find_target
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.core.methods import METHODS, Method
+from causalshift.core.partitions import Stream
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
+from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.tables.table import Table, concatenate
 
 _SMALL_CELLS = 2**22
+_MOST_HELD_CELLS = 2**25
 _WIDEST_STREAM = 2_000
 
 
@@ -68,7 +73,7 @@ def run(
         model, data = job.fit(method)
     if target.reason:
         note(target.reason)
-    if not method.causal and not isinstance(model, CalibratedModel):
+    if data is not None and not method.causal and not isinstance(model, CalibratedModel):
         model = _calibrated(model, data, saving.guarantee, roles.in_time)
     if saving.output:
         save_model(model, saving.output, reading, statistics=saving.statistics)
@@ -98,7 +103,7 @@ class Job:
     target: Target
     scheduler: str | None
 
-    def fit(self, method: Method, *, watch_for_gaps: bool = False) -> tuple[Model, Dataset]:
+    def fit(self, method: Method, *, watch_for_gaps: bool = False) -> tuple[Model, Dataset | None]:
         """The fitted model, and the rows to calibrate on.
 
         `watch_for_gaps` raises `GapFound` at the first gap, so that a complete table is read only once.
@@ -115,7 +120,8 @@ class Job:
             reading,
             self.target,
             gaps=method.gaps or watch_for_gaps,
-            beside=[name for names in sides.values() for name in names],
+            beside=[name for role, names in sides.items() if role != "cluster" for name in names],
+            labels=[name for name in sides.get("cluster", []) if name not in split(roles.environment)],
             unlabelled=settings.adapt_to is not None,
         )
         if self.saving.output:
@@ -139,10 +145,11 @@ def _until_a_gap(table: Table) -> Iterator[pa.Table]:
 
 def _fit_here(
     model: Model, table: Table, batches: Iterator[pa.Table], arguments: Arguments, ordered: bool | str
-) -> Dataset:
-    """Fit `model`, and return the rows to calibrate on.
+) -> Dataset | None:
+    """Fit `model`, and return the rows to calibrate on, unless it has calibrated itself.
 
     The table is streamed where the method needs only moments, unless it is small, or so wide that they are the larger.
+    The blend reads a large table several times over.
     """
     held, cells = deque[pa.Table](), 0
     for batch in batches:
@@ -155,6 +162,12 @@ def _fit_here(
                 raise InputError(NO_WEIGHT)
             assert summary.moments is not None
             return _sample_of(summary, model.fit_moments(summary.moments), arguments, ordered)
+        if cells > _MOST_HELD_CELLS and isinstance(model, BlendModel):
+            held.clear()
+            parts = partial(as_partition, arguments=arguments, outcome=model.outcome_, gaps=True)
+            model.fit_partitions(Stream(partial(iter, table)).map(parts))
+            report_reading(table.dropped, table.gaps)
+            return None
     report_reading(table.dropped, table.gaps)
     frame = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):

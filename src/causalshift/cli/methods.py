@@ -18,9 +18,7 @@ _OUTCOME_WORDS = {"continuous": "a continuous target", "count": "counts", "class
 def choose_method(option: str | None, target: Target) -> Method:
     """The row that `--method` means for this outcome or, without that option, the default for complete rows."""
     option = option or ("drig" if target.outcome == "continuous" else "anchor")
-    able = {
-        row.option or row.name: row for row in METHODS.values() if target.outcome in row.outcomes and not row.wrapper
-    }
+    able = {row.command_name: row for row in METHODS.values() if target.outcome in row.outcomes and not row.wrapper}
     if option in able:
         return able[option]
     problem = f"--method {option} does not predict {_OUTCOME_WORDS[target.outcome]}"
@@ -37,7 +35,7 @@ def build_estimator(method: Method, options: MethodOptions, reference: str | Non
     parameters = signature(method.estimator_class()).parameters
     given = asdict(options) | {"reference": reference}
     del given["method"]
-    called = f"--method {method.option or method.name}"
+    called = f"--method {method.command_name}"
     if outcome != "continuous":
         called += f" for {_OUTCOME_WORDS[outcome]}"
 
@@ -61,7 +59,7 @@ def build_estimator(method: Method, options: MethodOptions, reference: str | Non
 
 def role_columns(method: Method, options: MethodOptions, *, has_environment: bool) -> dict[str, list[str]]:
     """The columns for each of the method's further roles, such as its anchors."""
-    given, name = asdict(options), method.option or method.name
+    given, name = asdict(options), method.command_name
     columns = {role: names for role in method.roles if (names := split(given.get(role)))}
     present = {*columns, "environment"} if has_environment else set(columns)
     if not method.needs or present.intersection(method.needs):

@@ -8,6 +8,8 @@ from causalshift.tables.gaps import GapCounts
 
 _MOST_COLUMNS = 10
 
+NO_ENVIRONMENT = "No environment column was found, so all rows count as one. Name it with --environment."
+
 
 def report_reading(dropped: Counter[str], gaps: GapCounts, fate: str = "Dropped") -> None:
     """Count the rows left out by environment, and the gaps and new categories by column."""

@@ -12,7 +12,7 @@ Guarantee = Literal["average", "each"]
 if TYPE_CHECKING:
     MethodName = str
 else:
-    MethodName = Literal[tuple(dict.fromkeys(row.option or row.name for row in METHODS.values() if not row.wrapper))]
+    MethodName = Literal[tuple(dict.fromkeys(row.command_name for row in METHODS.values() if not row.wrapper))]
 
 
 @Parameter(name="*")

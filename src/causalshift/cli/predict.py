@@ -13,7 +13,7 @@ from causalshift.base.names import split
 from causalshift.cli.adapt import SiteTable, environments_of
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
-from causalshift.cli.predictions import ClassColumns, NumberColumns, Part, prediction_columns
+from causalshift.cli.predictions import ClassColumns, NumberColumns, RowsForModel, prediction_columns
 from causalshift.cli.printing import note
 from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
 from causalshift.core.inputs import to_matrix
@@ -116,11 +116,11 @@ class Outputs:
         output = pa.table([*(frame[KEPT + name] for name in self.kept), *results], [*self.kept, *self.columns.names])
         return output.append_column(MARKS, self._marks(far, rows, len(frame))) if self.marking else output
 
-    def _parts(self, X: Matrix, frame: pa.Table, rows: Integers) -> list[Part]:
+    def _parts(self, X: Matrix, frame: pa.Table, rows: Integers) -> list[RowsForModel]:
         """The rows of X and `frame`, which stand at `rows` in the output, by the model that predicts them."""
         model = self.columns.model
         if not self.adapted:
-            return [Part(model, X, given(model, frame, self.exposure), rows)]
+            return [RowsForModel(model, X, given(model, frame, self.exposure), rows)]
         groups: list[tuple[Model, Integers]] = []
         left = np.ones(len(frame), bool)
         for label, own in environments_of(frame, self.environment).items():
@@ -129,7 +129,8 @@ class Outputs:
         if left.any():
             groups.append((model, np.flatnonzero(left)))
         return [
-            Part(each, X.subset(own), given(model, frame.take(own), self.exposure), rows[own]) for each, own in groups
+            RowsForModel(each, X.subset(own), given(model, frame.take(own), self.exposure), rows[own])
+            for each, own in groups
         ]
 
     def _marks(self, far: dict[str, Mask], rows: Integers, count: int) -> pa.Array:

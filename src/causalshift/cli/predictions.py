@@ -17,7 +17,7 @@ from causalshift.robustness.calibration.base import CalibratedModel
 _NOT_CALIBRATED = "it was not calibrated, which takes 3 environments besides the reference. Fit with more"
 
 
-class Part(NamedTuple):
+class RowsForModel(NamedTuple):
     """Rows that one model predicts."""
 
     model: Model
@@ -44,7 +44,7 @@ class NumberColumns:
         kinds += [] if self.band is None else ["mean_lower", "mean_upper"]
         return [kind if len(responses) == 1 else f"{name}_{kind}" for name in responses for kind in kinds]
 
-    def of(self, parts: list[Part], count: int) -> list[Any]:
+    def of(self, parts: list[RowsForModel], count: int) -> list[Any]:
         """Columns of `count` rows. Those that are in no part hold NaN."""
         results = np.full((len(self.names), count), np.nan)
         for model, X, others, rows in parts:
@@ -77,7 +77,7 @@ class ClassColumns:
         names = ["prediction", *(f"probability_{each}" for each in self.model.columns_.responses.classes)]
         return names if self.level is None else [*names, "set"]
 
-    def of(self, parts: list[Part], count: int) -> list[Any]:
+    def of(self, parts: list[RowsForModel], count: int) -> list[Any]:
         """Columns of `count` rows. Those that are in no part hold NaN, and no class."""
         classes = self.model.columns_.responses.classes
         texts = np.array(list(map(str, classes)), object)

@@ -12,8 +12,8 @@ from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label, Labelled
 from causalshift.base.threads import map_ahead
 from causalshift.core.dataset import to_environments
-from causalshift.core.partitions import dataset_of, partition_or_none
-from causalshift.core.protocols import Model
+from causalshift.core.partitions import Partition, dataset_of, partition_or_none
+from causalshift.core.protocols import Model, Outcome
 from causalshift.iv.estimator import IVRegression
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.protocols import FitsMoments
@@ -85,6 +85,11 @@ def weighted_rows(frame: pa.Table, arguments: Arguments) -> pa.Table:
         return frame
     kept = weights.to_numpy() != 0
     return frame if kept.all() else frame.filter(kept)
+
+
+def as_partition(frame: pa.Table, arguments: Arguments, outcome: Outcome, gaps: bool) -> Partition | None:
+    """A batch as the arguments of `fit`, or None if no row of it counts."""
+    return partition_or_none(outcome, gaps, **arguments(weighted_rows(frame, arguments)))
 
 
 def summarise_stream(

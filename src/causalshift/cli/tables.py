@@ -30,12 +30,13 @@ def training_table(
     *,
     gaps: bool,
     beside: Sequence[str] = (),
+    labels: Sequence[str] = (),
     unlabelled: bool = False,
 ) -> Table:
     """The table to fit to.
 
     With `gaps`, predictors keep theirs unless the user drops such rows. `beside` names columns with a role of their
-    own, such as anchors. `unlabelled` rows may lack the target.
+    own, such as anchors, and `labels` those that only group the rows. `unlabelled` rows may lack the target.
     """
     weights = [name for name in (roles.sample_weight, roles.exposure) if name]
     if set(weights) & set(target.names):
@@ -47,6 +48,7 @@ def training_table(
         keep_missing=gaps and not reading.drop_missing,
         screening="training",
         beside=beside,
+        labels=labels,
         gaps=split(roles.target) if unlabelled else (),
         features=None if roles.features is None else split(roles.features),
         exclude=split(roles.exclude),

@@ -50,7 +50,7 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect) -> Target
         return Target(names, outcome, reason=f"Treating {names[0]!r} as a count, since it has an exposure.")
     if outcome in ("continuous", "count"):
         return Target(names, outcome)
-    values = survey_target(files, names[0], dialect)
+    values = survey_target(files, names[0], dialect, split(roles.environment) + split(roles.features))
     if outcome == "classes":
         return Target(names, outcome, values)
     if values.text:

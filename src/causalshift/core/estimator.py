@@ -23,6 +23,12 @@ from causalshift.core.state import State, read_label
 OVERFLOW = "The predictions overflow. Check that X has the units of the training data."
 
 
+def check_exposure_applies(exposure: Any, outcome: Outcome) -> None:
+    """Refuse an exposure for anything but counts."""
+    if exposure is not None and outcome.name != "count":
+        raise InputError('An exposure applies to counts only. Leave it out, or fit with outcome="count".')
+
+
 class Record(Protocol):
     """The frozen result of a fit."""
 
@@ -149,8 +155,7 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def _fit_inputs(self, X: Any, y: Any, **others: Any) -> Self:
         """Check the arguments of `fit`, and fit to them in memory or, where the method can, on Dask's workers."""
         others |= {"outcome": self.outcome_, "gaps": self.takes_gaps()}
-        if others.get("exposure") is not None and self.outcome_.name != "count":
-            raise InputError('An exposure applies to counts only. Leave it out, or set outcome="count".')
+        check_exposure_applies(others.get("exposure"), self.outcome_)
         if is_lazy(X) and isinstance(self, ReadsPartitions):
             parts = prepare_parts(X, y, **others)
             assert isinstance(parts, Partitions)

@@ -17,6 +17,7 @@ from causalshift.base.labels import Labelled, encode_labels_with_gaps, label_tex
 from causalshift.core.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
 from causalshift.core.matrix import MISSING, UNKNOWN, Indicators, Matrix
 from causalshift.core.schema import Levels, Schema
+from causalshift.tables.h5ad import is_anndata
 
 
 def to_matrix(values: Any, role: str, known: Schema | None = None, *, gaps: bool = False) -> tuple[Matrix, Schema]:
@@ -26,10 +27,10 @@ def to_matrix(values: Any, role: str, known: Schema | None = None, *, gaps: bool
     """
     if is_lazy(values):
         raise InputError(
-            f"{role} is a Dask collection, which only `fit` of the methods that work from moments, and of IPP, can "
+            f"{role} is a Dask collection, which only `fit` of the linear methods, IPP and the blend can "
             "take. Call .compute() on it, or predict with X.map_partitions(model.predict)."
         )
-    if _is_anndata(values):
+    if is_anndata(values):
         raise InputError(
             f"{role} is an AnnData object, which does not say which genes are predictors. Make a data frame of it with "
             "causalshift.read_table(adata, target=..., environment=...), and pass that frame's columns."
@@ -58,11 +59,6 @@ def is_dask_array(values: Any) -> bool:
 def _is_dask_table(values: Any) -> bool:
     module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(values, module.DataFrame | module.Series | module.Index)
-
-
-def _is_anndata(values: Any) -> bool:
-    module = sys.modules.get("anndata")
-    return module is not None and isinstance(values, module.AnnData)
 
 
 def _check_width(shape: tuple[int, ...], role: str, known: Schema | None) -> None:

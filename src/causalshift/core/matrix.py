@@ -57,6 +57,16 @@ class Matrix:
         """Some rows, given by position. No values are copied."""
         return replace(self, length=len(rows), index=rows if self.index is None else self.index[rows])
 
+    def copy(self) -> "Matrix":
+        """These rows in parts of their own: codes for each category, and otherwise dense tables."""
+        parts: list[Any] = []
+        for part in self.parts:
+            if isinstance(part, Indicators):
+                parts.append(replace(part, codes=part.codes.copy() if self.index is None else part.codes[self.index]))
+            else:
+                parts.append(replace(self, parts=(part,)).take())
+        return Matrix(tuple(parts), self.length)
+
     def like(self, values: Floats) -> "Matrix":
         """Values (n, k) for these rows, laid out so that they can stand beside the other matrices of a data set."""
         if self.index is None:

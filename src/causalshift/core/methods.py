@@ -74,6 +74,11 @@ class Method:
         """The public name of the estimator."""
         return self.location.rpartition(".")[2]
 
+    @property
+    def command_name(self) -> str:
+        """The name for `--method`."""
+        return self.option or self.name
+
     def estimator_class(self) -> type["Model"]:
         """Import the estimator's class."""
         return getattr(import_module(f"causalshift.{self.location.rpartition('.')[0]}"), self.class_name)

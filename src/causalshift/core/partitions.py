@@ -1,7 +1,7 @@
-"""Data in parts that stay where they are, with one interface for Dask and for memory."""
+"""Data in parts that stay where they are, with one interface for memory, streams and Dask."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.base.errors import InputError, require
+from causalshift.base.threads import map_ahead, serial_blas
 from causalshift.core.dataset import Dataset, ResponseEncoder, check_length, prepare
 from causalshift.core.inputs import is_dask_array, is_lazy
 from causalshift.core.schema import Columns
@@ -53,9 +54,36 @@ class Partitions:
         level, delayed = self._each(function, arguments), require("dask", "dask").delayed
         while len(level) > 1:
             level = [delayed(_total)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-        if (total := level[0].compute()) is None:
-            raise InputError("X has no rows with a positive weight.")
-        return total
+        return _some(level[0].compute())
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Parts that are made afresh for each pass, as from files, so that only a few are in memory at once."""
+
+    parts: Callable[[], Iterable[Any]]
+    steps: tuple["_Call", ...] = ()
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> "Stream":
+        """Note the function, to be applied in each later pass."""
+        return Stream(self.parts, (*self.steps, _Call(function, arguments)))
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The results of one pass, added up in order."""
+
+        def through_steps(part: Any) -> Any:
+            for step in (*self.steps, _Call(function, arguments)):
+                part = step(part)
+            return part
+
+        with serial_blas:
+            return _some(reduce(_total, map_ahead(through_steps, self.parts()), None))
+
+
+def _some(total: Any) -> Any:
+    if total is None:
+        raise InputError("X has no rows with a positive weight.")
+    return total
 
 
 class _Call:
@@ -95,6 +123,7 @@ def prepare_parts(
     """`prepare`, or, where X is a Dask array or frame, its arguments partition by partition."""
     if not is_lazy(X):
         return prepare(X, y, outcome=outcome, gaps=gaps, **others)
+    others.pop("ordered", None)  # it is about the labels of all parts together
     given = {"X": X, "y": y} | {role: values for role, values in others.items() if values is not None}
     pieces = {role: _pieces(values, role, X) for role, values in given.items()}
     if len({len(each) for each in pieces.values()}) > 1:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,21 @@ class Schema:
     def width(self) -> int:
         """The number of columns of the numeric matrix."""
         return len(self.terms)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """For each input column, its number of columns in the numeric matrix."""
+        return [len(levels) if levels else 1 for levels in self.levels]
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """For each input column, its place in the numeric matrix."""
+        return [slice(*ends) for ends in pairwise(accumulate(self.widths, initial=0))]
+
+    @property
+    def is_level(self) -> Mask:
+        """Marks the columns of the numeric matrix that stand for a level."""
+        return np.array([level is not None for _, level in self.terms], bool)
 
     @property
     def term_names(self) -> list[str]:

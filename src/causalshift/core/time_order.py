@@ -10,7 +10,7 @@ from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, canonical_label
 
 _DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d(T.*)?)?|Q[1-4])")  # as labels spell dates and periods
-_YEAR_LAST = re.compile(r"\d{1,2}\D+\d{4}\b")
+_YEAR_LAST = re.compile(r"\d{1,2}\D+\d{4}\b|^\d{1,2}[-/.]\d{1,2}[-/.]\d\d\b")
 _NUMBERS = re.compile(r"\d+")
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 

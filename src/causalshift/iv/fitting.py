@@ -95,10 +95,9 @@ def fit_iv(moments: Moments, method: str, data: Dataset | Partitions | None) -> 
 
 def _against_baselines(coef: Floats, intercept: float, columns: Columns) -> tuple[Floats, float]:
     """The same fit, with a coefficient of 0 for the first level of each categorical covariate."""
-    coef, start = coef.copy(), 0
-    for levels in columns.covariates.levels:
+    coef = coef.copy()
+    for levels, terms in zip(columns.covariates.levels, columns.covariates.slices, strict=True):
         if levels:
-            intercept += coef[start]
-            coef[start : start + len(levels)] -= coef[start]
-        start += len(levels) if levels else 1
+            intercept += coef[terms.start]
+            coef[terms] -= coef[terms.start]
     return coef, float(intercept)

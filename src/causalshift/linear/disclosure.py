@@ -74,7 +74,7 @@ def _pooled(moments: Moments, part: Mask) -> tuple[Floats, Floats, Floats]:
 
 
 def _owners(columns: Columns) -> Integers:
-    widths = [1 if levels is None else len(levels) for schema in columns.schemas for levels in schema.levels]
+    widths = [width for schema in columns.schemas for width in schema.widths]
     return np.repeat(np.arange(len(widths)), widths)
 
 

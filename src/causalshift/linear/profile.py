@@ -15,6 +15,7 @@ from causalshift.linear.disclosure import FEWEST_ROWS, revealing_columns
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective, pool, spread_of_means
 from causalshift.linear.reference import find_reference
+from causalshift.linear.watched_columns import WatchedColumns
 
 _MATRICES = ("pooled", "contrast", "between")
 
@@ -33,6 +34,7 @@ class ShiftClass:
 class ShiftProfile:
     """All that `diagnose` needs of the training data, over the d columns of (X, y)."""
 
+    watched: WatchedColumns  # the columns of `shifts` and `differences`
     shifts: Shifts
     mean: Floats  # (d,)
     spread: Floats  # (d,) standard deviations
@@ -42,7 +44,8 @@ class ShiftProfile:
     def state(self) -> State:
         """What a model file holds of the profile."""
         shifts = self.shifts
-        return {
+        rare = {"rare_levels": self.watched.rare} if len(self.watched.rare) else {}
+        return rare | {
             "center": shifts.center,
             "pooled": shifts.pooled,
             "contrast": shifts.contrast,
@@ -60,19 +63,24 @@ class ShiftProfile:
     @classmethod
     def from_state(cls, state: State, columns: Columns) -> "ShiftProfile":
         """The checked profile that `state` wrote."""
-        side = columns.features.width + columns.responses.width
-        center, mean, spread = (read_array(state, name, (side,)) for name in ("center", "mean", "spread"))
+        rare = read_array(state, "rare_levels", (None,), "i") if "rare_levels" in state else np.zeros(0, int)
+        if len(rare) > columns.features.width or any(columns.features.terms[j][1] is None for j in rare):
+            raise ValueError("the rare levels are not of categories")
+        watched = WatchedColumns(columns, rare)
+        side, center = len(_names(watched.columns)), read_array(state, "center", (len(_names(watched.columns)),))
+        mean, spread = (read_array(state, name, (len(_names(columns)),)) for name in ("mean", "spread"))
         pooled, contrast, between = (read_array(state, name, (side, side)) for name in _MATRICES)
         noise, mean_noise, rows = (float(state[name]) for name in ("noise", "mean_noise", "rows"))
         shifts = Shifts(center, pooled, contrast, between, noise, mean_noise, rows)
         kinds = [str(kind) for kind, _ in zip(state["differs_in"], range(side), strict=True)]
         found = Differences(read_array(state, "differences", (side, 3)), kinds)
-        return cls(shifts, mean, spread, read_array(state, "stretches", (2, None)), found)
+        return cls(watched, shifts, mean, spread, read_array(state, "stretches", (2, None)), found)
 
 
 def profile_of(moments: Moments, shift_class: ShiftClass) -> ShiftProfile | None:
     """The profile, or None where the rows are so few that their pooled covariance would pin them down."""
-    names = _names(moments.columns)
+    watched = WatchedColumns.of(moments.columns, moments.masses @ moments.means)
+    names = _names(watched.columns)
     weights = moments.masses if shift_class.weights is None else shift_class.weights
     # A few tiny environments would show through the spread of the means. Many hide each other.
     tiny = moments.counts < FEWEST_ROWS
@@ -81,17 +89,20 @@ def profile_of(moments: Moments, shift_class: ShiftClass) -> ShiftProfile | None
     if moments.counts.sum() <= max(len(names), FEWEST_ROWS):
         return None
 
+    mean, spread = _means_and_spreads(moments)[:, : len(_names(moments.columns))]
+    moments = watched.moments(moments)
     with blas_for(len(names)):
         shifts = _shifts(moments, weights / weights.sum(), shift_class, len(names))
         in_x = Directions.of(shifts, moments.columns.features.term_names).training_stretches(moments)
         in_all = Directions.of(shifts, names).training_stretches(moments)
+    return ShiftProfile(watched, shifts, mean, spread, np.sort([in_x, in_all]), differences(moments, len(names)))
+
+
+def _means_and_spreads(moments: Moments) -> Floats:
+    """The mean and the standard deviation (2, d) of each column, over all rows."""
     shares = moments.masses / moments.masses.sum()
     mean, within = pool(moments, shares)
-    variance = np.diag(within) + shares @ (moments.means - mean) ** 2
-    side = slice(len(names))
-    return ShiftProfile(
-        shifts, mean[side], np.sqrt(variance[side]), np.sort([in_x, in_all]), differences(moments, len(names))
-    )
+    return np.array([mean, np.sqrt(np.diag(within) + shares @ (moments.means - mean) ** 2)])
 
 
 def _names(columns: Columns) -> list[str]:

@@ -9,7 +9,7 @@ from causalshift.base.errors import InputError
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Objective, group_risks, residual_weights
 from causalshift.linear.solver import Solver, build_solver
-from causalshift.selection.folds import FEWEST_HELD_OUT, MOST_FOLDS, deal
+from causalshift.selection.folds import FEWEST_HELD_OUT, MOST_FOLDS, affordable_folds, deal
 from causalshift.selection.rule import HeldOutRisks
 
 GAMMAS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 8, 15, 30, 100])
@@ -36,7 +36,7 @@ def hold_out(
     if len(groups) < FEWEST_HELD_OUT:
         raise too_few
     risks = np.empty((len(moments.scatter), len(grid)))
-    for fold in group_folds(moments, groups, folds):
+    for fold in group_folds(moments, groups, min(folds, affordable_folds(moments.columns.features.width))):
         kept = np.where(np.isin(moments.groups, fold), 0, weights)
         risks[fold] = risks_of(kept / kept.sum(), moments.select(fold))
     first = np.unique(moments.groups, return_index=True)[1]

@@ -1,11 +1,14 @@
 """A basis in which a covariance is the identity, whatever the columns' units."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from causalshift.base.arrays import EPSILON, Floats, Mask
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding, not variation.
 RANK_TOLERANCE = 1e-13
+_WIDE = 100  # columns, from which a Cholesky factor saves much time
+_WELL_CONDITIONED = 1e-9  # a reciprocal condition number
 
 
 def varying(variance: Floats, mean: Floats) -> Mask:
@@ -18,8 +21,18 @@ def whiten(covariance: Floats, use: Mask | None = None, tolerance: float = RANK_
     variance = np.diag(covariance)
     kept = np.flatnonzero(variance > 0 if use is None else (variance > 0) & use)
     scale = np.sqrt(variance[kept])
-    values, vectors = np.linalg.eigh(covariance[np.ix_(kept, kept)] / scale / scale[:, None])
-    real = values > tolerance * values.max(initial=0)
-    basis = np.zeros((len(variance), int(real.sum())))
-    basis[kept] = vectors[:, real] / np.sqrt(values[real]) / scale[:, None]
+    root = _inverse_root(covariance[np.ix_(kept, kept)] / scale / scale[:, None], tolerance)
+    basis = np.zeros((len(variance), root.shape[1]))
+    basis[kept] = root / scale[:, None]
     return basis
+
+
+def _inverse_root(correlation: Floats, tolerance: float) -> Floats:
+    """From the Cholesky factor if the matrix is large and far from singular, and otherwise from the eigenvectors."""
+    if len(correlation) > _WIDE:
+        upper, failed = lapack.dpotrf(correlation)
+        if not failed and lapack.dpocon(upper, np.linalg.norm(correlation, 1))[0] > max(_WELL_CONDITIONED, tolerance):
+            return lapack.dtrtri(upper, overwrite_c=True)[0]
+    values, vectors = np.linalg.eigh(correlation)
+    real = values > tolerance * values.max(initial=0)
+    return vectors[:, real] / np.sqrt(values[real])

@@ -61,7 +61,8 @@ class Program:
         """Run the function. Arguments of the same shapes must have the same types."""
         shapes = tuple(np.shape(array) for array in jax.tree.leaves(arguments))
         if shapes not in self._compiled:
-            with compiling():
+            # A GPU would otherwise multiply with 10 bits, and predict up to 0.2% away from a CPU.
+            with compiling(), jax.default_matmul_precision("highest"):
                 if shapes not in self._compiled:  # another thread may have got there first
                     self._compiled[shapes] = self._jitted.lower(*arguments).compile()
         return self._compiled[shapes](*arguments)

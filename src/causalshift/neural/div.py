@@ -292,6 +292,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
 
     def _facts(self) -> dict[str, Fact]:
         return {
+            "control_function": Fact(self._fitted.errors is not None, "whether one gave the mean effects"),
             "mismatch": Fact(self.mismatch_, "between generated and observed data"),
             "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted"),
         }
@@ -330,7 +331,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
             ensemble=Ensemble.from_state(state["ensemble"], inputs=inputs, outputs=columns.responses.width),
             covariate_sample=read_singles(state["covariate_sample"], "rows", columns.covariates.width),
             sample_is_synthetic=bool(state["covariate_sample"]["synthetic"]),
-            pooled_draws=draws and int(draws),
+            pooled_draws=None if draws is None else POOLED_ROWS,
             errors=None if errors is None else Curves.from_state(errors, inputs, (columns.responses.width, ERRORS)),
             resampled=bool(state["resampled"]),
             mismatch=float(state["mismatch"]),

@@ -9,7 +9,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError
 from causalshift.iv.control.curves import Curves
 from causalshift.neural.backend import Program
-from causalshift.neural.batches import Batches
+from causalshift.neural.batches import Batches, systematic_sample
 from causalshift.neural.div_rows import InstrumentRows
 from causalshift.neural.div_start import linear_start
 from causalshift.neural.ensemble import Ensemble
@@ -72,7 +72,7 @@ def train_generators(
 
     def train_member(row_weights: Floats, rng: np.random.Generator, monitor: Monitor) -> _Member:
         training, validation = Validation.split(len(causes), row_weights, rng)
-        some = _systematic_sample(row_weights, CHECKED_ROWS, rng)
+        some = systematic_sample(row_weights, min(len(causes), CHECKED_ROWS), rng)
         start = linear_start(loss, causes[some], left[some], rng, after_curves=curves is not None)
         weights = train(recipe, start, Batches(training, row_weights), rng, monitor, validation=validation)
         return _Member(weights, _mismatch(loss, weights, checked, curves, noise))
@@ -98,12 +98,6 @@ def _bootstrap_shares(rows: int, members: int, rng: np.random.Generator) -> Floa
     if members == 1:
         return np.ones((1, rows))
     return rng.dirichlet(np.full(members, (members - 1) / members), rows).T + 1e-9
-
-
-def _systematic_sample(weights: Floats, most: int, rng: np.random.Generator) -> Integers:
-    """As many rows as there are, or `most`, in proportion to their weights and with little noise of the draw's own."""
-    count = min(len(weights), most)
-    return np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + rng.random()) / count * weights.sum())
 
 
 def _mismatch(

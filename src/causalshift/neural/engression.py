@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from causalshift.base.errors import InputError
@@ -158,10 +157,10 @@ class Engression(NeuralRegressor[EngressionFit], EngressionModel):
         """
         schema = self.columns_.responses
         draws = self.sample(X, 1, random_state).reshape(-1, schema.width)
-        blocks = np.split(draws, np.cumsum([len(levels or [None]) for levels in schema.levels]), axis=1)
+        blocks = [draws[:, terms] for terms in schema.slices]
         columns = {
             name: pd.Categorical.from_codes(block.argmax(axis=1), list(levels)) if levels else block[:, 0]
-            for name, levels, block in zip(schema.names, schema.levels, blocks, strict=False)
+            for name, levels, block in zip(schema.names, schema.levels, blocks, strict=True)
         }
         return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 

@@ -24,7 +24,8 @@ class EngressionClassifier(EngressionModel, Classifier[EngressionFit]):
     ----------
     class_order : sequence, optional
         The classes from the lowest to the highest, so that neighbours share what is learnt of them. By default the
-        order of y's type if that is an ordered categorical, and otherwise none.
+        order of y's type if that is an ordered categorical, and otherwise none. Inside `Calibrated` or `compare`,
+        only this setting counts.
     random_state : int, optional
         The same seed gives the same fit on the same machine.
     members : int

@@ -91,7 +91,10 @@ def _train_chains(
         return train(recipe, chain.initial(rng), Batches(rows, weights), rng, monitor, validation=validation)
 
     def train_all(tasks: list[tuple[Recipe, int]]) -> list[Singles]:
-        jobs = [partial(train_member, *task, *settings.rng.spawn(1)) for task in tasks]
+        streams = settings.rng.spawn(len(tasks))
+        jobs = [
+            partial(train_member, recipe, member, rng) for (recipe, member), rng in zip(tasks, streams, strict=True)
+        ]
         return side_by_side("Discrete responses", jobs, steps=len(jobs) * strong.steps, verbose=settings.verbose)
 
     with_strong, with_weak = train_all([(strong, 0), (weak, 0)])

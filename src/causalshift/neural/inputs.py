@@ -26,7 +26,7 @@ class Inputs:
         if not has_gaps(X):
             return cls(Scaling.of(X), np.zeros(0, int))
         scaling = Scaling.of(fill_gaps(X, column_means(X, weights)))
-        first_of_column = schema.baselines | [level is None for _, level in schema.terms]
+        first_of_column = schema.baselines | ~schema.is_level
         return cls(scaling, np.flatnonzero(np.isnan(scaling.apply(X)).any(axis=0) & first_of_column))
 
     @property

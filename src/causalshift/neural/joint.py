@@ -1,5 +1,6 @@
 """The predictive distribution of responses of which some, or all, are discrete."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,8 @@ _CHUNK_DRAWS = 2**13
 
 class Joint(Sampled):
     """At each row of inputs `x`, the chains' draws of the discrete responses, and then the ensemble's of the others."""
+
+    _discrete = True
 
     def __init__(self, chains: Chains, ensemble: Ensemble | None, x: Singles, *, width: int, flat: bool) -> None:
         self._chains, self._ensemble, self._x = chains, ensemble, x
@@ -47,7 +50,7 @@ class Joint(Sampled):
 
     def _fresh(self, count: int, rng: np.random.Generator) -> Floats:
         members = len(self._chains.members)
-        each, result = -(-count // members), np.empty((len(self), self._responses, count))
+        each, result = math.ceil(count / members), np.empty((len(self), self._responses, count))
         for part in blocks(0, len(self), max(_CHUNK_DRAWS // each, 1)):
             uniform = rng.random((members, part.stop - part.start, each, self._uniforms)).clip(1e-9)
             draws = np.concatenate([self._by_member(i, part, own) for i, own in enumerate(uniform)], axis=-1)

@@ -38,11 +38,12 @@ class Levels:
     @classmethod
     def of_counts(cls, start: int, values: Floats, weights: Floats) -> "Levels":
         """Small counts one by one and larger ones in ranges, narrow where there are many, up to beyond the largest."""
-        top = _HEADROOM * values.max() + 3
+        top = 2 ** np.ceil(np.log2(_HEADROOM * values.max() + 3))  # a power of 2, so that it gives no row away
         steps = min(int(np.log(top) / np.log(_GROWTH)) + 2, limits.CLASSES - _QUANTILES - 2)
         quantiles = np.quantile(values, np.arange(1, _QUANTILES) / _QUANTILES)
         edges = np.unique(np.r_[0, np.geomspace(1, top, steps), quantiles].round())
-        levels = cls(start, False, True, edges[:-1], np.diff(edges), np.ones(len(edges) - 1))
+        sizes = np.diff(edges)
+        levels = cls(start, labelled=False, ordered=True, lows=edges[:-1], sizes=sizes, shares=np.ones(len(sizes)))
         return levels._counted(values, weights)
 
     def _counted(self, values: Floats, weights: Floats) -> "Levels":

@@ -24,7 +24,7 @@ BEND = 6.0  # the smooth activation is quadratic up to here and linear beyond
 WIDEST_TRUNK = 2**16
 # The largest sizes that a file may state. They bound the memory of a prediction, which the number of weights does not.
 _LARGEST = {
-    "inputs": limits.NEURAL_COLUMNS,
+    "inputs": 2 * limits.NEURAL_COLUMNS + limits.CLASSES * limits.DISCRETE_RESPONSES,  # with marks, and given levels
     "outputs": limits.NEURAL_RESPONSES,
     "noise": limits.NEURAL_COLUMNS,
     "trunk": WIDEST_TRUNK,

@@ -66,9 +66,10 @@ def discrete_responses(data: Dataset, outcome: str | Mapping[str, str], orders: 
     schema, y = data.columns.responses, data.y.take()
     kinds, weights = _kinds(outcome, schema.names), np.ones(len(data)) if data.weights is None else data.weights
     two_valued = ((y == y.min(axis=0)) | (y == y.max(axis=0))).all(axis=0) & (np.ptp(y, axis=0) > 0)
-    found, start = [], 0
-    for name, labels in zip(schema.names, schema.levels, strict=True):
-        kind = kinds.get(name, "continuous")
+    two_valued &= ~schema.is_level
+    found = []
+    for name, labels, terms in zip(schema.names, schema.levels, schema.slices, strict=True):
+        kind, start = kinds.get(name, "continuous"), terms.start
         if labels:
             if kind == "count" or (kind == "ordered" and name not in orders):
                 raise InputError(
@@ -76,7 +77,7 @@ def discrete_responses(data: Dataset, outcome: str | Mapping[str, str], orders: 
                     "categorical column."
                 )
             lows = _in_order(name, labels, orders[name]) if name in orders else np.arange(len(labels), dtype=float)
-            places = y[:, start : start + len(labels)].argmax(axis=1)
+            places = y[:, terms].argmax(axis=1)
             _check_level_count(name, len(lows))
             found.append(Levels.of(start, places, weights, lows, labelled=True, ordered=name in orders))
         elif kind == "count":
@@ -87,7 +88,6 @@ def discrete_responses(data: Dataset, outcome: str | Mapping[str, str], orders: 
             _check_level_count(name, len(lows))
             ordered = kind == "ordered" and len(lows) > 2
             found.append(Levels.of(start, y[:, start], weights, lows, labelled=False, ordered=ordered))
-        start += len(labels) if labels else 1
     if len(found) > limits.DISCRETE_RESPONSES:
         raise InputError(
             f"y has {len(found):,} discrete responses, past the limit of {limits.DISCRETE_RESPONSES}. Select fewer, or "

@@ -60,7 +60,6 @@ class Block(NamedTuple):
     offsets: np.ndarray  # (steps,) into the pool of noise
     rates: Singles  # (steps,)
     decay: Singles  # for each weight
-    free: Singles  # 1 for the weights that train
 
 
 def run_block(loss: Loss, state: OptimiserState, block: Block) -> tuple[OptimiserState, np.ndarray]:
@@ -94,7 +93,7 @@ def _program(loss: Loss, batch_size: int) -> tuple[Program, Any]:
 
             gradient, each = jax.grad(total, has_aux=True)(weights)
             update, adam = _ADAM.update(gradient, adam)
-            weights = weights - block.rates[i] * block.free * (update + block.decay * weights)
+            weights = weights - block.rates[i] * (update + block.decay * weights)
             average = average + jnp.maximum(0.01, 5 / (adam.count + 5)) * (weights - average)
             return OptimiserState(weights, average, adam), losses.at[i].set(each)
 

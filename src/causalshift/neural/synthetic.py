@@ -16,6 +16,7 @@ from scipy.stats import rankdata
 
 from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.core.schema import Schema
+from causalshift.neural.batches import systematic_sample
 from causalshift.neural.network import Singles
 
 _FEWEST_ALIKE = 5  # rows behind any one value
@@ -33,19 +34,18 @@ def synthetic_rows(rows: Singles, weights: Floats, schema: Schema, count: int) -
         return np.empty((count, 0), np.float32)
     # Whoever knew the random numbers could undo the mixing, so they come from the rows and not from a stored seed.
     rng = np.random.default_rng(int.from_bytes(hashlib.sha256(rows.tobytes()).digest()))
-    widths = [len(levels) if levels else 1 for levels in schema.levels]
-    blocks = np.split(rows, np.cumsum(widths)[:-1], axis=1)
+    blocks = [rows[:, terms] for terms in schema.slices]
 
     # One value for each input column: a category is its code, the one indicator that lies above its mean.
     values = [block.argmax(axis=1) if block.shape[1] > 1 else block[:, 0] for block in blocks]
     blurred = np.empty((len(rows), len(values)))
     for j, column in enumerate(values):
-        discrete = widths[j] > 1 or len(np.unique(column)) <= 2
+        discrete = schema.widths[j] > 1 or len(np.unique(column)) <= 2
         blurred[:, j] = _move_rare_values(column, rng) if discrete else _average_neighbours(column, rng)
 
     cells = _split_into_cells(blurred, weights)
     masses = np.array([weights[cell].sum() for cell in cells])
-    counts = _allot(masses, count, rng)
+    counts = np.bincount(systematic_sample(masses, count, rng), minlength=len(cells))
     by_cell = [_draw_in_cell(blurred[cell], weights[cell], n, rng) for cell, n in zip(cells, counts, strict=True)]
     drawn = rng.permutation(np.vstack(by_cell))
 
@@ -125,12 +125,6 @@ def _lower_half(positions: Floats) -> np.ndarray | None:
     cuts = cuts[allowed[:, column]]
     cut = cuts[np.abs(cuts - len(positions) / 2).argmin()]
     return positions[:, column] < ordered[cut, column]
-
-
-def _allot(masses: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """Share `count` draws among cells in proportion to their masses, by systematic sampling."""
-    points = (np.arange(count) + rng.random()) / count * masses.sum()
-    return np.bincount(np.searchsorted(np.cumsum(masses)[:-1], points), minlength=len(masses))
 
 
 def _draw_in_cell(cell: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:

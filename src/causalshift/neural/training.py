@@ -29,7 +29,6 @@ class Recipe:
     batch_size: int = 256
     block_steps: int = 50  # between returns to Python
     constants: tuple[Singles, ...] = ()  # passed to the loss after each batch
-    free: Singles | None = None  # 1 for the weights that train, if not all do
     patience: int = 500  # steps without a weight vector worth keeping
     slack: float = 0.0  # standard errors by which later weights may validate worse than the best, and be kept
 
@@ -71,7 +70,6 @@ class Recipe:
             offsets=draw_offsets(rng, self.block_steps),
             rates=rates.astype(np.float32),
             decay=self.decay,
-            free=np.ones_like(self.decay) if self.free is None else self.free,
         )
 
 
@@ -84,7 +82,7 @@ def train(
     *,
     validation: Validation | None = None,
 ) -> Singles:
-    """Train from the weights `start`, and return those that validate best or, with no validation rows, the last."""
+    """Train from the weights `start`, and return the last that validate within `recipe.slack` of the best."""
     state = OptimiserState.at(start)
     kept, kept_at = start, 0
     best_losses = None

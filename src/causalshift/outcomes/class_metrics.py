@@ -9,7 +9,10 @@ _MOST_STEPS = 50
 
 
 def area_under_curve(truth: Floats, probability: Floats, weights: Floats) -> float:
-    """The chance that a row with a 1 has a higher probability than a row with a 0, ties counting half."""
+    """The chance that a row with a 1 has a higher probability than a row with a 0, ties counting half.
+
+    scikit-learn's `roc_auc_score` gives the same, but checks its input anew for every class of every environment.
+    """
     ranks = np.unique(probability, return_inverse=True)[1]
     ones, zeros = np.bincount(ranks, weights * truth), np.bincount(ranks, weights * (1 - truth))
     return float(ones @ (np.cumsum(zeros) - zeros / 2) / ones.sum() / zeros.sum())

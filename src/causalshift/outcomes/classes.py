@@ -133,7 +133,10 @@ def _schema_of(y: Any, column: Labelled, name: str, *, named: bool) -> Schema:
             f"y has {len(column.labels):,} classes, past the limit of {limits.CLASSES:,}. Merge the rare ones or, if y "
             "is a measurement, treat it as continuous."
         )
-    return Schema((name,), (tuple(map(label_text, column.labels)),), named, _as_given(y, column))
+    levels, classes = tuple(map(label_text, column.labels)), _as_given(y, column)
+    if alike := [each for each, level in zip(classes, levels, strict=True) if levels.count(level) > 1]:
+        raise InputError(f"y has the classes {listing(alike)}, which are spellings of one label. Spell them alike.")
+    return Schema((name,), (levels,), named, classes)
 
 
 def _as_given(y: Any, column: Labelled) -> tuple[Label, ...]:

@@ -3,9 +3,8 @@
 from typing import Any
 
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import InputError
 from causalshift.core.dataset import to_exposure
-from causalshift.core.estimator import Estimator, R
+from causalshift.core.estimator import Estimator, R, check_exposure_applies
 from causalshift.core.protocols import Outcome
 from causalshift.core.scikit import RegressorMixin
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -36,8 +35,5 @@ class Regressor(RegressorMixin, Estimator[R]):
 def times_exposure(means: Floats, exposure: Any, outcome: Outcome) -> Floats:
     """The means (n, k) at the user's exposure (n,), from those at an exposure of 1. None leaves them as they are."""
     exposures = to_exposure(exposure, len(means))
-    if exposures is None:
-        return means
-    if outcome.name != "count":
-        raise InputError("An exposure applies to counts only. Leave it out, or fit a model for counts.")
-    return means * exposures[:, None]
+    check_exposure_applies(exposures, outcome)
+    return means if exposures is None else means * exposures[:, None]

@@ -30,6 +30,7 @@ class Sampled(Distribution):
     """A distribution whose summaries come from `count` fixed draws for each row, and so are the same on every call."""
 
     rules = ("crps", "scrps")  # with several responses, the CRPS is the energy score
+    _discrete = False  # whether a quantile must be one of the draws, and not lie between two
 
     def __init__(self, rows: int, responses: int, count: int, flat: bool) -> None:
         self._rows, self._responses, self._count, self._flat = rows, responses, count, flat
@@ -81,6 +82,8 @@ class Sampled(Distribution):
                 f"Quantiles come from {self._count} draws a row, which do not reach past {0.5 / self._count:.2g} "
                 "from either end. Take more with sample, and compute the quantile from those."
             )
+        if self._discrete:
+            position = np.rint(position)
         below = np.minimum(position.astype(int), self._count - 2)
 
         def interpolate(draws: Floats, _: slice) -> Floats:
@@ -125,6 +128,8 @@ class Sampled(Distribution):
 
 class TwoValued(Sampled):
     """The distribution of one response that is either `low` or `high`, from its mean (n,)."""
+
+    _discrete = True
 
     def __init__(self, mean: Floats, low: float, high: float, flat: bool) -> None:
         self._chance, self._low, self._high = ((mean - low) / (high - low)).clip(0, 1)[:, None], low, high

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from causalshift.base.arrays import Floats, means_by_code, totals
+from causalshift.base.arrays import Floats, effective_rows, means_by_code, shares_by_code
 from causalshift.base.errors import InputError
 from causalshift.outcomes.classes import CLASSES
 from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
@@ -83,7 +83,7 @@ def _grouped(predicted: Floats, observed: Floats, shares: Floats) -> tuple[Float
     """Both means, and the effective number of rows, in each tenth of the rows by prediction."""
     edges = np.quantile(predicted, np.arange(1, _GROUPS) / _GROUPS)
     groups = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-    rows = totals(groups, shares) ** 2 / totals(groups, shares**2)
+    rows = effective_rows(groups, shares_by_code(groups, shares))
     return means_by_code(groups, predicted, shares), means_by_code(groups, observed, shares), rows
 
 

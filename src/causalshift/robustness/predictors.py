@@ -105,8 +105,8 @@ def most_related(terms: Floats, scores: Floats, features: Schema, most: int) -> 
     centred = np.nan_to_num(terms - pd.DataFrame(terms).mean().to_numpy())
     related = np.abs(centred.T @ (scores - scores.mean(axis=0))).max(axis=1)
     related /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    widths = np.maximum(levels_of(features), 1)
-    return np.argsort(-np.maximum.reduceat(related, np.cumsum(widths) - widths), kind="stable")[:most]
+    starts = [terms.start for terms in features.slices]
+    return np.argsort(-np.maximum.reduceat(related, starts), kind="stable")[:most]
 
 
 def predictor_values(X: Matrix, positions: Integers) -> Floats:
@@ -129,7 +129,7 @@ def with_predictor(X: Any, position: int, values: Floats) -> Any:
     A `Matrix` takes codes for a categorical predictor. The user's own frame or array takes numbers only.
     """
     if isinstance(X, Matrix):
-        parts = [_own_rows(X, part) for part in X.parts]
+        parts = list(X.copy().parts)
         starts = _part_starts(X)
         owner = np.searchsorted(starts, position, "right") - 1
         if isinstance(parts[owner], Indicators):
@@ -141,15 +141,22 @@ def with_predictor(X: Any, position: int, values: Floats) -> Any:
     if isinstance(frame, nw.DataFrame):
         column = frame.get_column(frame.columns[position]).cast(nw.Float64)
         return frame.with_columns(column.scatter(range(len(values)), values)).to_native()
-    changed: Any = X.tolil(copy=True).astype(float) if sparse.issparse(X) else np.array(X, dtype=float)
+    return _with_column(X.astype(float) if sparse.issparse(X) else np.asarray(X, float), position, values)
+
+
+def with_value_of(X: Any, position: int, row: int) -> Any:
+    """A copy of the user's X, of the same type, with one row's value all down a column."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame.with_columns(frame.get_column(frame.columns[position])[[row] * len(frame)]).to_native()
+    table = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+    return _with_column(table, position, table[row, position])
+
+
+def _with_column(table: Any, position: int, values: Any) -> Any:
+    changed = table.tolil(copy=True) if sparse.issparse(table) else table.copy()
     changed[:, position] = values
-    return changed.tocsr() if sparse.issparse(X) else changed
-
-
-def _own_rows(X: Matrix, part: Any) -> Any:
-    if isinstance(part, Indicators):
-        return part if X.index is None else replace(part, codes=part.codes[X.index])
-    return replace(X, parts=(part,)).take()
+    return changed.tocsr() if sparse.issparse(table) else changed
 
 
 def _part_starts(X: Matrix) -> Integers:

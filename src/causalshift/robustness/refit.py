@@ -19,7 +19,7 @@ from causalshift.linear.moments import Moments
 from causalshift.linear.protocols import FitsMoments
 from causalshift.linear.tuning import group_folds
 from causalshift.selection.cross_fit import FOLDS, Fold, held_out_folds
-from causalshift.selection.folds import MOST_FOLDS, random_ranks
+from causalshift.selection.folds import affordable_folds, random_ranks
 
 _SLOW_FOLDS = 4
 _MOST_REHEARSALS = 50
@@ -61,17 +61,28 @@ class RowRefit:
 
 
 @dataclass(frozen=True)
+class SampleRefit(RowRefit):
+    """Fits to those of the other rows that are in a sample."""
+
+    sample: Integers
+
+    def fit(self, fold: Fold) -> Model:
+        """A fit that has not seen the fold."""
+        return clone(self.template).fit_dataset(self.data.subset(self.sample[fold.within(self.sample).training]))
+
+
+@dataclass(frozen=True)
 class MomentRefit(RowRefit):
     """Fits to the other environments' moments, with no pass over the rows. So `data` may be a sample of them."""
 
     moments: Moments
 
     def folds(self, candidates: list[Label]) -> list[Fold]:
-        """Up to twenty folds. Environments that share a scatter stay together."""
+        """Up to twenty folds, or four if the columns are many. Environments that share a scatter stay together."""
         moments, wanted = self.moments, set(candidates)
         is_candidate = np.array([label in wanted for label in moments.labels])
-        folds = []
-        for groups in group_folds(moments, np.unique(moments.groups[is_candidate]), MOST_FOLDS):
+        folds, most = [], affordable_folds(moments.columns.features.width)
+        for groups in group_folds(moments, np.unique(moments.groups[is_candidate]), most):
             members = np.flatnonzero(np.isin(moments.groups, groups) & is_candidate)
             folds.append(Fold.of(self.data.environments, [moments.labels[i] for i in members]))
         return folds
@@ -86,7 +97,7 @@ class MomentRefit(RowRefit):
 
 
 @dataclass(frozen=True)
-class Rehearsal(RowRefit):
+class AdaptiveRefit(RowRefit):
     """Lets each environment play adaptive DRIG's target, with as many labels as the real one but at most half."""
 
     template: AdaptiveDRIG
@@ -118,10 +129,13 @@ class Rehearsal(RowRefit):
         return clone(self.template).set_params(adapt_to=fold.labels[0]).fit_dataset(rows)
 
 
-def refit_of(template: Model, data: Dataset, moments: Moments | None) -> RowRefit:
-    """The cheapest way to refit an unfitted `template`. `moments`, if given, are those of all training rows."""
+def refit_of(template: Model, data: Dataset, moments: Moments | None, sample: Integers | None = None) -> RowRefit:
+    """The cheapest way to refit an unfitted `template`. `moments`, if given, are those of all training rows.
+
+    A method that has to pass over the rows keeps to those in `sample`, if there is one.
+    """
     if isinstance(template, AdaptiveDRIG):
-        return Rehearsal(template, data)
+        return AdaptiveRefit(template, data)
     if moments is not None and isinstance(template, FitsMoments) and data.time_order is None:
         return MomentRefit(template, data, moments)
-    return RowRefit(template, data)
+    return RowRefit(template, data) if sample is None else SampleRefit(template, data, sample)

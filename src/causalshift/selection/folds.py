@@ -3,9 +3,11 @@
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.labels import Labelled
 
 FEWEST_HELD_OUT = 3
 MOST_FOLDS = 20
+_WIDE, _FOLDS_IF_WIDE = 500, 4
 
 
 def deal(candidates: Integers, levels: Floats, most: int) -> list[Integers]:
@@ -30,3 +32,17 @@ def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
 def sample_quota(environments: int, total: int = 50_000) -> int:
     """Rows to take from each environment for a sample of about `total`."""
     return max(total // environments, 20)
+
+
+def even_sample(environments: Labelled, wanted: int, rng: np.random.Generator) -> Integers:
+    """The positions of about `wanted` rows. Small environments give all theirs, and the rest give equal shares."""
+    if len(environments.codes) <= wanted:
+        return np.arange(len(environments.codes))
+    sizes = np.sort(environments.counts)
+    quotas = (wanted - np.cumsum(sizes) + sizes) / np.arange(len(sizes), 0, -1)
+    return np.flatnonzero(random_ranks(environments.codes, rng) < max(quotas.max(), 1))
+
+
+def affordable_folds(columns: int) -> int:
+    """The most folds for a fit from moments, whose time grows with the cube of the columns."""
+    return MOST_FOLDS if columns <= _WIDE else _FOLDS_IF_WIDE

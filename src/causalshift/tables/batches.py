@@ -5,7 +5,7 @@ from itertools import chain
 
 from causalshift.base.errors import InputError
 from causalshift.base.threads import map_ahead
-from causalshift.tables.convert import Batch, Kind, convert, sample_of
+from causalshift.tables.convert import Batch, Kind, convert, first_text_cells
 from causalshift.tables.header import Header
 from causalshift.tables.numbers import Notation, infer_notation
 from causalshift.tables.selection import KEPT
@@ -18,7 +18,8 @@ def read_batches(
 ) -> Iterator[Batch]:
     """No batch is empty. Each has the columns of `kinds`, and may have one more, with no name."""
     header = Header(source.path, source.names)
-    positions = [header.position(name.removeprefix(KEPT * (kind == "verbatim"))) for name, kind in kinds.items()]
+    names = [name.removeprefix(KEPT) if kind == "verbatim" else name for name, kind in kinds.items()]
+    positions = [header.position(name) for name in names]
     if source.typed_by_hand:  # a totals row often says so in a first column that is not otherwise read
         positions, kinds = [*positions, 0], {**kinds, "": "verbatim"}
     place = {position: i for i, position in enumerate(dict.fromkeys(positions))}
@@ -51,5 +52,5 @@ def read_batches(
 def _notation(source: Source, head: Cells, kinds: dict[str, Kind]) -> Notation:
     pairs = zip(head.columns, kinds.values(), strict=True)
     columns = [column for column, kind in pairs if kind in ("number", "number or missing")]
-    cells = (cell for column in columns for cell in sample_of(column, len(columns)))
+    cells = (cell for column in columns for cell in first_text_cells(column, len(columns)))
     return infer_notation(cells, source.point_is_likely)

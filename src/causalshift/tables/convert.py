@@ -33,7 +33,7 @@ class Batch:
     complete: np.ndarray | None  # None where no value is missing
 
 
-def sample_of(column: Any, width: int) -> list[str]:
+def first_text_cells(column: Any, width: int) -> list[str]:
     """A column's first cells, if it is text."""
     head = column[: max(_SAMPLE_CELLS // width, 10)]
     return head.drop_null().to_pylist()[:2000] if is_text(column.type) else []
@@ -74,7 +74,7 @@ def _holds_numbers(column: Any, width: int, codes: Sequence[str]) -> bool:
     if not is_text(column.type):
         is_date = pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
         return not is_date
-    counts = Counter(sample_of(column, width))
+    counts = Counter(first_text_cells(column, width))
     cells = [cell for cell in counts if not is_missing(cell, codes)]
     if all(map(is_truth_value, cells)):
         return True

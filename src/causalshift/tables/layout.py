@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from causalshift.base.errors import InputError, listing
-from causalshift.tables.convert import Kind, from_first_value, infer_kind, sample_of
+from causalshift.tables.convert import Kind, first_text_cells, from_first_value, infer_kind
 from causalshift.tables.formats import Part, opened
 from causalshift.tables.gaps import gap_words
 from causalshift.tables.header import Header
@@ -106,7 +106,7 @@ def _add_features(layout: Layout, source: Source) -> None:
     """Add the predictors that this file has, and the earlier ones lack."""
     selection, header = layout.selection, Header(source.path, source.names)
     if selection.keep_missing:
-        listed = selection.features and [name for name in selection.features if name in header]
+        listed = None if selection.features is None else [name for name in selection.features if name in header]
         selection = replace(selection, features=listed, exclude=[name for name in selection.exclude if name in header])
     earlier, names = Header(layout.first_path, layout.features), frozenset(source.names)
     if new := [name for name in find_features(selection, source) if name not in earlier]:
@@ -122,7 +122,7 @@ def _check_first_rows(selection: Selection, source: Source, predictor: int) -> N
         unnamed = []
     columns = first_rows(source, (piece() for piece in source.pieces([*unnamed, predictor]))).columns
     for i, column in zip(unnamed, columns, strict=False):
-        has_text = any(cell.strip() for cell in sample_of(column, len(columns)))
+        has_text = any(cell.strip() for cell in first_text_cells(column, len(columns)))
         has_numbers = source.typed_by_hand and column.type == "double"  # a workbook's
         if has_text or has_numbers:
             raise InputError(f"{source.path}: column number {i + 1} has values but no name. Name or remove it.")

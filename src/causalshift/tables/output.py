@@ -22,7 +22,7 @@ _NUMBER = r"^\s*[-+]?[\d.,]*([eE][-+]?\d+)?\s*$"
 def write_table(path: Path, batches: Iterable[pa.Table]) -> None:
     """Parquet, TSV or CSV according to the name's ending; text is compressed if that says so."""
     name = path.name.lower()
-    if re.search(r"\.(xlsx?|h5ad|zip|xz)$", name):
+    if re.search(r"\.(xls[xmb]?|ods|h5ad|zip|xz)$", name):
         raise InputError(f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .csv.gz or .parquet.")
     rest = iter(batches)
     with replacing(path) as scratch:

@@ -1,11 +1,12 @@
 """`read_table`: the command line's reader, for Python."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from causalshift.base.categories import sorted_levels
+from causalshift.base.names import split
 from causalshift.tables.formats import Readable
 from causalshift.tables.selection import Selection
 from causalshift.tables.source import Dialect
@@ -87,8 +88,10 @@ def read_table(
         missing=tuple(map(str, np.atleast_1d(np.array(missing, dtype=object)))),
         trust_values=trust_values,
     )
-    targets = names(target)
-    is_text = len(targets) == 1 and holds_labels(files, targets[0], dialect)
+    if isinstance(files, Iterator):  # such as Path.glob's, which could be gone through only once
+        files = list(files)
+    targets, others = names(target), split(environment) + ([] if features is None else names(features))
+    is_text = len(targets) == 1 and holds_labels(files, targets[0], dialect, others)
     selection = Selection(
         numbers=() if is_text else targets,
         classes={targets[0]: ()} if is_text else {},

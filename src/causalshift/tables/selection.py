@@ -15,6 +15,8 @@ KEPT = "kept "  # starts the name of a verbatim column, which may be read as a p
 
 @dataclass(frozen=True)
 class Selection:
+    """The columns to read, by role."""
+
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # text targets, with their classes if known
@@ -32,6 +34,7 @@ class Selection:
     weights: Sequence[str] = ()  # of the numbers, weights and exposures, which may take any value in any environment
     screening: Literal["training", "test", None] = None  # how the numbers are searched for non-measurements
     optional: Sequence[str] = ()  # of the above, those that a file may lack
+    hints: Sequence[str] = ()  # names that are not read, and only help to find the header
 
     @property
     def environment_columns(self) -> list[str]:
@@ -46,7 +49,7 @@ class Selection:
 
     @property
     def wanted(self) -> list[str]:
-        return [*self.named, *split(self.environment), *self.beside, *(self.features or ())]
+        return [*self.named, *split(self.environment), *self.beside, *(self.features or ()), *self.hints]
 
 
 def fit_to_header(selection: Selection, source: Source) -> Selection:

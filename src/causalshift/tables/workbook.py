@@ -17,6 +17,8 @@ from causalshift.tables.header import LOOK_AHEAD, find_header, tidy_names
 from causalshift.tables.numbers import is_missing
 from causalshift.tables.source import Cells, NoRows, Piece, Source
 
+_LONG_CODE = 1e10  # from here on, a number that is copied to a text file would be written with an exponent
+
 
 def open_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Source:
     """Read the table on `sheet`, or else on the only sheet whose header holds the most `wanted` names.
@@ -94,7 +96,8 @@ def _column(cells: list[Any], *, as_numbers: bool = False) -> pa.Array:
     types = {type(value) for value in values if value is not None}
     if types == {bool}:
         return pa.array(values, pa.bool_())
-    if types and types <= {float, int}:
+    is_code = not as_numbers and any(isinstance(value, float | int) and abs(value) >= _LONG_CODE for value in values)
+    if types and types <= {float, int} and not is_code:
         return pa.array(values, pa.float64())
     return pa.array(list(map(_text_without_decimal_mark if as_numbers else _text, cells)), pa.string())
 

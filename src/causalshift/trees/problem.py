@@ -8,10 +8,13 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.labels import Labelled
+from causalshift.base.threads import thread_count
 from causalshift.core.dataset import Dataset
 from causalshift.core.protocols import Outcome
 from causalshift.trees.design import TreeDesign
 from causalshift.trees.losses import TreeLoss
+
+_ROWS_PER_THREAD = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +75,8 @@ class TreeSettings:
         The fewest rows in a leaf. A small table lowers it to a twentieth of its rows, but not below 3.
     l2 : float
         The ridge on the leaves' values, in rows of curvature 1.
-    feature_fraction, row_fraction : float
-        The shares of columns and of rows that each tree draws.
+    feature_fraction : float
+        The share of columns that each tree draws.
     random_thresholds : bool
         Whether each split tries one random threshold of each column, as extremely randomised trees do.
     seed : int
@@ -90,7 +93,6 @@ class TreeSettings:
     least_rows: int = 20
     l2: float = 0.0
     feature_fraction: float = 1.0
-    row_fraction: float = 1.0
     random_thresholds: bool = False
     seed: int = 0
     rounds: int = 1000
@@ -111,8 +113,6 @@ class TreeSettings:
             # Where the curvature vanishes, a Newton step has no bound. No tree moves a log or log odds by more than 1.
             "max_delta_step": 0 if loss.quadratic else 1 / self.learning_rate,
             "feature_fraction": self.feature_fraction,
-            "bagging_fraction": self.row_fraction if rows * self.row_fraction >= 2 else 1.0,
-            "bagging_freq": int(self.row_fraction < 1),
             "extra_trees": self.random_thresholds,
             "num_class": loss.width,
             "seed": self.seed,
@@ -122,3 +122,8 @@ class TreeSettings:
             "metric": "None",
             "verbosity": -1,
         }
+
+
+def threads_for(rows: int) -> int:
+    """The threads that one forest on so many rows can keep busy."""
+    return min(thread_count(), rows // _ROWS_PER_THREAD + 1)

@@ -48,7 +48,9 @@ class FirstStages:
         """Fit to standardised columns, or return None where a control function does not apply."""
         too_wide = treatments.shape[1] > _MOST_TREATMENTS or instruments.shape[1] + covariates.shape[1] > _MOST_CAUSES
         coarse = any(len(np.unique(column)) < _FEWEST_VALUES for column in treatments.T)
-        if too_wide or coarse or len(treatments) < _FEWEST_ROWS or instruments.shape[1] < treatments.shape[1]:
+        if too_wide or coarse or len(treatments) < _FEWEST_ROWS:
+            return None
+        if np.linalg.matrix_rank(instruments, rtol=1e-5) < treatments.shape[1]:
             return None
         weights = weights * weights.sum() / (weights @ weights)  # they sum to the effective number of rows
         controls = []

@@ -12,6 +12,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_tunable
+from causalshift.core.census import Parts
 from causalshift.core.dataset import Dataset
 from causalshift.core.estimator import OVERFLOW
 from causalshift.core.partitions import Partitions, Whole
@@ -19,7 +20,6 @@ from causalshift.core.protocols import Fact, Outcome, Summary
 from causalshift.core.schema import Columns
 from causalshift.core.state import State
 from causalshift.linear.glm.fitting import GlmFit, fit_glm
-from causalshift.linear.glm.parts import Parts
 from causalshift.linear.statistics import DiagnosableModel
 from causalshift.linear.tuning import GAMMAS
 from causalshift.outcomes.classifier import Classifier

@@ -7,12 +7,12 @@ import numpy as np
 
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
+from causalshift.core.census import Census, Parts, census_of, sample_of
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.partitions import dataset_of
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
-from causalshift.linear.glm.parts import Census, Parts, census_of, sample_of
 from causalshift.linear.glm.problem import Line, problem_of_parts
 from causalshift.linear.glm.solver import Solver
 from causalshift.linear.glm.tuning import FoldSolvers

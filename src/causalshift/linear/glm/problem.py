@@ -8,12 +8,12 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
+from causalshift.core.census import Census, Parts, census_of
 from causalshift.core.dataset import Dataset
 from causalshift.core.gaps import fill_gaps, has_gaps
 from causalshift.core.matrix import Matrix
 from causalshift.core.partitions import Whole
 from causalshift.core.protocols import Outcome
-from causalshift.linear.glm.parts import Census, Parts, census_of
 from causalshift.linear.glm.scaling import ColumnSums, column_sums
 from causalshift.linear.whitening import RANK_TOLERANCE
 

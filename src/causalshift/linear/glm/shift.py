@@ -6,8 +6,8 @@ import numpy as np
 
 from causalshift.base.arrays import EPSILON, Floats
 from causalshift.base.threads import map_ranges
+from causalshift.core.census import Parts
 from causalshift.core.protocols import Outcome
-from causalshift.linear.glm.parts import Parts
 from causalshift.linear.glm.problem import Problem, Rows
 from causalshift.linear.glm.sums import Sums, products_by_code, sum_blocks
 

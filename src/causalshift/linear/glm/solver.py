@@ -35,9 +35,9 @@ class Solver:
         self._curvature: Curvature | None = None
         self._ridge = np.zeros((1 + problem.width, 1))
 
-    def continued(self, problem: Problem, tolerance: float = TIGHT) -> "Solver":
+    def continued(self, problem: Problem) -> "Solver":
         """A solver for a problem with the same columns, such as all rows after a sample, that starts from here."""
-        solver = Solver(problem, tolerance)
+        solver = Solver(problem)
         solver._resume(self._theta, self._shift, self._curvature)
         return solver
 

@@ -31,18 +31,11 @@ class RidgeFits:
     lines: list[Line]
 
 
-def cross_fit_ridge(
-    data: Dataset, outcome: Outcome, gamma: float, folds: Sequence[Fold], *, rescale: bool = True
-) -> RidgeFits:
-    """Fit to each fold's training rows, at the one α that minimises the held-out loss.
-
-    Environments weigh equally in that loss. Without `rescale`, the ridge is on the columns as they are.
-    """
-    return FoldSolvers(data, outcome, folds, rescale=rescale).best_ridge(gamma)
-
-
 class FoldSolvers:
-    """One solver for the training rows of each fold, with its own scales and fill-ins."""
+    """One solver for the training rows of each fold, with its own scales and fill-ins.
+
+    Environments weigh equally in the held-out loss. Without `rescale`, the ridge is on the columns as they are.
+    """
 
     def __init__(self, data: Dataset, outcome: Outcome, folds: Sequence[Fold], *, rescale: bool = True) -> None:
         self._outcome, self._labels, self._rescale = outcome, data.environments.labels, rescale

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.base.threads import serial_blas, thread_count
+from causalshift.base.threads import serial_blas
 from causalshift.core.dataset import to_environments
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Outcome
@@ -13,13 +13,12 @@ from causalshift.robustness.predictors import Predictors
 from causalshift.selection.cross_fit import row_folds
 from causalshift.trees.boosting import boost_folds
 from causalshift.trees.forest import Forest
-from causalshift.trees.problem import TreeProblem, TreeSettings
+from causalshift.trees.problem import TreeProblem, TreeSettings, threads_for
 
 FEWEST_FOR_TREES = 300
 _TREES = TreeSettings(random_thresholds=True, least_rows=10, l2=5, rounds=500, patience=20)
 _FOLDS = 4
 _MOST_SCORES = 20
-_ROWS_PER_THREAD = 20_000
 
 
 def grow_own_trees(
@@ -29,7 +28,7 @@ def grow_own_trees(
     if not len(predictors.positions) or scores.shape[1] > _MOST_SCORES:
         return None, scores
     problem = TreeProblem(predictors.design(predictors.values(X)), y, outcome, to_environments(None, len(y)))
-    settings = replace(_TREES, threads=min(thread_count(), len(y) // _ROWS_PER_THREAD + 1))
+    settings = replace(_TREES, threads=threads_for(len(y)))
     with serial_blas:
         boosted = boost_folds(problem, row_folds(len(y), _FOLDS), 1, settings, [scores] * _FOLDS)
     if not boosted.rounds:

@@ -42,9 +42,19 @@ class Bases:
         return len(self.quantiles) > 0
 
     @property
+    def used(self) -> Integers:
+        """The positions in X of the straight basis' columns."""
+        return np.append(self.numeric, self.levels)
+
+    @property
     def hinges(self) -> Floats:
         """The ranks at which the additive terms may bend."""
         return _HINGES if len(self.numeric) * (len(_HINGES) + 2) <= _MOST_ADDITIVE else np.zeros(1)
+
+    @cached_property
+    def tied_ranks(self) -> list[Floats]:
+        """The rank at each of a curved column's quantiles."""
+        return [tied_means(quantiles, _RANKS) for quantiles in self.quantiles]
 
     @property
     def block_rows(self) -> int:
@@ -98,8 +108,7 @@ class Expanded:
     @cached_property
     def _straight(self) -> Floats:
         """The standardised numeric columns, and then the centred levels."""
-        bases = self.bases
-        used = np.append(bases.numeric, bases.levels)
+        bases, used = self.bases, self.bases.used
         return (fill_gaps(self.X, bases.means).take()[:, used] - bases.means[used]) / bases.scales[used]
 
     @cached_property
@@ -107,7 +116,7 @@ class Expanded:
         """As the straight basis, with each numeric column replaced by its rank in training."""
         ranks = self._straight.copy()
         for j, quantiles in enumerate(self.bases.quantiles):
-            ranks[:, j] = np.interp(ranks[:, j], quantiles, tied_means(quantiles, _RANKS))
+            ranks[:, j] = np.interp(ranks[:, j], quantiles, self.bases.tied_ranks[j])
         return ranks
 
     @cached_property
@@ -130,7 +139,7 @@ def learn_bases(data: Dataset, rng: np.random.Generator) -> Bases:
     means = column_means(data.X, data.weights)
     values = fill_gaps(data.X, means).take()
     spreads = np.sqrt(np.average((values - means) ** 2, axis=0, weights=data.weights))
-    is_level = np.array([level is not None for _, level in data.columns.features.terms])
+    is_level = data.columns.features.is_level
     varies = spreads > 1e-12 * np.abs(means)
     numeric, levels = np.flatnonzero(varies & ~is_level), np.flatnonzero(varies & is_level)
     levels = np.sort(levels[np.argsort(-spreads[levels], kind="stable")[:_MOST_LEVELS]])

@@ -7,11 +7,14 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers, shares_by_code
 from causalshift.base.labels import Label, find_label
 from causalshift.base.threads import serial_blas, thread_count
+from causalshift.core.census import Census
 from causalshift.core.dataset import Dataset
+from causalshift.core.partitions import Whole
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.linear.statistics import TrainingStatistics, statistics_of
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.robustness.blend.all_rows import AllRows, LinearRefit, regrow_trees
 from causalshift.robustness.blend.bases import Expanded, learn_bases
 from causalshift.robustness.blend.linear_members import Candidate, LinearMembers
 from causalshift.robustness.blend.members import Range, average, mix
@@ -23,10 +26,11 @@ from causalshift.robustness.calibration.drift import follow_drift, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.experience import Experience
 from causalshift.selection.cross_fit import CrossFit, Fold, held_out_folds
-from causalshift.selection.folds import random_ranks
+from causalshift.selection.folds import even_sample
 
 FOLDS = 4
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000
+_MOST_WHOLE, _CROSSED_ROWS = 150_000, 100_000
 _LEAST_CAP = 500  # rows that an environment counts for, however much it dwarfs the others
 
 
@@ -57,14 +61,21 @@ class BlendFit:
     statistics: TrainingStatistics
 
 
-def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFit]:
-    """The blend, and held-out means (r, k) from members and weights that did not see the row's environment."""
-    outcome, labels, rng = settings.outcome, data.environments.labels, np.random.default_rng(settings.seed)
+def fit_blend(given: Dataset, settings: BlendSettings, everything: AllRows | None = None) -> tuple[BlendFit, CrossFit]:
+    """The blend, and held-out means (r, k) from members and weights that did not see the row's environment.
+
+    If the rows `given` are a sample, `everything` holds all. Of many rows, a sample is cross-fitted.
+    """
+    outcome, labels, rng = settings.outcome, given.environments.labels, np.random.default_rng(settings.seed)
     reference = None if settings.reference is None else labels[find_label(settings.reference, labels, "reference")]
-    y = data.y.take()
+    everything = everything or AllRows(Whole(given), Census(given.columns, given.environments.rows))
+    masses, given = given.masses(), _with_own_weights(given, everything.census)
+    crossed = cross_fitted_rows(given, rng)
+    data, y = given if len(crossed) == len(given) else given.subset(crossed), given.y.take()
     units = response_units(y) if outcome == CONTINUOUS else np.ones(y.shape[1])
-    training = replace(data if (units == 1).all() else data.with_response(y / units), weights=_balanced(data))
-    folds, sampled = _folds(data, reference, rng), _sampled_rows(data, rng)
+    training, folds = _as_trained(data, units), _folds(data, reference, rng)
+    wanted = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE)
+    sampled = even_sample(data.environments, wanted, rng)  # for the linear members and the weights
     sample = training.subset(sampled)
     # The mean of the fold fits is steadier than one fit to all rows, unless each fold lacks much of what matters.
     ordered, refit = data.time_order is not None, data.time_order is not None or len(labels) <= FOLDS
@@ -72,9 +83,18 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
     with serial_blas:
         bases = learn_bases(sample, rng)
         linear = LinearMembers(sample, Expanded(bases, sample.X), [fold.within(sampled) for fold in folds], refit)
-        candidates = Roster(training, outcome, folds, linear, settings.shift, reference, settings.seed, threads)
+        candidates = Roster(
+            training,
+            outcome,
+            folds,
+            linear,
+            shift=settings.shift,
+            reference=reference,
+            seed=settings.seed,
+            threads=threads,
+        )
         found = candidates.candidates()
-        limits = Range(floor_of(y), _ceiling(data, y))
+        limits = Range(floor_of(y), _ceiling(given, y))
         by_fold = [
             Mixture(bases, [each.fits[place] for each in found], np.empty(0), limits, units)
             for place in range(len(folds))
@@ -84,6 +104,13 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
 
         shares = _fit_shares(len(folds), ordered=ordered, refit=refit)
         members = [average([each.fits[i] for i in np.flatnonzero(shares)], shares[shares > 0]) for each in found]
+        if len(sample) < everything.census.total:
+            lines = LinearRefit(everything, sample.masses() / masses, units, bases, outcome, reference=reference)
+            for i in np.flatnonzero(weights):
+                members[i] = lines.member(found[i], members[i])
+        if len(data) < len(given):
+            growth = len(given) / len(data)
+            members, weights = regrow_trees(found, members, weights, _as_trained(given, units), bases, growth=growth)
         mixture = Mixture(bases, [members[i] for i in np.flatnonzero(weights)], weights[weights > 0], limits, units)
         rows, held_out = table.held_out(fold_weights)
         drift = None
@@ -95,7 +122,7 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
     calibration, experience = fit_calibration(held_out, outcome, y, settings.guarantee)
     fit = BlendFit(
         columns=data.columns,
-        rows=data.environments.rows,
+        rows=everything.census.rows,
         mixture=mixture,
         weights={each.name: float(weight) for each, weight in zip(found, weights, strict=True)},
         reference=reference,
@@ -103,9 +130,26 @@ def fit_blend(data: Dataset, settings: BlendSettings) -> tuple[BlendFit, CrossFi
         drift=drift,
         calibration=calibration,
         experience=experience,
-        statistics=statistics_of(data),
+        statistics=statistics_of(given),
     )
-    return fit, CrossFit(rows, held_out.mean / data.subset(rows).expected(np.ones((len(rows), 1))))
+    return fit, CrossFit(crossed[rows], held_out.mean / data.subset(rows).expected(np.ones((len(rows), 1))))
+
+
+def cross_fitted_rows(data: Dataset, rng: np.random.Generator) -> Integers:
+    """The positions of the rows to cross-fit on: all, or as many from each environment."""
+    return even_sample(data.environments, len(data) if len(data) <= _MOST_WHOLE else _CROSSED_ROWS, rng)
+
+
+def _with_own_weights(sample: Dataset, census: Census) -> Dataset:
+    """A sample without the factors by which it stands for all rows, so that a small environment is not made light."""
+    if sample.weights is None or len(sample) == census.total:
+        return sample
+    rates = sample.environments.counts / np.array(list(census.rows.values()))
+    return replace(sample, weights=sample.weights * rates[sample.environments.codes])
+
+
+def _as_trained(data: Dataset, units: Floats) -> Dataset:
+    return replace(data if (units == 1).all() else data.with_response(data.y.take() / units), weights=_balanced(data))
 
 
 def response_units(y: Floats) -> Floats:
@@ -143,7 +187,9 @@ class _Table:
         y = self.data.y.take() / self.units
         guarded = np.array([each.guarded for each in members])
         trees = np.array([each.fits[0].forest is not None for each in members])
-        mixing = Mixing(outcome, y, self.predictions, codes, shares, shift, reference, guarded, trees)
+        mixing = Mixing(
+            outcome, y, self.predictions, codes, shares, shift=shift, reference=reference, guarded=guarded, trees=trees
+        )
         every = np.arange(len(environments.labels))
         others = [~np.isin(every, codes[self.folds == fold]) for fold in range(self.folds.max() + 1)]
         return mixing.weights(), list(map(mixing.weights, others))
@@ -170,17 +216,6 @@ def _folds(data: Dataset, reference: Label | None, rng: np.random.Generator) -> 
         return folds
     parts = np.array_split(rng.permutation(rows), FOLDS)
     return [replace(fold, rows=np.sort(np.append(fold.rows, part))) for fold, part in zip(folds, parts, strict=False)]
-
-
-def _sampled_rows(data: Dataset, rng: np.random.Generator) -> Integers:
-    """The rows that the linear members and the weights are fitted to: all, or as many from each environment."""
-    wanted, counts = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE), data.environments.counts
-    if len(data) <= wanted:
-        return np.arange(len(data))
-    sizes = np.sort(counts)
-    # Small environments give all their rows, and the larger ones share the rest equally.
-    quotas = (wanted - np.cumsum(sizes) + sizes) / np.arange(len(sizes), 0, -1)
-    return np.flatnonzero(random_ranks(data.environments.codes, rng) < max(quotas.max(), 1))
 
 
 def _balanced(data: Dataset) -> Floats | None:

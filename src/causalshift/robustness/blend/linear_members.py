@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,10 +24,18 @@ from causalshift.probabilistic.ipp import IPP
 from causalshift.robustness.blend.bases import Expanded
 from causalshift.robustness.blend.members import Member
 from causalshift.selection.cross_fit import Fold
+from causalshift.trees.problem import TreeSettings
 
 _TITLES = {"straight": "linear", "additive": "additive", "kernel": "kernel"}
-_SLIGHT_RIDGE = 1e-4  # on standardised columns
+SLIGHT_RIDGE = 1e-4  # on standardised columns
 _IPP_PENALTY = 5
+
+
+class LineSettings(NamedTuple):
+    """How a member that is linear in X was fitted: by anchor regression with a ridge or, without one, by DRIG."""
+
+    gamma: float
+    alpha: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,8 @@ class Candidate:
     name: str
     fits: list[Member]
     guarded: bool = False  # it is linear in X and has γ > 1, so its guarantee reaches past the training rows
+    line: LineSettings | None = None
+    trees: tuple[TreeSettings, float] | None = None  # with the rounds that were chosen, and γ
 
 
 @dataclass(frozen=True)
@@ -60,29 +71,29 @@ class LinearMembers:
             except ConvergenceError:
                 continue  # the blend does without it
             name = _TITLES[basis] + (", log link" if log else "") + gamma_suffix(gamma)
-            fits = [Member(outcome, basis, _stacked(line)) for line in lines]
-            candidates.append(Candidate(name, fits, guarded=basis == "straight" and gamma > 1))
+            fits = [Member(outcome, basis, _stacked(each)) for each in lines]
+            line = LineSettings(gamma, best.alpha) if basis == "straight" else None
+            candidates.append(Candidate(name, fits, guarded=line is not None and gamma > 1, line=line))
         return candidates
 
     def drig(self, reference: Label | None, gammas: Sequence[float]) -> list[Candidate]:
-        """DRIG at each γ or, where a fold's fit does not reach that far, half way to where it ends."""
+        """DRIG at each γ, as far as each fold's fit reaches."""
         try:
-            pooled = [DRIG(1, reference, alpha=_SLIGHT_RIDGE).fit_dataset(rows) for rows in self._training_rows()]
+            pooled = [DRIG(1, reference, alpha=SLIGHT_RIDGE).fit_dataset(rows) for rows in self._training_rows()]
         except InputError:
             return []  # such as a fold with one environment
         candidates = []
         for gamma in gammas:
-            models = [each.path([min(gamma, (1 + each.gamma_max_) / 2)])[0] for each in pooled]
-            candidates.append(
-                Candidate("DRIG" + gamma_suffix(gamma), list(map(_straight_member, models)), guarded=True)
-            )
+            models = [drig_within_reach(each, gamma) for each in pooled]
+            fits = list(map(_straight_member, models))
+            candidates.append(Candidate("DRIG" + gamma_suffix(gamma), fits, guarded=True, line=LineSettings(gamma)))
             if all(each.gamma_ < gamma for each in models):
                 break  # a larger γ would give the same fits
         return candidates
 
     def ipp(self) -> list[Candidate]:
         """The mean that IPP predicts, at a moderate penalty."""
-        fit = partial(IPP, _IPP_PENALTY, alpha=_SLIGHT_RIDGE, restarts=0)
+        fit = partial(IPP, _IPP_PENALTY, alpha=SLIGHT_RIDGE, restarts=0)
         try:
             return [Candidate("IPP", [_straight_member(fit().fit_dataset(rows)) for rows in self._training_rows()])]
         except (InputError, ConvergenceError):
@@ -100,6 +111,11 @@ class LinearMembers:
         columns = replace(columns, exposure=data.columns.exposure)
         X, y = Matrix((terms,), len(data)), Matrix((data.y.take(),), len(data))
         return replace(data, X=X, y=y, columns=columns)
+
+
+def drig_within_reach(pooled: DRIG, gamma: float) -> DRIG:
+    """A fitted DRIG at γ or, where its path does not reach that far, half way to where it ends."""
+    return pooled.path([min(gamma, (1 + pooled.gamma_max_) / 2)])[0]
 
 
 def gamma_suffix(gamma: float) -> str:

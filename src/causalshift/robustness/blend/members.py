@@ -1,12 +1,13 @@
 """One member of a blend, as it predicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.threads import blocks
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
@@ -25,7 +26,6 @@ class Rows:
 
     bases: Bases
     X: Matrix
-    threads: int | None = None
 
     @cached_property
     def expanded(self) -> Expanded:
@@ -53,7 +53,7 @@ class Member:
         if self.basis is not None and self.coef is not None:
             terms.append(self.coef[0] + rows.expanded.of(self.basis) @ self.coef[1:])
         if self.forest is not None:
-            terms.append(self.forest.predict(rows.design.values, rows.threads))
+            terms.append(self.forest.predict(rows.design.values))
         return np.sum(terms, axis=0)
 
     def state(self) -> State:
@@ -103,3 +103,15 @@ def mix(predictions: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted mean (n, k) of the members' predictions (n, k, M), and their standard deviation about it."""
     mean = predictions @ weights
     return mean, np.sqrt((predictions - mean[..., None]) ** 2 @ weights)
+
+
+def row_blocks(bases: Bases, X: Matrix) -> Iterator[tuple[slice, Rows]]:
+    """X in blocks that are small enough to expand."""
+    for block in blocks(0, X.length, bases.block_rows):
+        whole = block.stop - block.start == X.length
+        yield block, Rows(bases, X if whole else X.subset(np.arange(block.start, block.stop)))
+
+
+def scores_of(members: Sequence[Member], bases: Bases, X: Matrix) -> list[Floats]:
+    """Each member's raw scores (n, s)."""
+    return list(np.concatenate([[each.scores(rows) for each in members] for _, rows in row_blocks(bases, X)], axis=1))

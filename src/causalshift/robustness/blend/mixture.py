@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.base.threads import blocks
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.robustness.blend.bases import Bases
-from causalshift.robustness.blend.members import Member, Range, Rows, mix
+from causalshift.robustness.blend.members import Member, Range, mix, row_blocks
 from causalshift.trees.design import levels_of
 
 
@@ -32,9 +31,7 @@ class Mixture:
     def by_member(self, X: Matrix) -> Floats:
         """Each member's mean (n, k, M), in `units`."""
         means = np.empty((X.length, len(self.units), len(self.members)))
-        for block in blocks(0, X.length, self.bases.block_rows):
-            whole = block.stop - block.start == X.length
-            rows = Rows(self.bases, X if whole else X.subset(np.arange(block.start, block.stop)))
+        for block, rows in row_blocks(self.bases, X):
             for place, member in enumerate(self.members):
                 means[block, :, place] = self.range.mean(member.outcome, member.scores(rows))
         return means

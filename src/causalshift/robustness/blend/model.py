@@ -10,9 +10,11 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
+from causalshift.core.census import Census, census_of, sample_of
 from causalshift.core.dataset import Dataset, check_environments, to_exposure
 from causalshift.core.estimator import OVERFLOW
 from causalshift.core.matrix import Matrix
+from causalshift.core.partitions import Partitions, Stream, dataset_of
 from causalshift.core.protocols import Fact, Summary
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_optional_label
@@ -20,6 +22,7 @@ from causalshift.core.time_order import time_order
 from causalshift.linear.statistics import DiagnosableModel, TrainingStatistics
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.outcomes.regressor import times_exposure
+from causalshift.robustness.blend.all_rows import AllRows
 from causalshift.robustness.blend.fitting import BlendFit, BlendSettings, fit_blend
 from causalshift.robustness.blend.mixture import Mixture
 from causalshift.robustness.blend.weights import FEWEST_TO_WEIGH
@@ -31,6 +34,7 @@ from causalshift.robustness.forecast import Forecast
 from causalshift.selection.cross_fit import CrossFit
 
 _MOST_SHIFT = 1_000
+_GATHERED_CELLS, _GATHERED_ROWS = 20_000_000, (2_000, 500_000)  # of the sample that is taken from parts
 
 
 class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
@@ -74,8 +78,21 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         self.cross_fit_dataset(data)
         return self
 
+    def fit_partitions(self, parts: Partitions | Stream) -> Self:
+        """Fit to rows that stay in their parts, but for a sample from every environment, and return the estimator."""
+        census: Census = parts.sum(census_of)
+        datasets = parts.map(dataset_of, census.columns)
+        columns = len(census.columns.features.names) + len(census.columns.responses.names)
+        sample = sample_of(datasets, census, int(np.clip(_GATHERED_CELLS // columns, *_GATHERED_ROWS)))
+        order = time_order(sample.environments.labels, self.ordered)
+        self._cross_fit(replace(sample, time_order=order), AllRows(datasets, census))
+        return self
+
     def cross_fit_dataset(self, data: Dataset) -> CrossFit:
         """Fit as `fit_dataset` does, and return means from members and weights that did not see the environment."""
+        return self._cross_fit(data, None)
+
+    def _cross_fit(self, data: Dataset, everything: AllRows | None) -> CrossFit:
         check_choice("guarantee", self.guarantee, GUARANTEES)
         settings = BlendSettings(
             self.outcome_, check_shift(self.shift), self.reference, self.guarantee, check_seed(self.random_state)
@@ -85,7 +102,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         check_several_classes(data.columns)
         if self.ordered != "auto" and bool(self.ordered) != (data.time_order is not None):  # rows that a wrapper made
             data = replace(data, time_order=time_order(data.environments.labels, self.ordered))
-        self._record, held_out = fit_blend(data, settings)
+        self._record, held_out = fit_blend(data, settings, everything)
         return held_out
 
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:

@@ -5,17 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
-
-from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label
-from causalshift.base.threads import blocks
 from causalshift.core.dataset import Dataset
 from causalshift.core.protocols import Outcome
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
 from causalshift.robustness.blend.linear_members import Candidate, LinearMembers, gamma_suffix
-from causalshift.robustness.blend.members import Member, Rows
+from causalshift.robustness.blend.members import Member, scores_of
 from causalshift.selection.cross_fit import Fold
 from causalshift.trees.boosting import boost, boost_folds
 from causalshift.trees.problem import TreeProblem, TreeSettings
@@ -103,21 +99,14 @@ class Roster:
         settings = replace(settings, rounds=rounds, seed=self.seed, threads=self._tree_threads)
         count = len(self.folds) + self.linear.refit
         bare = [Member(problem.outcome)] * count if start is None else start.fits
-        starts = None if start is None else self._scores(start.fits)
+        starts = None if start is None else scores_of(start.fits, self.linear.expanded.bases, self.data.X)
         boosted = boost_folds(problem, self.folds, gamma, settings, starts)
         forests = list(boosted.forests)
+        whole = replace(settings, rounds=boosted.rounds)
         if self.linear.refit:
-            whole = replace(settings, rounds=boosted.rounds)
             forests.append(boost(problem, gamma, whole, None if starts is None else starts[-1]))
-        return [Candidate(name, [replace(each, forest=forest) for each, forest in zip(bare, forests, strict=True)])]
-
-    def _scores(self, fits: list[Member]) -> list[Floats]:
-        """Each fit's raw scores (n, s) in all rows."""
-        X, bases, found = self.data.X, self.linear.expanded.bases, []
-        for block in blocks(0, X.length, bases.block_rows):
-            rows = Rows(bases, X.subset(np.arange(block.start, block.stop)))
-            found.append([each.scores(rows) for each in fits])
-        return list(np.concatenate(found, axis=1))
+        fits = [replace(each, forest=forest) for each, forest in zip(bare, forests, strict=True)]
+        return [Candidate(name, fits, trees=(whole, gamma))]
 
     def _width(self, basis: str) -> int:
         return self.linear.expanded.bases.width_of(basis)

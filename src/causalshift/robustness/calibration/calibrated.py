@@ -69,7 +69,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
 
     Parameters
     ----------
-    estimator : a causalshift estimator other than `DIV`, or any scikit-learn regressor or classifier
+    estimator : a causalshift estimator other than `DIV` and `IVRegression`, or any scikit-learn regressor or classifier
     guarantee : "average" or "each"
         "average" aims at the level on average over new environments, and "each" within nine in ten of them.
     ordered : bool or "auto"
@@ -160,7 +160,9 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         _check_candidates(held_out_labels(model, data.environments.labels))
         return self.calibrate(model, data)
 
-    def calibrate(self, model: Model, data: Dataset, labels: Iterable[Label] | None = None) -> Self:
+    def calibrate(
+        self, model: Model, data: Dataset, labels: Iterable[Label] | None = None, sample: Integers | None = None
+    ) -> Self:
         """Wrap one of causalshift's models that is already fitted, and return the wrapper.
 
         Parameters
@@ -170,13 +172,15 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
             Its training rows, or a sample of them.
         labels : iterable of labels, optional
             The only environments that may be held out.
+        sample : positions of rows, optional
+            The only rows that the refits pass over.
         """
         template = clone(model).set_params(**model.tuned_settings())
         moments = model.training_statistics().moments if isinstance(model, FitsMoments) else None
         candidates = held_out_labels(model, data.environments.labels if labels is None else labels)
         if isinstance(model, AdaptiveDRIG):  # its target is known, and is no later environment
             data = replace(data, time_order=None)
-        found = self._measure(model, refit_of(template, data, moments), candidates, data)
+        found = self._measure(model, refit_of(template, data, moments, sample), candidates, data)
         self._record = CalibratedFit(model.columns_, model.environments_, model, *found)
         return self
 

@@ -146,9 +146,8 @@ def _rank(count: int) -> int:
 
 def _quantiles(scores: Floats, shares: Floats) -> Floats:
     """At each level, the ⌈level·(n + 1)⌉-th smallest score, or the largest; with weights, n is the effective size."""
-    order, total = np.argsort(scores), shares.sum()
-    wanted = LEVELS * (total + shares @ shares / total) * (1 - 1e-12)
-    return scores[order[np.minimum(np.searchsorted(np.cumsum(shares[order]), wanted), len(order) - 1)]]
+    wanted = LEVELS * (1 + shares @ shares / shares.sum() ** 2) * (1 - 1e-12)
+    return np.quantile(scores, np.minimum(wanted, 1), weights=shares, method="inverted_cdf")
 
 
 def _each(scores: Floats, codes: Integers, shares: Floats, sizes: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from causalshift.base.arrays import Floats
-from causalshift.base.threads import serial_blas, thread_count
+from causalshift.base.threads import serial_blas
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Schema
 from causalshift.core.state import State
@@ -15,7 +15,7 @@ from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.trees.boosting import boost_folds
 from causalshift.trees.design import TreeDesign, levels_of
 from causalshift.trees.forest import Forest
-from causalshift.trees.problem import TreeProblem, TreeSettings
+from causalshift.trees.problem import TreeProblem, TreeSettings, threads_for
 
 _SHARP = TreeSettings(learning_rate=0.4, leaves=3, least_rows=40, rounds=100, patience=10)  # for steps
 _SMOOTH = TreeSettings(
@@ -28,7 +28,6 @@ _MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread al
 _MOST_RESPONSES = 10
 _LEAST_GAIN = 0.003  # in the held-out log likelihood of a row; less would narrow the intervals by under 0.3%
 _CHANCE_GAIN = 10  # over all rows: more than choosing the rounds and the weights gains from noise alone
-_ROWS_PER_THREAD = 20_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def _fit_response(design: TreeDesign, held_out: HeldOut, sizes: Floats, scale: F
         return None, np.ones(len(sizes))
     folds, shares = held_out.folds, held_out.shares
     problem = TreeProblem(design, sizes[:, None], COUNTS, held_out.environments, held_out.weights, exposure=scale)
-    threads = min(thread_count(), len(sizes) // _ROWS_PER_THREAD + 1)
+    threads = threads_for(len(sizes))
     forests, logs = [], np.zeros((len(sizes), 2))
     for kind, settings in enumerate((_SHARP, _SMOOTH)):
         with serial_blas:

@@ -16,7 +16,9 @@ from causalshift.outcomes.continuous import CONTINUOUS
 
 CONSTANT, LEAST_SQUARES, BOOSTING, BLEND = "constant", "least squares", "boosting", "blend"
 _POOLED_TITLES = {"classes": "logistic regression", "count": "Poisson regression"}
+WIDE = 300  # columns, past which the methods that solve many Newton steps are left out
 _MODERATE = 5  # for γ and λ
+_QUICK = ("constant", "least-squares", "anchor", "drig")
 _FLATTENING_RIDGE = 1e12  # leaves an intercept and no slopes
 
 
@@ -35,6 +37,11 @@ class Conditions:
         """Whether each fold has enough environments to tune on: three, besides DRIG's reference."""
         return self.training_environments > 3
 
+    @property
+    def wide(self) -> bool:
+        """Whether there are moments of very many columns."""
+        return self.moments is not None and self.moments.columns.features.width > WIDE
+
 
 def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]:
     """Unfitted models by title: the constant, then the pooled fit, then the methods that learn from environments."""
@@ -48,7 +55,8 @@ def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]
 
 
 def _generalised_linear(conditions: Conditions) -> dict[str, Model]:
-    (method,) = (each for each in METHODS.values() if each.title and conditions.outcome.name in each.outcomes)
+    linear = [each for each in METHODS.values() if each.title and not each.neural]
+    (method,) = (each for each in linear if conditions.outcome.name in each.outcomes)
     build: Any = method.estimator_class()
     return {
         CONSTANT: build(gamma=1, alpha=_FLATTENING_RIDGE),
@@ -74,6 +82,8 @@ def _for_one_response(conditions: Conditions, moments: Moments) -> dict[str, Mod
     models: dict[str, Model] = {}
     for method in METHODS.values():
         if method.title is None or CONTINUOUS.name not in method.outcomes or (method.neural and not conditions.neural):
+            continue
+        if conditions.wide and not method.neural and method.name not in _QUICK:
             continue
         model = method.estimator_class()()
         wanted: dict[str, Any] = {"random_state": 0, "verbose": False, "restarts": 0}

@@ -11,7 +11,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.core.dataset import Dataset, prepare
-from causalshift.core.estimator import Estimator
+from causalshift.core.estimator import Estimator, check_exposure_applies
 from causalshift.core.protocols import Model, Predictor
 from causalshift.core.scikit import clone
 from causalshift.linear.moments import Moments
@@ -23,7 +23,7 @@ from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, unwrapped
 from causalshift.robustness.calibration.conformal import GUARANTEES
 from causalshift.robustness.calibration.held_out import HeldOut
-from causalshift.robustness.comparison.candidates import BLEND, BOOSTING, CONSTANT
+from causalshift.robustness.comparison.candidates import BLEND, BOOSTING, CONSTANT, WIDE
 from causalshift.robustness.comparison.contest import Contest
 from causalshift.robustness.comparison.descriptions import is_neural
 from causalshift.robustness.comparison.effects import EffectProbe
@@ -110,8 +110,7 @@ def compare(
     if check_shift(shift) != 1 and methods == "linear":
         raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
     kind = choose_outcome("count" if outcome == "auto" and exposure is not None else outcome, y)
-    if exposure is not None and kind.name != "count":
-        raise InputError('An exposure applies to counts only. Leave it out, or set outcome="count".')
+    check_exposure_applies(exposure, kind)
     given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
     data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
     testing = None if test is None else named_test_arguments(test)
@@ -120,7 +119,8 @@ def compare(
 
     contest = Contest(data, kind, reference, linear_only=methods == "linear", neural=neural)
     if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
-        contest = replace(contest, data=(data := replace(data, time_order=None)))
+        data = replace(data, time_order=None)
+        contest = replace(contest, data=data)
     extras, user = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND]), UserRows.of(X, y, given, data)
     blend = contest.blend(shift=shift, ordered=ordered, guarantee=guarantee)
     scores, notes = contest.run(blend, extras, user, verbose)
@@ -133,6 +133,7 @@ def compare(
     if contest.folds:
         # Where y is given exactly, the errors are rounding, and so are their differences.
         recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
+        models[recommended] = _on_all_rows(models[recommended], data)
         model = _calibrated(models[recommended], contest, user, guarantee, ordered)
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
@@ -163,7 +164,7 @@ def compare(
         paths=paths,
         coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
         diagnosed=diagnosed,
-        diagnosis=_diagnosis(models.get(diagnosed), data),
+        diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
         test_errors=test_errors,
         test_intervals=test_intervals,
         leaks=leaks,
@@ -184,6 +185,13 @@ def _is_own(model: Predictor) -> bool:
     return isinstance(model, Estimator) and not isinstance(model, Calibrated)
 
 
+def _on_all_rows(model: Any, data: Dataset) -> Any:
+    """The model or, if it was fitted to a sample, a fit to all rows with the settings that it chose."""
+    if not _is_own(model) or sum(model.environments_.values()) == len(data):
+        return model
+    return clone(model).set_params(**model.tuned_settings()).fit_dataset(data)
+
+
 def _calibrated(model: Any, contest: Contest, user: UserRows, guarantee: str, ordered: bool | str) -> CalibratedModel:
     """A fitted model, with intervals or class sets."""
     if isinstance(model, CalibratedModel):
@@ -192,7 +200,9 @@ def _calibrated(model: Any, contest: Contest, user: UserRows, guarantee: str, or
         wrapper = Calibrated(clone(model), guarantee, ordered)
         return wrapper.calibrate_foreign(model, user.refit(wrapper.estimator, contest.data), contest.candidates)
     chosen = _taking_gaps(model, contest.fill)
-    return Calibrated(clone(chosen), guarantee, ordered).calibrate(chosen, contest.data, contest.candidates)
+    return Calibrated(clone(chosen), guarantee, ordered).calibrate(
+        chosen, contest.data, contest.candidates, contest.sample
+    )
 
 
 def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
@@ -217,6 +227,15 @@ def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:
     if not contest.conditions.tuned and len(contest.templates) > 2:
         notes.append(
             "There are too few environments to tune within each fold, so each linear method has one moderate setting."
+        )
+    if contest.sample is not None:
+        notes.append(
+            f"Methods that pass over the rows were compared on {len(contest.sample):,} of them, drawn from every "
+            "environment. The recommended model then used all, so its errors may be lower than shown."
+        )
+    if contest.conditions.wide:
+        notes.append(
+            f"With over {WIDE} columns, a category's levels included, only the quicker linear methods take part."
         )
     if blend is not None and blend.caution_:
         notes.append(blend.caution_)

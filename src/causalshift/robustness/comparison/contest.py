@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.base.progress import progress
@@ -77,6 +77,12 @@ class Contest:
         return [] if self.linear_only and sum(len(fold.labels) for fold in folds) < FEWEST_HELD_OUT else folds
 
     @cached_property
+    def sample(self) -> Integers | None:
+        """Of many rows, the positions of those that the methods pass over and are scored on."""
+        rows = fitting.cross_fitted_rows(self.data, np.random.default_rng(0))
+        return rows if len(rows) < len(self.data) else None
+
+    @cached_property
     def conditions(self) -> Conditions:
         """What decides the linear methods' settings."""
         environments = self.data.environments
@@ -112,7 +118,8 @@ class Contest:
         with progress("Comparing", len(self.templates) + len(extras) + 2 * (blend is not None), verbose) as advance:
             # With gaps, fill-ins are learnt inside each fold, so the moments of all rows are of no use.
             moments = self.moments if self.moments and self.moments.separate and not self._gaps else None
-            scorer = Scorer(self.data, self.outcome, self.folds, moments, advance)
+            wanted = None if self.sample is None else np.isin(np.arange(len(self.data)), self.sample)
+            scorer = Scorer(self.data, self.outcome, self.folds, moments, advance, wanted=wanted, sample=self.sample)
             entrants: dict[str, Callable[[], Scores]] = {}
             if blend is not None:
                 scorer, blended = scorer.blend(blend)

@@ -13,10 +13,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import ndtri
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
@@ -28,7 +26,7 @@ from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.blend.fitting import response_units
 from causalshift.robustness.foreign import predicted_mean
-from causalshift.robustness.predictors import most_related
+from causalshift.robustness.predictors import most_related, with_value_of
 from causalshift.selection.cross_fit import CrossFit
 from causalshift.selection.folds import random_ranks
 
@@ -116,7 +114,7 @@ class EffectProbe:
     def _effects(self) -> Iterator[tuple[str, Floats, Floats]]:
         """The name, the effect (r, s) and its instrument (r, s) of each predictor that is probed."""
         features, values = self.rows.columns.features, self.rows.X.take()
-        edges = np.cumsum([0, *(len(levels or [None]) for levels in features.levels)])
+        edges = np.cumsum([0, *features.widths])
         scores = self._scores(self._matrix(values, edges) if self.user_rows is None else self.user_rows)
         for j in most_related(values, scores, features, MOST_PREDICTORS):
             terms = slice(edges[j], edges[j + 1])
@@ -126,7 +124,7 @@ class EffectProbe:
                 changed[:, terms] = values[typical, terms]
                 X = self._matrix(changed, edges)
             else:
-                X = _with_value_of(self.user_rows, j, typical)
+                X = with_value_of(self.user_rows, j, typical)
             effect, bins = scores - self._scores(X), _bins(values[:, terms])
             yield features.names[j], effect, np.column_stack([means_by_code(bins, d, None)[bins] for d in effect.T])
 
@@ -168,16 +166,6 @@ def _bins(terms: Floats) -> Integers:
         return np.where(is_gap, 0, 1 + terms.argmax(axis=1))
     ranks = pd.Series(terms[:, 0]).rank(pct=True).to_numpy()
     return np.where(is_gap, 0, np.ceil(_BINS * ranks)).astype(int)
-
-
-def _with_value_of(X: Any, column: int, row: int) -> Any:
-    """A copy of the user's X, of the same type, with one row's value all down a column."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return frame.with_columns(frame.get_column(frame.columns[column])[[row] * len(frame)]).to_native()
-    changed: Any = X.tolil(copy=True) if sparse.issparse(X) else np.array(X)
-    changed[:, column] = changed[row, column]
-    return changed.tocsr() if sparse.issparse(X) else changed
 
 
 def _centred(values: Floats, weights: Floats) -> Floats:

@@ -31,7 +31,7 @@ class Comparison(Result):
     model : BlendRegressor, BlendClassifier, Calibrated or None
         That method, fitted to all rows, with intervals or class sets.
     models : dict
-        Every method by name, fitted to all rows.
+        Every method by name, fitted to all rows or, if `notes` says so, to a sample.
     extra : list of str
         The names of your own estimators.
     pooled : str
@@ -184,7 +184,7 @@ class Comparison(Result):
     @property
     def scope(self) -> str:
         """What was fitted, in words."""
-        model = self.models[self.pooled]
+        model = self.model or self.models[self.pooled]
         rows, names = model.environments_, model.columns_.features.names
         reference = "" if self.reference is None else f", with {self.reference!r} as the reference"
         return (

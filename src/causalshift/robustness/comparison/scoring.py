@@ -44,6 +44,7 @@ class Scorer:
     moments: Moments | None  # those of `data`, which save most linear methods their pass over the rows
     advance: Callable[[float], None]
     wanted: Mask | None = None  # the rows to score, if not all
+    sample: Integers | None = None  # the rows to fit to, if not all, for the methods that pass over them
 
     def blend(self, blend: BlendModel) -> tuple["Scorer", Scores]:
         """Fit the blend, whose own cross-fit scores it. Also a scorer for the same rows, which may be a sample."""
@@ -56,9 +57,9 @@ class Scorer:
 
     def tuned_once(self, template: Model) -> Scores:
         """Tune a model on all rows, as the blend's members are, and keep those settings in every fold."""
-        model = clone(template).fit_dataset(self.data)
+        model = clone(template).fit_dataset(self._fitted_rows)
         fixed = clone(template).set_params(**model.tuned_settings())
-        return self.refitted(model, refit_of(fixed, self.data, None), np.empty(0))
+        return self.refitted(model, refit_of(fixed, self.data, None, self.sample), np.empty(0))
 
     def own(self, template: Model) -> Scores:
         """Fit and tune one of our models without each fold, and follow its path too."""
@@ -66,10 +67,10 @@ class Scorer:
         if self.moments is not None and isinstance(model, FitsMoments):
             model.fit_moments(self.moments)
         else:
-            model.fit_dataset(self.data)
-        has_path = isinstance(model, HasPath) and self.outcome == CONTINUOUS and self.data.y.width == 1
-        grid = model.path_grid() if has_path and isinstance(model, HasPath) else np.empty(0)
-        return self.refitted(model, refit_of(template, self.data, self.moments), grid)
+            model.fit_dataset(self._fitted_rows)
+        one_number = self.outcome == CONTINUOUS and self.data.y.width == 1
+        grid = model.path_grid() if one_number and isinstance(model, HasPath) else np.empty(0)
+        return self.refitted(model, refit_of(template, self.data, self.moments, self.sample), grid)
 
     def foreign(self, refit: ForeignRefit) -> Scores:
         """Fit another library's estimator to the user's own X and y, without each fold."""
@@ -91,7 +92,8 @@ class Scorer:
         if self.folds:
             found = cross_fit(self.folds, refit.fit, predict, wanted=self.wanted)
         else:
-            found = CrossFit(every_row := np.arange(len(self.data)), predict(model, every_row))
+            every_row = np.arange(len(self.data))
+            found = CrossFit(every_row, predict(model, every_row))
         if not np.isfinite(found.predictions[:, 0]).all():
             raise InputError("It predicts NaN or infinity in a held-out environment.")
         rows = self.data.subset(found.rows)
@@ -106,6 +108,10 @@ class Scorer:
             y, means = y / self._units, means / self._units
         losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
         return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
+
+    @cached_property
+    def _fitted_rows(self) -> Dataset:
+        return self.data if self.sample is None else self.data.subset(self.sample)
 
     @cached_property
     def _units(self) -> Floats:

@@ -41,7 +41,7 @@ def diagnose(
 
     Parameters
     ----------
-    model : a fitted causalshift estimator other than `DIV`
+    model : a fitted causalshift estimator other than `DIV` and `IVRegression`
     X : array, sparse matrix or frame of shape (n, p)
     y : array, series or frame of shape (n,) or (n, k), optional
         With it, the actual loss and coverage are reported. Without it, a shift in y alone goes unseen.
@@ -107,9 +107,9 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
     # A count grows with its exposure, and a rate's spread shrinks with it, so either would show shifts that are none.
     has_exposure = model.columns_.exposure is not None
     with_response = with_response and not has_exposure
-    features = model.columns_.features.term_names
-    names = features + model.columns_.responses.term_names if with_response else features
-    data = replace(data, X=fill_gaps(data.X, profile.mean[: data.X.width]))
+    features, responses = (each.term_names for each in profile.watched.columns.schemas[:2])
+    names = features + responses if with_response else features
+    data = profile.watched.dataset(replace(data, X=fill_gaps(data.X, profile.mean[: data.X.width])))
     gamma = model.tuned_settings().get("gamma")
     in_force = 1 if gamma is None else gamma
 
@@ -128,7 +128,7 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
     if several:
         differing = differences(compact_moments(data), len(names), data).table(names)
     else:
-        differing = profile.differences.table(features + model.columns_.responses.term_names)
+        differing = profile.differences.table(features + responses)
     return Diagnosis(
         gamma=gamma,
         batches=batches,

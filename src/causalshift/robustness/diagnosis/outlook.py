@@ -43,10 +43,10 @@ class Outlook:
         signs = _signs(outcome, forecast, codes, weights, self.center, self.deviation)
         return np.exp(np.minimum(self.intercept + signs @ self.slopes, 700))
 
-    def margins(self, rows: Floats, level: float = LEVEL) -> Floats:
+    def margins(self, rows: Floats) -> Floats:
         """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
         deviations = np.sqrt(self.spread**2 + np.log1p(self.row_variance / rows))
-        return np.exp(stdtrit(self.environments, (1 + level) / 2) * deviations)
+        return np.exp(stdtrit(self.environments, (1 + LEVEL) / 2) * deviations)
 
     def state(self) -> State:
         """What a model file holds of the outlook."""

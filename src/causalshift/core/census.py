@@ -1,20 +1,23 @@
-"""Rows in memory or on Dask's workers: their common columns and environments, and a sample of them."""
+"""Rows in parts: their common columns and environments, and a sample of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.labels import Label, Labelled, check_one_spelling, sorted_labels
 from causalshift.core.dataset import Dataset, check_environment_limit
-from causalshift.core.matrix import Matrix
-from causalshift.core.partitions import Partition, Partitions, Whole, dataset_of
+from causalshift.core.matrix import Indicators, Matrix
+from causalshift.core.partitions import Partition, Partitions, Stream, Whole, dataset_of
 from causalshift.core.schema import Columns
+from causalshift.core.time_order import time_order
 
-Parts = Whole | Partitions
+Parts = Whole | Stream | Partitions
 
 _SAMPLE_CELLS = 20_000_000
 _FEWEST_SAMPLED, _MOST_SAMPLED = 10_000, 100_000
+_FEWEST_IN_ENVIRONMENT = 30  # rows to expect, so that none is left without
 
 
 @dataclass(frozen=True)
@@ -48,42 +51,56 @@ def census_of(part: Dataset | Partition) -> Census:
     return Census(data.columns, data.environments.rows)
 
 
-def sample_of(datasets: Parts, census: Census) -> Dataset:
-    """All rows if they are few, and otherwise a random sample, in order, that is weighted to stand for them."""
-    size = int(np.clip(_SAMPLE_CELLS // census.columns.width, _FEWEST_SAMPLED, _MOST_SAMPLED))
+def sample_of(datasets: Parts, census: Census, size: int | None = None) -> Dataset:
+    """All rows if they are few, and otherwise about `size` random ones, in order, weighted to stand for all."""
+    size = size or int(np.clip(_SAMPLE_CELLS // census.columns.width, _FEWEST_SAMPLED, _MOST_SAMPLED))
     if isinstance(datasets, Whole) and census.total <= size:
         whole: Dataset = datasets.part
         return whole
     counts = np.array(list(census.rows.values()))
     least = size / len(counts) / 4  # rows of an environment, so that a small one can still be held out
-    rates = np.minimum(np.maximum(size / census.total, least / counts), 1)
-    pieces: list[dict[str, np.ndarray]] = datasets.sum(_draw, census, rates)
+    rates = np.minimum(np.maximum(size / census.total, max(least, _FEWEST_IN_ENVIRONMENT) / counts), 1)
+    pieces: list[dict[str, Any]] = datasets.sum(_draw, census, rates)
     drawn = {role: _join([piece[role] for piece in pieces]) for role in pieces[0]}
-    codes = drawn["codes"]
-    matrices = {role: Matrix((drawn[role],), len(codes)) for role in ("X", "y", "anchors") if role in drawn}
+    codes, weights = drawn["codes"], drawn["weights"]
     return Dataset(
-        X=matrices["X"],
-        y=matrices["y"],
+        X=drawn["X"],
+        y=drawn["y"],
         environments=Labelled(tuple(census.rows), codes, counts).subset(np.arange(len(codes))),
-        weights=drawn["weights"],
+        weights=None if (weights == 1).all() else weights,
         columns=census.columns,
-        anchors=matrices.get("anchors"),
+        anchors=drawn.get("anchors"),
         exposure=drawn.get("exposure"),
+        time_order=datasets.part.time_order if isinstance(datasets, Whole) else time_order(tuple(census.rows), "auto"),
     )
 
 
-def _join(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _draw(data: Dataset, census: Census, rates: Floats) -> list[dict[str, np.ndarray]]:
+def _draw(data: Dataset, census: Census, rates: Floats) -> list[dict[str, Any]]:
     """A list of one piece, since lists are joined when the parts' results are added."""
     codes = census.codes_of(data.environments)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(data)) < rates[codes])
     weights = (1 if data.weights is None else data.weights[rows]) / rates[codes[rows]]
-    piece = {"X": data.X.take(rows), "y": data.y.take(rows), "codes": codes[rows], "weights": weights}
+    piece = {"X": _copied(data.X, rows), "y": _copied(data.y, rows), "codes": codes[rows], "weights": weights}
     if data.anchors is not None:
-        piece["anchors"] = data.anchors.take(rows)
+        piece["anchors"] = _copied(data.anchors, rows)
     if data.exposure is not None:
         piece["exposure"] = data.exposure[rows]
     return [piece]
+
+
+def _copied(matrix: Matrix, rows: Integers) -> Matrix:
+    """Some rows, in parts that depend on the columns alone: one table or, beside categories, a part for each column."""
+    if not any(isinstance(part, Indicators) for part in matrix.parts):
+        return Matrix((matrix.take(rows),), len(rows))
+    return matrix.subset(rows).copy()
+
+
+def _join(pieces: list[Any]) -> Any:
+    """Arrays, indicators or matrices, one below the other."""
+    first = pieces[0]
+    if isinstance(first, Matrix):
+        parts = zip(*(piece.parts for piece in pieces), strict=True)
+        return Matrix(tuple(_join(list(each)) for each in parts), sum(piece.length for piece in pieces))
+    if isinstance(first, Indicators):
+        return replace(first, codes=_join([piece.codes for piece in pieces]))
+    return np.concatenate(pieces)

@@ -1,0 +1,131 @@
+"""`compare`, calibration and the blend on many rows, categories, responses and classes."""
+
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+import pandas as pd
+
+import causalshift as cs
+from benchmarks.measure import Rows, peak_bytes, timed, timed_in_turn
+
+USUAL = {"rows": 10_000, "columns": 10, "categories": 20, "classes": 3, "environments": 10}
+
+
+def table(
+    rows: int, columns: int = 10, environments: int = 20, *, categories: int = 0, responses: int = 0, classes: int = 0
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """X, y and the labels. Environments shift X and y, whose mean is curved and has interactions."""
+    rng = np.random.default_rng(17)
+    labels = rng.integers(environments, size=rows)
+    X = rng.standard_normal((rows, columns))
+    for column in X.T:
+        column += rng.normal(0, 0.5, environments)[labels]
+    y = X[:, :10] @ np.linspace(1, 0, 10) + 2 * np.sin(X[:, 0] * X[:, 1]) + np.abs(X[:, 2]) * X[:, 3]
+    y += rng.normal(0, 0.3, environments)[labels] + rng.standard_normal(rows)
+    if responses:
+        y = np.outer(y, rng.normal(size=responses)) + rng.standard_normal((rows, responses))
+    if categories:
+        codes = rng.permutation(np.arange(rows) % categories)
+        X = pd.DataFrame(X).add_prefix("x").assign(kind=pd.Categorical(codes))
+        y = y + rng.normal(size=categories)[codes]
+    return X, pd.qcut(y, classes, labels=False) if classes else y, labels
+
+
+def _large(method: str, rows: int) -> dict[str, float]:
+    """Fit in 20 environments, and test in 5 others."""
+    X, y, labels = table(rows * 5 // 4, environments=25)
+    test = np.flatnonzero(labels >= 20)[:20_000]
+    test_X, test_y, (X, y, labels) = X[test], y[test], (each[labels < 20] for each in (X, y, labels))
+    if method == "CatBoost's defaults":
+        from catboost import CatBoostRegressor
+
+        fit = partial(CatBoostRegressor(verbose=0, allow_writing_files=False).fit, X, y)
+    else:
+        cs.compare(X[:600], y[:600], environment=labels[:600] % 3)  # loads the libraries
+        fit = lambda: cs.compare(X, y, environment=labels).model  # noqa: E731
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from what is in use now
+    before = peak_bytes()
+    seconds, model = timed(fit, 0)
+    extra = (peak_bytes() - before) / (X.nbytes + y.nbytes + labels.nbytes)
+    return {
+        "seconds": seconds,
+        "extra memory ÷ table": extra,
+        "test MSE": np.mean((model.predict(test_X) - test_y) ** 2),
+    }
+
+
+def many_rows(tiny: bool) -> Rows:
+    for method in ["`compare`"] if tiny else ["`compare`", "CatBoost's defaults"]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            yield {"1,000,000 × 10": method} | pool.submit(_large, method, 1000 if tiny else 1_000_000).result()
+
+
+def _fit_and_save(model: Any, X: Any, y: np.ndarray, labels: np.ndarray) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        cs.save(model.fit(X, y, environment=labels), Path(folder, "model"))
+        return Path(folder, "model").stat().st_size
+
+
+def tenfold(tiny: bool) -> Rows:
+    calibrated = partial(_fit_and_save, cs.Calibrated(cs.DRIG()))
+    jobs = {
+        "`compare`": ("categories", 100, lambda X, y, labels: bool(cs.compare(X, y, environment=labels)) * np.nan),
+        "`Calibrated(DRIG())` and `save`": ("categories", 200, calibrated),
+        "the same": ("responses", 100, calibrated),
+    }
+    for name, (what, count, job) in list(jobs.items())[-1 if tiny else 0 :]:
+        sizes = (2, 3) if tiny else (count, 10 * count)
+        (fewer, small), (more, large) = (
+            timed(partial(job, *table(500 if tiny else 20_000, **{what: n})), 0) for n in sizes
+        )
+        row = {"20,000 rows": name, "of": f"{count} {what}", "seconds": fewer, "at ten times": more / fewer}
+        yield row | ({} if np.isnan(small) else {"file (MB)": small / 1e6, "file at ten times": large / small})
+
+
+def predicting(tiny: bool) -> Rows:
+    X, y, labels = table(500 if tiny else 10_000)
+    blend = cs.BlendRegressor().fit(X, y, environment=labels)
+    forests = [member["forest"] for member in blend.get_state(statistics=False)["mixture"]["members"]]
+    trees = sum(len(forest["sizes"]) for forest in forests if forest)
+    peer = lightgbm.train({"verbosity": -1, "learning_rate": 0.02}, lightgbm.Dataset(X, y), trees)
+    for rows in (1, 100) if tiny else (1, 1_000_000):
+        new = table(rows)[0]
+        ours, theirs = timed_in_turn([partial(model.predict, new) for model in (blend, peer)], 0 if tiny else 2)
+        yield {
+            "rows": f"{rows:,}",
+            "trees": trees,
+            "blend (s)": ours,
+            "÷ one LightGBM model with as many": ours / theirs,
+        }
+
+
+def growth(tiny: bool) -> Rows:
+    """Seconds for each feature on a frame of the usual size, and the factor when one of its sizes is ten times that."""
+    seconds: dict[str, dict[str, float]] = {}
+    for larger in ["usual"] if tiny else ["usual", *USUAL]:
+        sizes = {name: size * (10 if name == larger else 1) for name, size in USUAL.items()}
+        X, y, labels = table(**sizes | ({"rows": 300} if tiny else {}))
+        site, blend = X[labels == 0], cs.BlendClassifier()
+        fit = {"X": X, "y": y, "environment": labels}
+        tasks = {
+            "`AnchorClassifier`": partial(cs.AnchorClassifier().fit, **fit),
+            "`BoostedClassifier`": partial(cs.BoostedClassifier().fit, **fit),
+            "`BlendClassifier`": partial(blend.fit, **fit),
+            "its `predict_set`": partial(blend.predict_set, X),
+            "`adapt`, 50 labels": partial(cs.adapt, blend, site[:50], y[labels == 0][:50]),
+            "`diagnose`": partial(cs.diagnose, blend, X, y, labels),
+        }
+        for name, task in tasks.items():
+            seconds.setdefault(name, {})[larger] = timed(task, 0 if tiny else 0.5)[0]
+    for name, own in seconds.items():
+        usual = own.pop("usual")
+        yield {"feature": name, "usual (s)": usual} | {f"{size} × 10": time / usual for size, time in own.items()}
+
+
+TABLES = (many_rows, tenfold, predicting, growth)
