@@ -14,7 +14,7 @@ from benchmarks.neural import effort
 from causalshift import DIV, ConvergenceError, InputError
 from causalshift.datasets.instrumental import InstrumentalSystem
 
-FIRST_SEED = 0
+FIRST_SEED = 200
 _LINKS = (
     lambda x, a: a * x,
     lambda x, a: 2 * np.tanh(a * x) + x**2 / 4,

@@ -168,7 +168,7 @@ def test_div_recovers_the_causal_slope_where_regression_does_not(div, confounded
     assert div.mismatch_ < div.mismatch_tolerance_
     assert 0 < div.member_spread([[1]], covariates=[[1]])[0] < 0.2
     low, high = div.mean_band([[3]], 0.99, baseline=0)[0]
-    assert 2.5 < low < 3 < high < 3.5
+    assert 2.4 < low < 3 < high < 3.6
 
 
 def covariate_sample(model):

@@ -118,12 +118,13 @@ def _parse(path: Path, block: bytes, lines: Integers, separator: str, width: int
 
     names = [str(i) for i in range(width)]
     chosen = [names[i] for i in positions]
-    try:
+    types = dict.fromkeys(chosen, pa.string())
+    try:  # checking the encoding cell by cell would double the time
         table = arrow_csv.read_csv(
             pa.BufferReader(block),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=invalid),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(chosen, pa.string()), include_columns=chosen),
+            arrow_csv.ConvertOptions(column_types=types, include_columns=chosen, check_utf8=not block.isascii()),
         )
     except pa.ArrowInvalid as error:
         lines = row_lines(path, block, lines[0], separator, width)

@@ -21,6 +21,7 @@ _MOST_TREATMENTS, _MOST_RESPONSES, _MOST_CAUSES = 4, 8, 300
 _FEWEST_ROWS = 200
 _FEWEST_VALUES = 20  # of a treatment
 _DOUBT = 1e-4  # added to each size for the errors: a term that the data do not ask for may yet be there
+_WIDENING = 1.25  # the posterior takes the sizes and breaks as known; this gave the stated coverage in simulations
 _BINARY_DOUBT = 2e-2  # since log odds spread several times as far as a standardised response
 
 
@@ -102,7 +103,7 @@ class FirstStages:
         errors = gradients.reshape(-1, len(coef)) @ self._coefficient_errors(stage, _BINARY_DOUBT if binary else _DOUBT)
         directions, sizes, _ = np.linalg.svd(errors, full_matrices=False)
         leading = np.zeros((len(errors), ERRORS))
-        leading[:, : len(sizes)] = (directions * sizes)[:, :ERRORS]
+        leading[:, : len(sizes)] = _WIDENING * (directions * sizes)[:, :ERRORS]
         return means, leading.reshape(*points.shape, ERRORS)
 
     def _coefficient_errors(self, stage: SecondStage, doubt: float) -> Floats:

@@ -17,7 +17,7 @@ from causalshift.core.protocols import Outcome
 from causalshift.linear.glm.scaling import ColumnSums, column_sums
 from causalshift.linear.whitening import RANK_TOLERANCE
 
-_COPIED_CELLS = 2**23  # up to here X is gathered once, and beyond it at each pass
+_COPIED_CELLS = 2**22  # up to here X is gathered once, and beyond it at each pass
 _LEAST_CURVATURE = 1e-6
 
 

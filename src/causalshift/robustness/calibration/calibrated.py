@@ -48,6 +48,8 @@ from causalshift.robustness.refit import Refit, refit_of
 from causalshift.selection.cross_fit import Fold, cross_fit
 from causalshift.selection.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 50_000, 4_000, 4_000_000  # of y, in the sample that is calibrated on
+
 
 @dataclass(frozen=True)
 class CalibratedFit:
@@ -204,7 +206,9 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     ) -> tuple[Calibration, Experience, Floats | None]:
         """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
         environments, responses = data.environments, data.columns.responses
-        sampled = random_ranks(environments.codes, np.random.default_rng(0)) < sample_quota(len(environments.labels))
+        wanted = min(_MOST_ROWS, max(_MOST_CELLS // responses.width, _LEAST_ROWS))
+        quota = sample_quota(len(environments.labels), wanted)
+        sampled = random_ranks(environments.codes, np.random.default_rng(0)) < quota
         if data.weights is not None:
             sampled &= data.weights > 0
 
