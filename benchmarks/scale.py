@@ -14,7 +14,7 @@ import pandas as pd
 import causalshift as cs
 from benchmarks.measure import Rows, peak_bytes, timed, timed_in_turn
 
-USUAL = {"rows": 10_000, "columns": 10, "categories": 20, "classes": 3, "environments": 10}
+USUAL = {"rows": 3000, "columns": 10, "categories": 20, "classes": 3, "environments": 10}
 
 
 def table(
@@ -89,7 +89,7 @@ def tenfold(tiny: bool) -> Rows:
 
 
 def predicting(tiny: bool) -> Rows:
-    X, y, labels = table(500 if tiny else 10_000)
+    X, y, labels = table(500 if tiny else 2000)
     blend = cs.BlendRegressor().fit(X, y, environment=labels)
     forests = [member["forest"] for member in blend.get_state(statistics=False)["mixture"]["members"]]
     trees = sum(len(forest["sizes"]) for forest in forests if forest)

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
 from causalshift import AnchorClassifier, AnchorPoisson, AnchorRegression, InputError, load, save
+from causalshift.core import census
 from causalshift.core.dataset import prepare
-from causalshift.linear.glm import parts
 from causalshift.linear.glm.objective import evaluate
 from causalshift.linear.glm.problem import problem_of
 from causalshift.linear.glm.shift import Shift
@@ -195,7 +195,7 @@ def test_a_start_from_a_sample_changes_nothing(kind, monkeypatch):
     X, y, site, anchor, _ = draw(kind, 3000)
     X = np.c_[X, np.arange(3000) < 12]
     direct = estimator(kind, 4, 0).fit(X, y, environment=site, anchors=anchor)
-    monkeypatch.setattr(parts, "_MOST_SAMPLED", 200)
+    monkeypatch.setattr(census, "_MOST_SAMPLED", 200)
     started = estimator(kind, 4, 0).fit(X, y, environment=site, anchors=anchor)
     assert_allclose(started.predict_mean(X), direct.predict_mean(X), atol=1e-4)
 

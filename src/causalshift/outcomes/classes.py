@@ -56,7 +56,7 @@ class Classes:
 
     def inverse_link(self, score: Floats) -> Floats:
         """The probability (n, K) of each class."""
-        return expit(np.hstack([-score, score])) if score.shape[1] == 1 else softmax(score, axis=1)
+        return expit(np.hstack([-score, score])) if score.shape[1] == 1 else _softmax(score)
 
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Minus the log of the probability that each row's class was given. y may also hold shares."""
@@ -71,6 +71,7 @@ class Classes:
         if score.shape[1] == 1:
             log_odds = score[:, 0]
             return np.log1p(np.exp(-np.abs(log_odds))) + np.maximum(log_odds, 0) - y[:, 1] * log_odds
+        score = np.asfortranarray(score)  # see `_softmax`
         below_top = score - score.max(axis=1, keepdims=True)
         return np.log(np.exp(below_top).sum(axis=1)) - np.einsum("nk,nk->n", y, below_top)
 
@@ -79,7 +80,7 @@ class Classes:
         if score.shape[1] == 1:
             probability, y = expit(score), y[:, 1:]
         else:
-            probability = softmax(score, axis=1)
+            probability = _softmax(score)
         return probability - y, probability * (1 - probability)
 
     def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
@@ -109,6 +110,11 @@ class Classes:
             "calibration_slope": slope,
             "calibration_intercept": intercept,
         }
+
+
+def _softmax(score: Floats) -> Floats:
+    """NumPy reduces short rows several times faster when the columns lie whole in memory."""
+    return softmax(np.asfortranarray(score), axis=1)
 
 
 def _against_the_rest(y: Floats, mean: Floats, weights: Floats) -> Floats:

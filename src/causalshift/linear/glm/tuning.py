@@ -20,6 +20,7 @@ from causalshift.selection.rule import HeldOutRisks
 _STEP = 10**0.5  # between neighbouring values of α
 _SMALL, _SMALLEST = 1e-2, 1e-6  # values of α, as shares of one column's curvature
 _CLEAR_RISE, _FLAT = 5e-3, 1e-4  # changes in the held-out loss, as shares of it
+_HOPELESS = 0.02  # a rise of both the mean and the worst loss, past which no larger γ is tried
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class FoldSolvers:
                 risks[:, column] = self._risks([solver.solve(gamma, alpha) for solver in self._solvers])
             except ConvergenceError:
                 break
+            now, pooled = risks[:, column], risks[:, 0]
+            if now.mean() > pooled.mean() * (1 + _HOPELESS) and now.max() > pooled.max() * (1 + _HOPELESS):
+                break  # and the larger values are the slowest to fit
         return HeldOutRisks(gammas, labels, risks, neutral=1.0)
 
     def _fit(self, gamma: float, alpha: float) -> RidgeFits:

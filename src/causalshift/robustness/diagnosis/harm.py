@@ -12,9 +12,9 @@ from causalshift.base.arrays import Floats, Integers, effective_rows, rows_by_co
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.outcomes.classes import CLASSES
-from causalshift.probabilistic.model import Probabilistic
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.drift import moved, offset_between
+from causalshift.robustness.calibration.intervals import Intervals
 from causalshift.robustness.diagnosis.faults import Fault, find_faults
 from causalshift.robustness.diagnosis.outlook import LEVEL
 from causalshift.robustness.experience import Experience
@@ -109,6 +109,9 @@ class Checkup:
 
     @cached_property
     def _mean(self) -> Floats:
+        """What the model predicts, which for numbers need not follow a drift as the forecast does."""
+        if self.model.outcome_ == CLASSES:
+            return self._forecast.mean
         return self.data.expected(self.model.predict_mean(self.X))
 
     @cached_property
@@ -119,8 +122,9 @@ class Checkup:
             return np.full(len(y), np.nan)
         if model.outcome_ == CLASSES:
             return (model.sets_of(self._mean, LEVEL) * y).sum(axis=1)
-        assert isinstance(model, Probabilistic)
-        ends = model.predict_interval(self.X, LEVEL, exposure=self.data.exposure).reshape(*y.shape, 2)
+        intervals = model.calibration()
+        assert isinstance(intervals, Intervals)
+        ends = intervals.distribution(self._forecast, flat=False).interval(LEVEL)
         return ((ends[..., 0] <= y) & (y <= ends[..., 1])).mean(axis=1)
 
     @cached_property
