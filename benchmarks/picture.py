@@ -26,7 +26,7 @@ def published(key: str) -> pd.DataFrame:
 def main() -> None:
     losses = published("suite.tables").rename(columns={"blend": "causalshift"}).sort_values("causalshift")
     losses["causalshift, adapted with 10 labels"] = losses["causalshift"] * published("adapting.tables")["10 labels"]
-    figure = Figure((8, 3.9), layout="constrained")
+    figure = Figure((8, 4.2), layout="constrained")
     ax = figure.subplots()
     ax.axvline(1, color="black", linewidth=0.8, label="LightGBM's defaults")
     for name, style in STYLES.items():
@@ -35,7 +35,7 @@ def main() -> None:
     ax.set_xlabel("Loss in new environments, relative to LightGBM's (lower is better)")
     ax.grid(axis="y", color="#eeeeee")
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="upper left", fontsize=8.5, framealpha=1)
+    figure.legend(loc="outside upper center", ncols=3, fontsize=8.5, frameon=False)
     figure.savefig(PAGE.parent / "images" / "suite.png", dpi=110)
 
 

@@ -28,8 +28,10 @@ def run(study: str) -> None:
 def _simulated() -> None:
     patients = _hospitals(13, rows=250)
     known, new = patients[patients["hospital"] < 12], patients[patients["hospital"] == 12]
+    new = new.assign(stay=new["stay"] + 1.5)
     predictors = ["age", "creatinine", "pressure", "ward"]
-    say("Simulated patients in 12 hospitals, with gaps. The target is the stay in days, and a 13th hospital is new.")
+    say("Simulated patients in 12 hospitals, with gaps. The target is the stay in days.")
+    say("A 13th hospital is new, and keeps its patients a day and a half longer.")
 
     say("\n1. compare: each method, in hospitals that it did not see\n")
     result = compare(known[predictors], known["stay"], environment=known["hospital"])
@@ -43,8 +45,8 @@ def _simulated() -> None:
     low, high = model.predict_interval(first).T
     show_table(first[[*predictors, "stay"]].assign(predicted=model.predict(first), low=low, high=high), digits=3)
 
-    say("\n3. adapt: to that hospital, from 20 labelled patients\n")
-    labelled, others = new.iloc[:20], new.iloc[20:]
+    say("\n3. adapt: to that hospital, from 50 labelled patients\n")
+    labelled, others = new.iloc[:50], new.iloc[50:]
     models = {"as trained": model, "adapted": adapt(model, labelled, labelled["stay"])}
     scores = {name: evaluate(each, others, others["stay"]).iloc[0] for name, each in models.items()}
     show_table(pd.DataFrame(scores).T[["mse", "coverage", "width"]], digits=3)
