@@ -173,3 +173,18 @@ def test_refusals(table, monkeypatch):
     monkeypatch.setattr(backend, "import_module", without_openmp)
     with pytest.raises(ImportError, match=r"apt-get install libgomp1.*dnf install libgomp.*brew install libomp"):
         cs.BoostedRegressor().fit(X, y)
+
+
+@pytest.mark.parametrize("form", ["sparse", "frame"])
+def test_a_wide_table_is_screened_and_keeps_its_signal(form):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(1.0, (300, 1200)).astype(float)
+    y = 3.0 * (X[:, 1100] > 0)
+    if form == "frame":
+        X[::10, 7], X[:, 8] = np.nan, np.nan
+        X = pd.DataFrame(X).add_prefix("x").assign(kind=rng.choice(list("abc"), 300))
+        y += 2 * (X["kind"] == "b").to_numpy()
+    else:
+        X = sparse.csr_array(X)
+    model = cs.BoostedRegressor(gamma=1, n_estimators=50).fit(X[:150], y[:150])
+    assert_allclose(model.predict(X[150:]), y[150:], atol=0.25)

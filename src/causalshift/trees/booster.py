@@ -14,6 +14,7 @@ from causalshift.trees.forest import Forest
 from causalshift.trees.gradient import AnchorGradient
 from causalshift.trees.losses import Reals
 from causalshift.trees.problem import TreeProblem, TreeSettings
+from causalshift.trees.screening import screened_columns
 
 Checkpoint = tuple[int, Floats]  # the rounds that grew trees, and the correction (s,) of the constant
 
@@ -27,6 +28,9 @@ class Booster:
     def __init__(
         self, problem: TreeProblem, rows: Integers | slice, gamma: float, settings: TreeSettings, start: Floats | None
     ) -> None:
+        self._levels, self._features = problem.design.levels, screened_columns(problem, rows)
+        if len(self._features) < len(self._levels):
+            problem = replace(problem, design=problem.design.of_columns(self._features))
         self._problem, self._rows, self._start, self._loss = problem, rows, start, problem.loss
         self._threads = settings.threads
         self._weights: Reals | None = None
@@ -80,7 +84,8 @@ class Booster:
         forest = extract_forest(text, correction, self._problem.design, self._rows)
         if self._loss.quadratic:
             forest = forest.scaled(self._problem.units)
-        return replace(forest, constant=forest.constant + self._constant)
+        features = self._features[forest.features].astype(forest.features.dtype)
+        return replace(forest, levels=self._levels, features=features, constant=forest.constant + self._constant)
 
     def _y_and_offset(self, rows: Integers | slice) -> tuple[Floats, Floats]:
         """y and the raw score before the constant and the trees, both (n, s)."""

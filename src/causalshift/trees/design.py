@@ -43,6 +43,12 @@ class TreeDesign:
             return self.values[:, [feature]].toarray()[rows, 0]
         return self.values[rows, feature]
 
+    def of_columns(self, features: Integers) -> "TreeDesign":
+        """The design of some predictors alone."""
+        narrow = TreeDesign(Matrix((self.values[:, features],), len(self)), self._bins)
+        narrow.levels = self.levels[features]
+        return narrow
+
     def has_infinity(self) -> bool:
         """Whether any value is infinite."""
         return bool(np.isinf(self.values.data if sparse.issparse(self.values) else self.values).any())
