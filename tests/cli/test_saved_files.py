@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from causalshift import load, read_table
+from causalshift import InputError, load, read_table
 
 FIT = ("--target", "y", "--environment", "site", "--method", "anchor", "--gamma", "1")
 
@@ -39,3 +39,28 @@ def test_files_from_a_glob(visits, tmp_path):
         rows.to_csv(tmp_path / f"{site}.csv", index=False)
     read = read_table(tmp_path.glob("*.csv"), target="y", environment="site")
     assert_allclose(np.sort(read["y"]), np.sort(visits["y"]))
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
+@pytest.mark.parametrize(
+    ("period", "first", "count"), [("week", "2023-12-25", 14), ("month", "2023-12", 4), ("quarter", "2023Q4", 2)]
+)
+def test_dates_are_grouped_into_periods(period, first, count, ending, cli, visits, tmp_path):
+    dated, path = visits.assign(day=pd.date_range("2023-12-31 08:00", periods=90)), tmp_path / f"a.{ending}"
+    getattr(dated, "to_excel" if ending == "xlsx" else f"to_{ending}")(path, index=False)
+    cli("fit", path, *FIT[:3], f"day:{period}", *FIT[4:], "--output", tmp_path / "model")
+    environments = load(tmp_path / "model").environments_
+    assert (len(environments), environments[first]) == (count, 1)
+    assert first in cli("evaluate", tmp_path / "model", path)
+
+
+def test_dates_with_the_day_first_are_not_guessed(visits, tmp_path):
+    visits.assign(day="01/02/2024").to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match="year first"):
+        read_table(tmp_path / "a.csv", target="y", environment="day:month")
+
+
+def test_an_effect_on_words_is_refused_with_the_remedy(cli, visits, tmp_path):
+    visits.assign(y=np.where(visits["y"] > 0, "yes", "no")).to_csv(tmp_path / "a.csv", index=False)
+    options = ("--target", "y", "--method", "iv", "--instruments", "site")
+    assert "as 1 and 0" in cli("fit", tmp_path / "a.csv", *options, status=2)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -56,10 +56,9 @@ def run(
     json: bool,
 ) -> None:
     """Fit one method, calibrate it where that is possible, save it and print it."""
-    causal = any(row.causal and row.name == settings.method for row in METHODS.values())
-    if causal and roles.outcome == "auto":  # the effect on a 0/1 target is that on its mean
-        roles = replace(roles, outcome="continuous")
     target = find_target(files, roles, dialect_of(reading))
+    if any(row.causal and row.name == settings.method for row in METHODS.values()):
+        target = _as_measurement(target, roles)
     method = choose_method(settings.method, target)
     job = Job(files, roles, settings, reading, saving, target, scheduler)
     try:
@@ -82,6 +81,16 @@ def run(
         show_json(summary_as_json(model))
     else:
         show_model(model)
+
+
+def _as_measurement(target: Target, roles: Roles) -> Target:
+    """The target of a causal method. The effect on a 0/1 target is that on its mean."""
+    if target.values.text or roles.outcome == "classes":
+        raise InputError(
+            f"An effect is measured on numbers, not on the classes of {target.names[0]!r}. Write yes and no as 1 and "
+            "0, or as true and false, and leave out --outcome: the effect is then on the probability of a yes."
+        )
+    return target if roles.outcome == "count" or roles.exposure else Target(target.names, "continuous")
 
 
 class GapFound(Exception):

@@ -25,7 +25,8 @@ class Roles:
     target
         The column to predict. Separate several with commas.
     environment
-        The column that labels each row's environment, or several, such as year,month.
+        The column that labels each row's environment, or several, such as year,month. date:week, date:month and
+        date:quarter group a column of dates.
     outcome
         What the target is. auto means classes if it is text, true and false, or has two values; otherwise continuous.
     exposure

@@ -146,7 +146,7 @@ def _check_shape(counts: Integers, columns: Columns, settings: Settings) -> None
     if unknowns > rows and not settings.penalised:
         raise InputError(
             f"There are more coefficients ({unknowns:,}) than rows ({rows:,}), so many fits are equally good. "
-            'Set alpha above 0 or to "auto" for a ridge or lasso penalty, or select fewer columns.'
+            'Set alpha above 0 or to "auto" (--alpha auto) for a ridge or lasso penalty, or select fewer columns.'
         )
 
 

@@ -42,7 +42,8 @@ def read_table(
     target : str or list of str
         Columns that must be complete. One alone may hold labels, which are classes; otherwise they are numbers.
     environment : str, optional
-        The column of labels, or several separated by commas.
+        The column of labels, or several separated by commas. "date:week", "date:month" and "date:quarter" group a
+        column of dates. The frame has the labels under this same name.
     features : list of str, optional
         The other columns to read; by default all.
     exclude : list of str

@@ -8,6 +8,7 @@ from causalshift.base.errors import InputError, listing
 from causalshift.base.names import split
 from causalshift.tables.convert import Kind
 from causalshift.tables.header import Header
+from causalshift.tables.periods import dates_behind
 from causalshift.tables.source import Source
 
 KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
@@ -25,7 +26,7 @@ class Selection:
     features: Sequence[str] | None = None  # read as their cells suggest; None for every other column
     beside: Sequence[str] = ()  # read like features, for another role
     exclude: Sequence[str] = ()
-    environment: str | None = None  # one column, or several separated by commas
+    environment: str | None = None  # one column, several separated by commas, or the periods of one
     environment_parts: list[str] | None = None  # those several, once the header has shown that they are
     categorical: Sequence[str] = ()  # features that are labels whatever they look like
     verbatim: Sequence[str] = ()  # carried through as they stand, under the name KEPT + name
@@ -49,7 +50,8 @@ class Selection:
 
     @property
     def wanted(self) -> list[str]:
-        return [*self.named, *split(self.environment), *self.beside, *(self.features or ()), *self.hints]
+        environment = [*split(self.environment), *dates_behind(self.environment)]
+        return [*self.named, *environment, *self.beside, *(self.features or ()), *self.hints]
 
 
 def fit_to_header(selection: Selection, source: Source) -> Selection:
@@ -64,9 +66,10 @@ def fit_to_header(selection: Selection, source: Source) -> Selection:
             )
     if name is None or name in header:
         return selection
-    if name in selection.optional and not all(part in header for part in split(name)):
+    parts = dates_behind(name) or split(name)
+    if name in selection.optional and not all(part in header for part in parts):
         return replace(selection, environment=None)
-    return replace(selection, environment_parts=split(name))
+    return replace(selection, environment_parts=parts)
 
 
 def find_features(selection: Selection, source: Source) -> list[str]:

@@ -19,6 +19,7 @@ from causalshift.tables.gaps import GapCounts, absent_predictors, empty_column
 from causalshift.tables.header import Header
 from causalshift.tables.layout import find_layout
 from causalshift.tables.paths import file_labels
+from causalshift.tables.periods import dates_behind, period_labels
 from causalshift.tables.screening.screen import IN_COMMANDS, Screen
 from causalshift.tables.selection import Selection, find_features
 from causalshift.tables.source import Dialect, NoRows, Source
@@ -157,8 +158,11 @@ class Table:
             label = self._labels[(part.folder or part.path).resolve()]
             columns[FILENAME] = pa.DictionaryArray.from_arrays(codes, [label])
         elif self.environment and (parts := self._selection.environment_parts):
-            texts = [columns[name].cast(pa.string()) for name in parts]
-            columns[self.environment] = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
+            if dates_behind(self.environment):
+                columns[self.environment] = period_labels(columns[parts[0]], self.environment)
+            else:
+                texts = [columns[name].cast(pa.string()) for name in parts]
+                columns[self.environment] = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
         return pa.table(columns)
 
     def _drop_incomplete(self, frame: pa.Table, batch: Batch, dropped: Counter[str]) -> pa.Table:
