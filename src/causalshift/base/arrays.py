@@ -40,3 +40,9 @@ def tied_means(keys: Floats, values: Floats) -> Floats:
     """Each of the `values` replaced by the mean of those that have the same key."""
     tied = np.unique(keys, return_inverse=True)[1]
     return means_by_code(tied, values, None)[tied]
+
+
+def has_two_values(values: Floats) -> Mask:
+    """Marks the columns of a table (n, p) that hold exactly two values."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    return (low < high) & ((values == low) | (values == high)).all(axis=0)

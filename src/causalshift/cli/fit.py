@@ -56,9 +56,8 @@ def run(
     json: bool,
 ) -> None:
     """Fit one method, calibrate it where that is possible, save it and print it."""
-    target = find_target(files, roles, dialect_of(reading))
-    if any(row.causal and row.name == settings.method for row in METHODS.values()):
-        target = _as_measurement(target, roles)
+    causal = any(row.causal and row.name == settings.method for row in METHODS.values())
+    target = find_target(files, roles, dialect_of(reading), causal=causal)
     method = choose_method(settings.method, target)
     job = Job(files, roles, settings, reading, saving, target, scheduler)
     try:
@@ -81,16 +80,6 @@ def run(
         show_json(summary_as_json(model))
     else:
         show_model(model)
-
-
-def _as_measurement(target: Target, roles: Roles) -> Target:
-    """The target of a causal method. The effect on a 0/1 target is that on its mean."""
-    if target.values.text or roles.outcome == "classes":
-        raise InputError(
-            f"An effect is measured on numbers, not on the classes of {target.names[0]!r}. Write yes and no as 1 and "
-            "0, or as true and false, and leave out --outcome: the effect is then on the probability of a yes."
-        )
-    return target if roles.outcome == "count" or roles.exposure else Target(target.names, "continuous")
 
 
 class GapFound(Exception):

@@ -13,7 +13,7 @@ from causalshift.base.names import split
 from causalshift.cli.options import Roles
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.tables.source import Dialect
-from causalshift.tables.target import TargetValues, survey_target
+from causalshift.tables.target import TargetValues, holds_labels, survey_target
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,11 @@ class Target:
         return pa.table([pa.array(classes, None if classes else pa.int64()).take(codes)], self.names)
 
 
-def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect) -> Target:
-    """The outcome that the options name or, by `choose_outcome`, the one that the target's values suggest."""
+def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal: bool = False) -> Target:
+    """The outcome that the options name or, by `choose_outcome`, the one that the target's values suggest.
+
+    For a `causal` method, numbers are always continuous: the effect on a 0/1 target is that on its mean.
+    """
     names = split(roles.target)
     if roles.exposure and roles.outcome not in ("auto", "count"):
         raise InputError(f"--exposure applies to counts, not to --outcome {roles.outcome}. Remove one of them.")
@@ -50,7 +53,15 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect) -> Target
         return Target(names, outcome, reason=f"Treating {names[0]!r} as a count, since it has an exposure.")
     if outcome in ("continuous", "count"):
         return Target(names, outcome)
-    values = survey_target(files, names[0], dialect, split(roles.environment) + split(roles.features))
+    others = split(roles.environment) + split(roles.features)
+    if causal:
+        if outcome == "classes" or holds_labels(files, names[0], dialect, others):
+            raise InputError(
+                f"An effect is measured on numbers, not on the classes of {names[0]!r}. Write yes and no as 1 and "
+                "0, or as true and false, and leave out --outcome: the effect is then on the probability of a yes."
+            )
+        return Target(names, "continuous")
+    values = survey_target(files, names[0], dialect, others)
     if outcome == "classes":
         return Target(names, outcome, values)
     if values.text:

@@ -9,7 +9,7 @@ from causalshift.base.errors import InputError, counted, listing
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.linear.moments import Moments
-from causalshift.linear.objective import pool, spread_of_means
+from causalshift.linear.objective import mean_and_covariance
 from causalshift.linear.whitening import varying, whiten
 
 _COLLINEAR = 1e-11  # the share of a column's variance that is left when it is a combination of others
@@ -100,8 +100,7 @@ def reduced_form(moments: Moments) -> tuple[ReducedForm, Partialling]:
     columns, mass, rows = moments.columns, moments.masses.sum(), int(moments.counts.sum())
     if rows < 3:
         raise InputError(f"Effects cannot be estimated from {counted(rows, 'sample')}. Give more rows.")
-    mean, within = pool(moments, moments.masses / mass)
-    covariance = within + spread_of_means(moments, moments.masses / mass, mean)
+    mean, covariance = mean_and_covariance(moments, moments.masses / mass)
     roles = np.repeat(np.arange(len(columns.schemas)), [schema.width for schema in columns.schemas])
     is_instrument, is_covariate, varies = roles == 3, roles == 4, varying(np.diag(covariance), mean)
 

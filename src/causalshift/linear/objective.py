@@ -74,6 +74,12 @@ def spread_of_means(moments: Moments, weights: Floats, center: Floats) -> Floats
     return shifts.T @ shifts
 
 
+def mean_and_covariance(moments: Moments, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean, and the covariance within and between environments together."""
+    mean, within = pool(moments, weights)
+    return mean, within + spread_of_means(moments, weights, mean)
+
+
 def anchor_projection(moments: Moments, weights: Floats, settings: Settings) -> tuple[Floats, Floats]:
     """How V is predicted from the anchors: offsets (m, d) from the centre, and slopes (anchors, d).
 

@@ -67,7 +67,8 @@ class ShiftProfile:
         if len(rare) > columns.features.width or any(columns.features.terms[j][1] is None for j in rare):
             raise ValueError("the rare levels are not of categories")
         watched = WatchedColumns(columns, rare)
-        side, center = len(_names(watched.columns)), read_array(state, "center", (len(_names(watched.columns)),))
+        side = len(_names(watched.columns))
+        center = read_array(state, "center", (side,))
         mean, spread = (read_array(state, name, (len(_names(columns)),)) for name in ("mean", "spread"))
         pooled, contrast, between = (read_array(state, name, (side, side)) for name in _MATRICES)
         noise, mean_noise, rows = (float(state[name]) for name in ("noise", "mean_noise", "rows"))

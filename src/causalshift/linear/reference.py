@@ -12,7 +12,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.core.protocols import Fact
 from causalshift.linear.moments import Moments
-from causalshift.linear.objective import pool, spread_of_means
+from causalshift.linear.objective import mean_and_covariance
 from causalshift.linear.whitening import varying, whiten
 
 _LUCK = 0.05  # the chance that any candidate varies more than its bound
@@ -42,8 +42,8 @@ def find_reference(moments: Moments, weights: Floats, named: Any) -> int:
     if named is not None:
         return named_reference(named, moments.labels)
     p = moments.columns.features.width
-    mean, within = pool(moments, weights)
-    pooled, mean = (within + spread_of_means(moments, weights, mean))[:p, :p], mean[:p]
+    mean, overall = mean_and_covariance(moments, weights)
+    pooled, mean = overall[:p, :p], mean[:p]
     candidates = reference_candidates(moments.counts, p)
     use = varying(np.diag(pooled), mean)
     if len(candidates) == 1 or not use.any():

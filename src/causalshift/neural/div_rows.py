@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, has_two_values
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import Matrix
 from causalshift.iv.control.function import FirstStages
@@ -87,8 +87,7 @@ class InstrumentRows:
 def _to_signs(matrix: Matrix, standard: Scaling) -> tuple[Scaling, tuple[bool, ...]]:
     """The `standard` scaling, changed to take each column with two values to ±1, and which columns those are."""
     values = matrix.take()
-    low, high = values.min(axis=0), values.max(axis=0)
-    binary = (low < high) & ((values == low) | (values == high)).all(axis=0)
+    low, high, binary = values.min(axis=0), values.max(axis=0), has_two_values(values)
     center = np.where(binary, (low + high) / 2, standard.center)
     scale = np.where(binary, (high - low) / 2, standard.scale)
     return Scaling(center, scale), tuple(binary.tolist())

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from causalshift.base import limits
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, has_two_values
 from causalshift.base.errors import InputError, listing, suggest
 from causalshift.base.labels import label_text, match_labels, plain_label
 from causalshift.base.settings import check_choice
@@ -65,8 +65,7 @@ def discrete_responses(data: Dataset, outcome: str | Mapping[str, str], orders: 
     """The levels of each response that holds labels or two values, or that `outcome` makes a count or ordered."""
     schema, y = data.columns.responses, data.y.take()
     kinds, weights = _kinds(outcome, schema.names), np.ones(len(data)) if data.weights is None else data.weights
-    two_valued = ((y == y.min(axis=0)) | (y == y.max(axis=0))).all(axis=0) & (np.ptp(y, axis=0) > 0)
-    two_valued &= ~schema.is_level
+    two_valued = has_two_values(y) & ~schema.is_level
     found = []
     for name, labels, terms in zip(schema.names, schema.levels, schema.slices, strict=True):
         kind, start = kinds.get(name, "continuous"), terms.start

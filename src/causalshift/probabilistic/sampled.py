@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import qmc
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
@@ -20,8 +21,6 @@ _KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are ma
 
 def even_points(count: int, width: int) -> Floats:
     """A Sobol net in the unit cube, moved off its faces: `count` points, rounded up to a power of 2."""
-    from scipy.stats import qmc  # which is slow to import
-
     points = qmc.Sobol(width, scramble=False).random_base2(int(np.ceil(np.log2(count))))
     return points + 0.5 / len(points)
 

@@ -93,6 +93,11 @@ class LinearRefit:
 def _reweighted(data: Dataset, census: Census, factors: Floats, units: Floats, fill: Floats) -> Dataset:
     weights = factors[census.codes_of(data.environments)]
     data = replace(data, X=fill_gaps(data.X, fill), weights=weights if data.weights is None else weights * data.weights)
+    return in_units(data, units)
+
+
+def in_units(data: Dataset, units: Floats) -> Dataset:
+    """The rows with y divided by `units` (k,), as the members predict it."""
     return data if (units == 1).all() else data.with_response(data.y.take() / units)
 
 

@@ -14,7 +14,7 @@ from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.linear.statistics import TrainingStatistics, statistics_of
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.robustness.blend.all_rows import AllRows, LinearRefit, regrow_trees
+from causalshift.robustness.blend.all_rows import AllRows, LinearRefit, in_units, regrow_trees
 from causalshift.robustness.blend.bases import Expanded, learn_bases
 from causalshift.robustness.blend.linear_members import Candidate, LinearMembers
 from causalshift.robustness.blend.members import Range, average, mix
@@ -149,7 +149,7 @@ def _with_own_weights(sample: Dataset, census: Census) -> Dataset:
 
 
 def _as_trained(data: Dataset, units: Floats) -> Dataset:
-    return replace(data if (units == 1).all() else data.with_response(data.y.take() / units), weights=_balanced(data))
+    return replace(in_units(data, units), weights=_balanced(data))
 
 
 def response_units(y: Floats) -> Floats:

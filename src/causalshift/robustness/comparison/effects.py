@@ -114,27 +114,27 @@ class EffectProbe:
     def _effects(self) -> Iterator[tuple[str, Floats, Floats]]:
         """The name, the effect (r, s) and its instrument (r, s) of each predictor that is probed."""
         features, values = self.rows.columns.features, self.rows.X.take()
-        edges = np.cumsum([0, *features.widths])
-        scores = self._scores(self._matrix(values, edges) if self.user_rows is None else self.user_rows)
+        scores = self._scores(self._matrix(values) if self.user_rows is None else self.user_rows)
         for j in most_related(values, scores, features, MOST_PREDICTORS):
-            terms = slice(edges[j], edges[j + 1])
+            terms = features.slices[j]
             typical = _typical_row(values[:, terms])
             if self.user_rows is None:
                 changed = values.copy()
                 changed[:, terms] = values[typical, terms]
-                X = self._matrix(changed, edges)
+                X = self._matrix(changed)
             else:
                 X = with_value_of(self.user_rows, j, typical)
             effect, bins = scores - self._scores(X), _bins(values[:, terms])
             yield features.names[j], effect, np.column_stack([means_by_code(bins, d, None)[bins] for d in effect.T])
 
-    def _matrix(self, values: Floats, edges: Integers) -> Matrix:
+    def _matrix(self, values: Floats) -> Matrix:
         """Dense rows as our models take them, with each categorical column as codes."""
-        levels = self.rows.columns.features.levels
-        if not any(levels):
+        features = self.rows.columns.features
+        if not any(features.levels):
             return Matrix((values,), len(values))
         parts: list[Any] = []
-        for own, block in zip(levels, np.hsplit(values, edges[1:-1]), strict=True):
+        for own, terms in zip(features.levels, features.slices, strict=True):
+            block = values[:, terms]
             if own is None:
                 parts.append(block[:, 0])
             else:
