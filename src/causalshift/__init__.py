@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from causalshift.core.methods import METHODS
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 # Names load on first use: scikit-learn alone takes a second to import.
 _LOCATIONS = [

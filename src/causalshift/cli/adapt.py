@@ -30,6 +30,7 @@ from causalshift.core.inputs import to_matrix
 from causalshift.core.protocols import Model
 from causalshift.robustness.adaptation.adapt import adapt, general_model
 from causalshift.robustness.adaptation.adapted import Adapted
+from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.diagnosis.far_values import FAR, far_values
 from causalshift.tables.selection import Selection
 from causalshift.tables.table import Table
@@ -71,7 +72,7 @@ def run(
 class SiteTable:
     """Files with a model's predictors and, in any of the rows or none, its target."""
 
-    model: Model
+    model: CalibratedModel
     table: Table
     targets: list[str]
     exposure: str | None
@@ -90,6 +91,7 @@ class SiteTable:
     ) -> "SiteTable":
         """`target` and `exposure` name columns that must be there. The model's own names may be absent."""
         general_model(model).required_experience()
+        assert isinstance(model, CalibratedModel)
         responses, exposed_by = model.columns_.responses, exposure_column(model, exposure)
         targets = split(target) or (list(responses.names) if responses.named else [])
         if target and len(targets) != len(responses.names):
@@ -124,7 +126,7 @@ class SiteTable:
         exposure = given(model, frame, self.exposure).get("exposure")
         if y is not None and exposure is None and model.columns_.exposure is not None:
             raise InputError("The model was fitted with an exposure, which labels need. Name it with --exposure.")
-        return adapt(model, X, y, exposure=exposure)
+        return adapt(self.model, X, y, exposure=exposure)
 
     def by_environment(self) -> dict[str, Adapted]:
         """One model for each environment, with a note on what the first few changed."""
@@ -132,6 +134,15 @@ class SiteTable:
         if self.table.environment is None:
             note(NO_ENVIRONMENT)
         found = environments_of(frame, self.table.environment)
+        labelled = any(frame[name].is_null(nan_is_null=True).to_numpy().sum() < len(frame) for name in self.targets)
+        if isinstance(self.model, Adapted) and self.model.changed_ and len(found) <= 1 and not labelled:
+            note("The model is adapted already and these rows have no labels, so it is kept as it is.")
+            return {}
+        if unplaced := len(frame) - sum(map(len, found.values())):
+            note(
+                f"Warning: the predictions are not adapted in {counted(unplaced, 'row')} with no value for "
+                f"{self.table.environment!r}. Fill it in to adapt them."
+            )
         models = {label: self.adapted(frame.take(rows)) for label, rows in found.items()}
         for label in list(models)[:_MOST_TOLD]:
             note(f"{label}: {models[label].changes_}")

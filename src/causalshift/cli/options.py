@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from causalshift.base.errors import InputError
 from causalshift.core.methods import METHODS
 
 Guarantee = Literal["average", "each"]
@@ -44,6 +45,9 @@ class Roles:
     ordered
         Whether the environments follow each other in time, so that later ones are held out from earlier ones.
         By default, dates do.
+    bounds
+        The lowest and highest value that the target can have, such as 0,100. Leave a side empty for an open end, as
+        in 0, (or none for two). By default, an end is taken only where the target piles up against it.
     """
 
     target: str
@@ -56,6 +60,19 @@ class Roles:
     sample_weight: str | None = None
     reference: str | None = None
     ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None
+    bounds: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
+
+    @property
+    def target_range(self) -> str | tuple[float | None, ...]:
+        """`bounds`, as the estimators take them."""
+        text = self.bounds.strip().lower()
+        if text == "auto":
+            return text
+        try:
+            low, high = ("", "") if text == "none" else text.split(",")
+            return tuple(None if end.strip() in ("", "none") else float(end) for end in (low, high))
+        except ValueError:
+            raise InputError(f"--bounds must be two ends such as 0,100 or 0, and not {self.bounds!r}.") from None
 
     @property
     def in_time(self) -> bool | str:

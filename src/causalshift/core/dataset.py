@@ -242,6 +242,12 @@ def to_exposure(exposure: Any, rows: int) -> Floats | None:
     return values
 
 
+def check_exposure_given(columns: Columns, exposure: Any) -> None:
+    """Refuse labelled rows that lack the exposure which a model with these columns was fitted with."""
+    if exposure is None and columns.exposure is not None:
+        raise InputError("The model was fitted with an exposure, so labelled rows need theirs. Pass exposure=.")
+
+
 def check_length(role: str, length: int, rows: int) -> None:
     """Refuse an input that has another number of rows than X."""
     if length != rows:

@@ -34,6 +34,10 @@ class Outcome(ResponseEncoder, Protocol):
     def loss_name(self) -> str:
         """The mean loss in words, such as "mean squared error"."""
 
+    @property
+    def support(self) -> tuple[float, float]:
+        """The lowest and the highest value that y, as it is encoded, can have."""
+
     def score_width(self, width: int) -> int:
         """The number s of raw scores, for y of k = `width` columns."""
 

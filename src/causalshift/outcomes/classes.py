@@ -27,6 +27,7 @@ class Classes:
 
     name = "classes"
     loss_name = "log loss"
+    support = (0.0, 1.0)
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Encode text, booleans or codes as indicators: of their sorted values, or of the `known` classes."""

@@ -18,6 +18,7 @@ class Continuous:
 
     name = "continuous"
     loss_name = "mean squared error"
+    support = (-np.inf, np.inf)
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Wrap y. A single response may go by any name; several are matched to `known` by name."""

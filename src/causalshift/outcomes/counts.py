@@ -26,6 +26,7 @@ class Counts:
 
     name = "count"
     loss_name = "mean Poisson deviance"
+    support = (0.0, np.inf)
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Wrap y, which need not be whole but must not be negative."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
+from causalshift.outcomes.bounds import Bounds
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.probabilistic.scores import crps, scrps
 
@@ -16,6 +17,7 @@ LEVELS = np.arange(1, 1000) / 1000
 class Pieces:
     """Where each row's intervals lie. The arrays are (n, k)."""
 
+    mean: Floats  # which every interval holds
     center: Floats
     below: Floats  # how far an interval of radius 1 reaches down
     above: Floats  # and up
@@ -54,8 +56,8 @@ class TwoPiece(Distribution):
         Rising.
     highest_level : float
         The highest of `LEVELS` that the calibration rows support. Intervals and quantiles past it are refused.
-    floor : ndarray of shape (k,)
-        The least value that y can take, at which whatever lies below is gathered. No centre is below it.
+    bounds : Bounds
+        Whatever lies beyond an end is gathered at it. No centre is beyond one.
     whole : bool
         Whether y is a count, so that quantiles and draws are rounded. `std` and `score` ignore that rounding.
     flat : bool
@@ -69,12 +71,12 @@ class TwoPiece(Distribution):
         radii: Floats,
         *,
         highest_level: float,
-        floor: Floats,
+        bounds: Bounds,
         whole: bool,
         flat: bool,
     ) -> None:
         self._mean, self._pieces, self._flat = mean, pieces, flat
-        self._highest_level, self._floor, self._whole = highest_level, floor, whole
+        self._highest_level, self._bounds, self._whole = highest_level, bounds, whole
         self._atoms = np.vstack([-radii[::-1], np.zeros(radii.shape[1]), radii])  # equally likely
         self.rules = ("crps", "scrps") if radii.shape[1] == 1 else ()
 
@@ -94,12 +96,28 @@ class TwoPiece(Distribution):
         equal = np.full(len(self._atoms), 1 / len(self._atoms))
         return self._margins(np.sqrt(np.maximum(self._moment(equal, 2) - self._moment(equal, 1) ** 2, 0)))
 
+    def interval(self, level: float = 0.9) -> Floats:
+        """Return the central interval (n, 2) of each row at this `level`, stretched if need be to hold the prediction.
+
+        A count's interval holds the whole number that is nearest to the prediction.
+        """
+        ends, inside = super().interval(level), self._margins(self._rounded(self._pieces.mean))
+        return np.stack([np.minimum(ends[..., 0], inside), np.maximum(ends[..., 1], inside)], axis=-1)
+
+    def _rounded(self, values: Floats) -> Floats:
+        return np.floor(values + 0.5) if self._whole else values
+
     def _values(self, atoms: Floats) -> Floats:
         """The values (n, k, a) of y that some atoms (n or 1, k, a) stand for."""
         pieces = self._pieces
         reach = np.where(atoms < 0, pieces.below[..., None], pieces.above[..., None])
-        values = np.maximum(pieces.center[..., None] + reach * atoms, self._floor[:, None])
-        return self._margins(np.floor(values + 0.5) if self._whole else values)
+        values = pieces.center[..., None] + reach * atoms
+        return self._margins(self._rounded(values.clip(self._bounds.low[:, None], self._bounds.high[:, None])))
+
+    def _atoms_within(self, y: Floats, edge: Floats) -> Integers:
+        """How many atoms (n, k) stand for at most y once they are gathered at the bounds. `edge` is y unrounded."""
+        above_low = np.where(y < self._bounds.low, 0, self._atoms_up_to(edge))
+        return np.where(y >= self._bounds.high, len(self._atoms), above_low)
 
     def _atoms_up_to(self, y: Floats) -> Integers:
         """How many atoms (n, k) stand for at most y."""
@@ -111,13 +129,16 @@ class TwoPiece(Distribution):
         pieces, middle, responses = self._pieces, len(LEVELS), np.arange(self._atoms.shape[1])
         if stop is None:
             stop = np.full(pieces.center.shape, len(self._atoms))
-        floor = np.broadcast_to(self._floor, pieces.center.shape)
-        floored = np.minimum(self._atoms_up_to(floor), stop)
+        low, high = (np.broadcast_to(end, pieces.center.shape) for end in (self._bounds.low, self._bounds.high))
+        first = np.minimum(self._atoms_up_to(low), stop)  # the atoms from `first` to `last` lie between the bounds
+        last = np.clip(self._atoms_up_to(high), first, stop)
+        masses = np.append(0, np.cumsum(weights))
+        at_low = np.where(first > 0, low - pieces.center, 0) ** power * masses[first]
+        at_high = np.where(last < stop, high - pieces.center, 0) ** power * (masses[stop] - masses[last])
         sums = np.vstack([np.zeros(len(responses)), np.cumsum(weights[:, None] * self._atoms**power, axis=0)])
-        at_floor = np.where(floored > 0, floor - pieces.center, 0) ** power * np.append(0, np.cumsum(weights))[floored]
-        lower = sums[np.clip(middle, floored, stop), responses] - sums[floored, responses]
-        upper = sums[stop, responses] - sums[np.clip(middle, floored, stop), responses]
-        return at_floor + pieces.below**power * lower + pieces.above**power * upper
+        at_center = sums[np.clip(middle, first, last), responses]
+        lower, upper = at_center - sums[first, responses], sums[last, responses] - at_center
+        return at_low + pieces.below**power * lower + pieces.above**power * upper + at_high
 
     def _quantiles(self, levels: Floats) -> Floats:
         steps = level_step(np.abs(2 * levels - 1), self._highest_level)  # rounds outwards
@@ -125,8 +146,7 @@ class TwoPiece(Distribution):
 
     def _cdf(self, y: Floats) -> Floats:
         y = y.reshape(self._mean.shape)
-        below = self._atoms_up_to(np.floor(y) + 0.5 if self._whole else y)
-        return self._margins(np.where(y < self._floor, 0, below / len(self._atoms)))
+        return self._margins(self._atoms_within(y, np.floor(y) + 0.5 if self._whole else y) / len(self._atoms))
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
         """Several responses are drawn independently: only their margins are calibrated."""
@@ -135,7 +155,7 @@ class TwoPiece(Distribution):
 
     def _score(self, y: Floats, rule: str) -> Floats:
         y, count = y.reshape(self._mean.shape), len(self._atoms)
-        below = np.where(y < self._floor, 0, self._atoms_up_to(y))
+        below = self._atoms_within(y, y)
         equal, gap = np.full(count, 1 / count), y - self._pieces.center
         miss = gap * (2 * below / count - 1) + self._moment(equal, 1) - 2 * self._moment(equal, 1, below)
         ranks = 2 * (2 * np.arange(count) - count + 1) / count**2  # give E|Ŷ − Ŷ′| from sorted values

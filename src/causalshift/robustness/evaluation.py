@@ -8,14 +8,14 @@ import pandas as pd
 from causalshift.base.arrays import Floats, means_by_code, totals
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Labelled
-from causalshift.core.dataset import check_indexes, check_length, to_environments, to_weights
+from causalshift.core.dataset import check_exposure_given, check_indexes, check_length, to_environments, to_weights
 from causalshift.core.estimator import Estimator
 from causalshift.core.protocols import Predictor
 from causalshift.core.schema import Schema
 from causalshift.outcomes.classes import CLASSES
 from causalshift.probabilistic.distributions import Distribution
 from causalshift.robustness.calibration.base import CalibratedModel
-from causalshift.robustness.foreign import outcome_of, predicted_mean, predictive_distribution
+from causalshift.robustness.foreign import outcome_of, own_models, predicted_mean, predictive_distribution
 
 _IDEALS = {"coverage": 1, "auc": 1, "accuracy": 1, "calibration_slope": 1, "calibration_intercept": 0}
 
@@ -79,6 +79,8 @@ class Evaluation:
         """Score a batch of rows, given as to `evaluate`."""
         given = {name: values for name, values in given.items() if values is not None}
         check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, **given)
+        for model in own_models(self._model, fitted=True):
+            check_exposure_given(model.columns_, given.get("exposure"))
         responses, schema = self._outcome.encode(y, self._known_responses())
         responses.check_finite(schema.term_names)
         truth = responses.take()

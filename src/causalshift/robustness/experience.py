@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, rows_by_code
+from causalshift.base.arrays import Integers, rows_by_code
 from causalshift.base.threads import serial_blas
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.state import State
+from causalshift.outcomes.bounds import Bounds
 from causalshift.robustness.adaptation.adaptability import Adaptability, learn_adaptability
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.diagnosis.norms import Norms, learn_norms
@@ -47,8 +48,8 @@ def read_experience(state: State | None, outcome: Outcome, columns: Columns) -> 
     )
 
 
-def learn_experience(held_out: HeldOut, forecast: Forecast, outcome: Outcome, floor: Floats) -> Experience:
-    """Learn from a sample of the held-out rows, which have this `forecast`. No mean is below `floor` (k,)."""
+def learn_experience(held_out: HeldOut, forecast: Forecast, outcome: Outcome, bounds: Bounds) -> Experience:
+    """Learn from a sample of the held-out rows, which have this `forecast`."""
     samples = _samples(held_out.environments.codes)
     rows, edges = np.concatenate(samples), np.cumsum(list(map(len, samples)))
     members: list[Integers] = np.split(np.arange(len(rows)), edges[:-1])
@@ -57,7 +58,7 @@ def learn_experience(held_out: HeldOut, forecast: Forecast, outcome: Outcome, fl
         predictors = choose_predictors(few.X, held_out.features or Schema(), outcome.link(few.rate))
         return Experience(
             predictors=predictors,
-            adaptability=learn_adaptability(outcome, predictors, few, y, members, floor),
+            adaptability=learn_adaptability(outcome, predictors, few, y, members, bounds),
             outlook=learn_outlook(outcome, held_out, forecast),
             norms=learn_norms(predictors, predictors.values(few.X), members),
         )

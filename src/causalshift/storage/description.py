@@ -18,6 +18,7 @@ from causalshift.core.protocols import Model
 from causalshift.core.scikit import BaseEstimator, clone
 from causalshift.core.state import State
 from causalshift.linear.moments import Moments
+from causalshift.storage.version_2 import upgrade_version_2
 
 Arrays = dict[str, np.ndarray]
 
@@ -90,8 +91,8 @@ def _scalar(value: Any) -> Any:
     return {"$float": repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def decode(description: bytes, arrays: Arrays) -> Any:
-    """The value that `Encoder.encode` described, from its JSON text."""
+def decode(description: bytes, arrays: Arrays, version: int) -> Any:
+    """The value that `Encoder.encode` described, from its JSON text in this format version."""
 
     def revive(node: dict[str, Any]) -> Any:
         if len(node) != 1:
@@ -110,16 +111,18 @@ def decode(description: bytes, arrays: Arrays) -> Any:
             case "$moments", state:
                 return Moments.from_state(state)
             case "$model", parts:
-                return build_model(**parts)
+                return build_model(**parts, version=version)
         return node
 
     return json.loads(description, object_hook=revive)
 
 
-def build_model(method: str, settings: dict[str, Any], state: State | None) -> Model:
+def build_model(method: str, settings: dict[str, Any], state: State | None, version: int) -> Model:
     """The estimator of a method in the table, fitted if there is a state. A file can name no other class."""
     model = METHODS[method].estimator_class()(**settings)
-    return model if state is None else model.set_state(state)
+    if state is None:
+        return model
+    return model.set_state(upgrade_version_2(method, state) if version == 2 else state)
 
 
 def sparse_matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any) -> sparse.csc_array:

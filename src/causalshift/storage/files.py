@@ -25,7 +25,7 @@ from causalshift.storage.description import Encoder, decode, foreign
 from causalshift.storage.version_1 import read_version_1
 
 FORMAT = "causalshift"
-VERSION = 2
+VERSION = 3
 
 
 def save(
@@ -106,8 +106,8 @@ def load(path: str | PathLike[str]) -> Any:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(arrays) != header["sha256"]:
             raise damaged
-        read = read_version_1 if int(header["version"]) == 1 else decode
-        model = read(arrays["description"].tobytes(), arrays)
+        description, version = arrays["description"].tobytes(), int(header["version"])
+        model = read_version_1(description, arrays) if version == 1 else decode(description, arrays, version)
     except InputError:
         raise
     except (

@@ -1,4 +1,4 @@
-"""Files of format version 1, which held the fields of internal classes, as the named states of today's format."""
+"""Files of format version 1, which held the fields of internal classes, as the named states of version 2."""
 
 import json
 from collections.abc import Callable
@@ -49,7 +49,7 @@ def _decode(node: Any, arrays: Arrays) -> Any:
         case ["estimator", class_name, settings, record]:
             method = {each.class_name: each.name for each in METHODS.values()}[class_name]
             state = None if record is None else _state(record[1], _decode(record, arrays))
-            return build_model(method, _decode(["record", class_name, settings], arrays), state)
+            return build_model(method, _decode(["record", class_name, settings], arrays), state, version=2)
     raise ValueError("unknown kind of value")
 
 

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name: it is in s
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.threads import serial_blas
-from causalshift.core.dataset import check_indexes, check_length
+from causalshift.core.dataset import check_exposure_given, check_indexes, check_length
 from causalshift.outcomes.classes import CLASSES
 from causalshift.robustness.adaptation.adapted import Adapted
 from causalshift.robustness.adaptation.fitting import Change, from_unlabelled, looks_picked, with_labels
@@ -51,9 +51,13 @@ def adapt(model: CalibratedModel, X: Any, y: Any = None, *, exposure: Any = None
     check_indexes(X=X, y=y, exposure=exposure)
     forecast = general.forecast(X, exposure)
     rows, labels = _labelled(general, y, len(forecast))
-    if len(rows) and exposure is None and general.columns_.exposure is not None:
-        raise InputError("The model was fitted with an exposure, so labelled rows need theirs. Pass exposure=.")
+    if len(rows):
+        check_exposure_given(general.columns_, exposure)
 
+    widened = general.admitting(labels)
+    bounds_yield = widened is not general
+    if bounds_yield:
+        general, forecast = widened, widened.forecast(X, exposure)
     labelled, left_out = forecast.subset(rows), None
     with serial_blas:
         if len(rows) == len(forecast) and general.outcome_ == CLASSES and looks_picked(labelled, labels):
@@ -63,7 +67,13 @@ def adapt(model: CalibratedModel, X: Any, y: Any = None, *, exposure: Any = None
         if len(rows):
             if change.coef is None and len(rows) == len(forecast):
                 change = Change()  # no word about unlabelled rows, where there are none
-            change, left_out = with_labels(change, adaptability, labelled, labels, general.calibration().floor)
+            change, left_out = with_labels(change, adaptability, labelled, labels, general.calibration().bounds)
+    if isinstance(model, Adapted) and model.changed_:
+        change = change.saying(
+            "This replaces the earlier adaptation, whose labels count only if they were given again."
+        )
+    if bounds_yield:
+        change = change.saying("Some labels lie beyond a bound that training suggested, so that bound is dropped.")
     calibration, narrowing = recalibrated(general.calibration(), change, left_out, adaptability.usual_error)
     return Adapted.of(general, change, calibration, narrowing)
 

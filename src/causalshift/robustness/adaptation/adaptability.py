@@ -7,6 +7,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.adaptation.basis import Basis, learn_basis
 from causalshift.robustness.adaptation.context import FEWEST_ENVIRONMENTS, FEWEST_ROWS, Context, learn_context
@@ -55,10 +56,10 @@ class Adaptability:
 
 
 def learn_adaptability(
-    outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, members: list[Integers], floor: Floats
+    outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, members: list[Integers], bounds: Bounds
 ) -> Adaptability:
-    """Learn from held-out rows. `members` has each environment's, in random order, and no mean is below `floor`."""
-    basis = learn_basis(outcome, predictors, forecast, y, floor)
+    """Learn from held-out rows. `members` has each environment's, in random order."""
+    basis = learn_basis(outcome, predictors, forecast, y)
     site = basis.site(forecast)
     prior, sources = learn_prior(site, y, members, basis.groups)
 
@@ -66,7 +67,7 @@ def learn_adaptability(
         """Several responses count alike, and `departures` may be for the first few only."""
         kept = slice(departures.shape[1] if outcome == CONTINUOUS else None)
         truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
-        after = np.maximum(outcome.inverse_link(site.scores[rows, kept] + departures), floor[kept])
+        after = bounds.clip(outcome.inverse_link(site.scores[rows, kept] + departures))
         unit = basis.unit[kept] if outcome == CONTINUOUS else 1
         loss_before, loss_after = (outcome.loss(truth / unit, each / unit).mean() for each in (before, after))
         error_before, error_after = ((np.abs(truth - each) / scale).mean() for each in (before, after))

@@ -23,6 +23,7 @@ from causalshift.robustness.forecast import Forecast
 from causalshift.robustness.imputed import read_model
 from causalshift.trees.forest import Forest
 
+_SUSPICIOUS_WIDENING = 3
 _USE_ADAPT = (
     "An adapted model is not fitted anew. Make one with adapt(model, X, y), from a blend or a calibrated model."
 )
@@ -111,7 +112,11 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             sentences.append("The training environments were too small to tell what gain to expect.")
         elif self.changed_:
             sentences.append(f"Expect the {self.outcome_.loss_name} to fall by about {self.expected_gain_:.0%}.")
-        if self.outcome_ != CLASSES and abs(narrowing - 1) >= 0.02:
+        if narrowing >= _SUSPICIOUS_WIDENING:
+            sentences.append(
+                f"Intervals are about {narrowing:,.0f} times as wide: check that y has the training units."
+            )
+        elif self.outcome_ != CLASSES and abs(narrowing - 1) >= 0.02:
             sentences.append(
                 f"Intervals are about {abs(narrowing - 1):.0%} {'wider' if narrowing > 1 else 'narrower'}."
             )
@@ -129,7 +134,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             scores[block] += basis.site(rows).departures(fit.change.coef)
             if fit.change.forest is not None:
                 scores[block] += fit.change.forest.predict(basis.predictors.values(rows.X))
-        mean = np.maximum(self.outcome_.inverse_link(scores), fit.calibration.floor)
+        mean = fit.calibration.bounds.clip(self.outcome_.inverse_link(scores))
         return Forecast(general.X, mean, scale, general.exposure)
 
     def predict_mean(self, X: Any) -> Floats:

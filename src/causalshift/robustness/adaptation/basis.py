@@ -134,14 +134,14 @@ class Basis:
         return basis
 
 
-def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, floor: Floats) -> Basis:
-    """The basis for these held-out forecasts. Of y, which is never below `floor`, only the errors' size is used."""
+def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats) -> Basis:
+    """The basis for these held-out forecasts. Of y, only the sign and the errors' size are used."""
     scores = outcome.link(forecast.rate)
     origin, reach = scores.mean(axis=0), _positive(scores.std(axis=0))
     typical_scale, unit = np.median(forecast.scale, axis=0), np.ones(scores.shape[1])
     pivot = origin
     if outcome == CONTINUOUS:
-        pivot = np.where(floor == 0, 0, origin)
+        pivot = np.where(y.min(axis=0) >= 0, 0, origin)
         unit = _positive(
             np.sqrt(np.mean((y - forecast.mean) ** 2 * (typical_scale / forecast.scale) ** (2 * _POWER), axis=0))
         )

@@ -8,6 +8,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import counted
 from causalshift.base.threads import blocks
 from causalshift.core.protocols import Outcome
+from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.adaptation.adaptability import Adaptability
@@ -20,6 +21,7 @@ from causalshift.trees.forest import Forest
 
 BLOCK_ROWS = 10_000  # that are expanded into the basis at once, and that the coefficients are fitted to
 _CLEAR = 2.5  # standard errors
+_SURPRISING = 4  # times less loss than the held-out environments lead one to expect
 _FEWEST_FOR_PROOF, _LEAST_PROOF = 5, 8  # labels, and twice their log likelihood ratio
 _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they were probably picked
 
@@ -71,7 +73,7 @@ def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> Change:
 
 
 def with_labels(
-    change: Change, adaptability: Adaptability, forecast: Forecast, y: Floats, floor: Floats
+    change: Change, adaptability: Adaptability, forecast: Forecast, y: Floats, bounds: Bounds
 ) -> tuple[Change, Labels | None]:
     """Add what the labels y (r, k) of some rows call for, if that is expected to help."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
@@ -97,14 +99,15 @@ def with_labels(
     forest = None
     if len(y) >= FEWEST_FOR_TREES:
         forest, scores = grow_own_trees(outcome, basis.predictors, forecast.X, y, scores)
-    mean_before, mean_after = (np.maximum(outcome.inverse_link(each), floor) for each in (before, scores))
+    mean_before, mean_after = (bounds.clip(outcome.inverse_link(each)) for each in (before, scores))
     losses_before, losses_after = outcome.loss(y, mean_before), outcome.loss(y, mean_after)
     loss_ratio, error_ratio = adaptability.rehearsal.at(len(y))
     surprise = basis.surprise(forecast) / adaptability.prior.noise
-    if _clearly_positive(_deviances(outcome, y, mean_before, surprise) - _deviances(outcome, y, mean_after, surprise)):
+    if _clearly_lower(*(_deviances(outcome, y, mean, surprise) for mean in (mean_before, mean_after))):
         measured = change.loss_ratio * losses_after.sum() / losses_before.sum()
         # Many labels, or a surprise, tell more about this environment than the training ones do.
-        loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or not loss_ratio < 1 else loss_ratio
+        surprising = not loss_ratio < 1 or measured < loss_ratio / _SURPRISING
+        loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or surprising else loss_ratio
     elif loss_ratio == 1:
         sentence = (
             f"{counted(len(y), 'label')} changed no prediction: so many showed no gain in the held-out environments, "
@@ -135,10 +138,14 @@ def _deviances(outcome: Outcome, y: Floats, mean: Floats, surprise: Floats) -> F
     return outcome.loss(y, mean) * (2 if outcome == CLASSES else surprise[:, 0])
 
 
-def _clearly_positive(gains: Floats) -> bool:
-    """Steady gains are no proof if they are small, since a few labels often lack the rare large values."""
-    if len(gains) < _FEWEST_FOR_PROOF or gains.sum() < _LEAST_PROOF:
+def _clearly_lower(before: Floats, after: Floats) -> bool:
+    """A paired t-test of the deviance residuals' sizes, which are less skewed than the deviances (n,).
+
+    Steady gains are no proof if they are small, since a few labels often lack the rare large values.
+    """
+    if len(before) < _FEWEST_FOR_PROOF or before.sum() - after.sum() < _LEAST_PROOF:
         return False
+    gains = np.sqrt(np.abs(before)) - np.sqrt(np.abs(after))
     return bool(gains.mean() > _CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 

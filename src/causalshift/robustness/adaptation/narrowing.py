@@ -13,6 +13,7 @@ from causalshift.robustness.calibration.intervals import spread_over_unit
 
 _ROWS_FOR_SIZE, _ROWS_FOR_SHAPE = 8, 60  # labels at which the environment's own errors have half of the say
 _CLEARLY_OTHER = 3  # standard errors
+_TINY = np.finfo(float).tiny
 _NINE_IN_TEN = 1.28  # standard errors
 
 
@@ -32,10 +33,14 @@ def recalibrated(
         y = spread_over_unit(labels.y) if calibration.whole else labels.y
         sizes = np.abs(labels.y - labels.left_out) / labels.forecast.scale / np.where(usual_error > 0, usual_error, 1)
         own = sizes.mean(axis=0)
-        if unchanged and (np.abs(own - 1) * np.sqrt(count) < _CLEARLY_OTHER * np.maximum(sizes.std(axis=0), 1)).all():
+        # On the log scale, the mean of n absolute errors has a standard error of about 1/√n or, with long tails, more.
+        spread = np.maximum(sizes.std(axis=0) / np.maximum(own, _TINY), 1)
+        other = np.abs(np.log(np.maximum(own, _TINY) / factors)) * np.sqrt(count) > _CLEARLY_OTHER * spread
+        if unchanged and not other.any():
             return calibration, factors
-        factors = np.sqrt((_ROWS_FOR_SIZE * factors**2 + count * own**2) / (_ROWS_FOR_SIZE + count))
-        factors *= 1 + 0.5 / (_ROWS_FOR_SIZE + count)  # as in Student's t, an estimated scale takes a wider interval
+        prior_rows = np.where(other & (own > factors), 0, _ROWS_FOR_SIZE)  # labels that refute a width overrule it
+        factors = np.sqrt((prior_rows * factors**2 + count * own**2) / (prior_rows + count))
+        factors *= 1 + np.where(prior_rows, 0.5, 1.5) / (prior_rows + count)  # Student's t, for an estimated scale
         scores = np.abs(calibration.pieces(labels.left_out, labels.forecast.scale * factors).standardised(y))
     conformity = calibration.conformity
     pairs = zip(conformity.radii.T, scores.T, strict=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import EPSILON, Floats, Integers
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.adaptation.prior import Prior
@@ -13,7 +13,8 @@ from causalshift.robustness.adaptation.site import OWN_TERMS, Site
 
 _FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
 _ROWS_FOR_STRENGTH = 200
-_LOG_STRENGTHS, _LOG_NOISES = np.linspace(-2, 2, 9), np.linspace(-7, 7, 29)
+_LOG_STRENGTHS = np.linspace(-2, 2, 9)
+_LOG_NOISE_REACH = 7  # to either side of the prior's noise, and of the labels' own variance
 _SURPRISE = 5  # the log odds against each way in which an environment can be unlike all training ones
 _WIDEST_LINK_VARIANCE = 4
 _ODD, _WILD = 4, 8  # deviations from the other labels, past which a label counts for less, and for nothing
@@ -83,7 +84,7 @@ def _newton(site: Site, y: Floats, designs: list[Floats], noises: list[float]) -
     residuals, weights = site.working(y, scores)
     for score, (design, noise) in enumerate(zip(designs, noises, strict=True)):
         spread = solve_triangular(factors[score], design.T, lower=True, check_finite=False)
-        leverages = np.minimum((spread**2).sum(axis=0) * weights[:, score] / noise, 0.999)
+        leverages = np.minimum((spread**2).sum(axis=0) * weights[:, score] / noise, 1 - EPSILON)
         scores[:, score] -= site.amplitude[:, score] * residuals[:, score] * leverages / (1 - leverages)
     return solutions, scores
 
@@ -91,9 +92,10 @@ def _newton(site: Site, y: Floats, designs: list[Floats], noises: list[float]) -
 def _likeliest_prior(
     site: Site, terms: Floats, residuals: Floats, weights: Floats, prior: Prior, groups: Integers
 ) -> Prior:
-    """The prior, made stronger or weaker and with more or less noise, as far as the labels' evidence allows.
+    """Empirical Bayes: choose the prior's scale and the noise variance by marginal likelihood.
 
-    Strong evidence can also show that the environment is unlike any in training: in its level, or throughout.
+    Strong evidence can also show that the environment is unlike any in training: in its level, in its level and slope,
+    as when y has other units, or throughout.
     """
     terms, residuals, weights = (each[:_ROWS_FOR_STRENGTH] for each in (terms, residuals, weights))
     if len(terms) < 3 or not weights.any():
@@ -102,14 +104,21 @@ def _likeliest_prior(
     widest = np.inf if site.outcome == CONTINUOUS else _WIDEST_LINK_VARIANCE
     about_level = min(np.average((residuals - level) ** 2, weights=weights), widest)
     other_level = prior.variances + min(level**2, widest) * (groups < 2)
-    candidates = [prior.variances, other_level, other_level + about_level / 3 * (groups > 1)]
-
-    log_noises = np.zeros(1) if site.outcome == CLASSES else _LOG_NOISES
+    candidates = [
+        (0, prior.variances),
+        (1, other_level),
+        (2, other_level + about_level * (groups == 2)),
+        (2, other_level + about_level / 3 * (groups > 1)),
+    ]
+    log_noises = np.zeros(1)
+    if site.outcome != CLASSES:
+        largest = np.log(max(np.mean(weights * (residuals - level) ** 2) / prior.noise, 1))
+        log_noises = np.arange(-_LOG_NOISE_REACH, _LOG_NOISE_REACH + largest + 0.25, 0.5)
     strengths, noises = np.exp(_LOG_STRENGTHS)[:, None, None], prior.noise * np.exp(log_noises)[:, None]
     implausibility = _LOG_STRENGTHS[:, None] ** 2 + 2 * np.log1p(log_noises**2)
     root = np.sqrt(weights)
     best, least = prior, np.inf
-    for surprises, variances in enumerate(candidates):
+    for surprises, variances in candidates:
         design = _whitened(terms, replace(prior, variances=variances)) * root[:, None]
         sizes, directions = np.linalg.eigh(design @ design.T)
         totals = strengths * np.maximum(sizes, 0) + noises

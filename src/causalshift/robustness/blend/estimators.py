@@ -6,7 +6,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.core.protocols import Outcome
 from causalshift.outcomes.choice import numeric_outcome
 from causalshift.outcomes.classifier import Classifier
-from causalshift.outcomes.regressor import Regressor
+from causalshift.outcomes.regressor import Regressor, times_exposure
 from causalshift.probabilistic.model import Probabilistic
 from causalshift.probabilistic.two_piece import TwoPiece
 from causalshift.robustness.blend.fitting import BlendFit
@@ -33,6 +33,9 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         The seed of the trees and the samples. Without one, a fit is still repeatable.
     guarantee : "average" or "each", default "average"
         What the intervals aim at; see `Calibrated`.
+    bounds : "auto" or (low, high), default "auto"
+        The range of y, with None for an open end. No prediction or interval leaves it. "auto" takes an end only where
+        y piles up against it, and `adapt` drops such an end if labels lie beyond it.
 
     Attributes
     ----------
@@ -40,7 +43,7 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         The weight of each member.
     caution_ : str or None
         A sentence, if there were too few environments to learn the weights from.
-    promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_
+    bounds_, promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_
         As for `Calibrated`.
 
     Examples
@@ -57,9 +60,11 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         ordered: bool | str = "auto",
         random_state: Any = None,
         guarantee: str = "average",
+        bounds: Any = "auto",
     ) -> None:
         self.shift = shift
         self.reference = reference
+        self.bounds = bounds
         self.outcome = outcome
         self.ordered = ordered
         self.random_state = random_state
@@ -94,11 +99,12 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
 
     def predict(self, X: Any, exposure: Any = None) -> Floats:
         """Predict the mean (n,) or (n, k) for each row of X (n, p); for a count, at the `exposure` (n,) or at 1."""
-        return self._at_exposure(self.predict_mean(X), exposure)
+        mean = times_exposure(self._mixed(self._design(X))[0], exposure, self.outcome_)
+        return self._like_y(self.calibration().bounds.clip(mean))
 
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p), at an exposure of 1."""
-        return self._mixed(self._design(X))[0]
+        return self.calibration().bounds.clip(self._mixed(self._design(X))[0])
 
     def predict_distribution(self, X: Any, exposure: Any = None) -> TwoPiece:
         """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""

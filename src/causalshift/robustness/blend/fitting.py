@@ -1,6 +1,7 @@
 """A blend from its training rows: members, then weights, then calibration, all from one cross-fit."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from causalshift.core.partitions import Whole
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.linear.statistics import TrainingStatistics, statistics_of
+from causalshift.outcomes.bounds import Bounds, find_bounds
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.robustness.blend.all_rows import AllRows, LinearRefit, in_units, regrow_trees
 from causalshift.robustness.blend.bases import Expanded, learn_bases
 from causalshift.robustness.blend.linear_members import Candidate, LinearMembers
-from causalshift.robustness.blend.members import Range, average, mix
+from causalshift.robustness.blend.members import average, mix
 from causalshift.robustness.blend.mixture import Mixture
 from causalshift.robustness.blend.roster import Roster
 from causalshift.robustness.blend.weights import Mixing
-from causalshift.robustness.calibration.base import Calibration, fit_calibration, floor_of
+from causalshift.robustness.calibration.base import Calibration, fit_calibration
 from causalshift.robustness.calibration.drift import follow_drift, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
 from causalshift.robustness.experience import Experience
@@ -43,6 +45,7 @@ class BlendSettings:
     reference: Label | None
     guarantee: str
     seed: int
+    bounds: Any  # as the user gave them
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def fit_blend(given: Dataset, settings: BlendSettings, everything: AllRows | Non
     crossed = cross_fitted_rows(given, rng)
     data, y = given if len(crossed) == len(given) else given.subset(crossed), given.y.take()
     units = response_units(y) if outcome == CONTINUOUS else np.ones(y.shape[1])
+    bounds = find_bounds(settings.bounds, outcome, y)
     training, folds = _as_trained(data, units), _folds(data, reference, rng)
     wanted = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE)
     sampled = even_sample(data.environments, wanted, rng)  # for the linear members and the weights
@@ -94,12 +98,10 @@ def fit_blend(given: Dataset, settings: BlendSettings, everything: AllRows | Non
             threads=threads,
         )
         found = candidates.candidates()
-        limits = Range(floor_of(y), _ceiling(given, y))
         by_fold = [
-            Mixture(bases, [each.fits[place] for each in found], np.empty(0), limits, units)
-            for place in range(len(folds))
+            Mixture(bases, [each.fits[place] for each in found], np.empty(0), units) for place in range(len(folds))
         ]
-        table = _Table.of(data, by_fold, [sampled[fold.rows] for fold in linear.folds], reference)
+        table = _Table.of(data, by_fold, [sampled[fold.rows] for fold in linear.folds], reference, bounds)
         weights, fold_weights = table.weights(outcome, settings.shift, found)
 
         shares = _fit_shares(len(folds), ordered=ordered, refit=refit)
@@ -111,15 +113,17 @@ def fit_blend(given: Dataset, settings: BlendSettings, everything: AllRows | Non
         if len(data) < len(given):
             growth = len(given) / len(data)
             members, weights = regrow_trees(found, members, weights, _as_trained(given, units), bases, growth=growth)
-        mixture = Mixture(bases, [members[i] for i in np.flatnonzero(weights)], weights[weights > 0], limits, units)
+        mixture = Mixture(bases, [members[i] for i in np.flatnonzero(weights)], weights[weights > 0], units)
         rows, held_out = table.held_out(fold_weights)
         drift = None
         if ordered:
             fits = [replace(each, weights=own) for each, own in zip(by_fold, fold_weights, strict=True)]
-            offsets = [_recent(data, outcome, fold.training, fit) for fold, fit in zip(folds, fits, strict=True)]
+            offsets = [
+                _recent(data, outcome, fold.training, fit, bounds) for fold, fit in zip(folds, fits, strict=True)
+            ]
             held_out, share = follow_drift(outcome, held_out, np.array(offsets)[held_out.periods])
-            drift = share * _recent(data, outcome, np.arange(len(data)), mixture)
-    calibration, experience = fit_calibration(held_out, outcome, y, settings.guarantee)
+            drift = share * _recent(data, outcome, np.arange(len(data)), mixture, bounds)
+    calibration, experience = fit_calibration(held_out, outcome, bounds, settings.guarantee)
     fit = BlendFit(
         columns=data.columns,
         rows=everything.census.rows,
@@ -170,9 +174,13 @@ class _Table:
     reference: Label | None
 
     @classmethod
-    def of(cls, data: Dataset, by_fold: list[Mixture], held: list[Integers], reference: Label | None) -> "_Table":
+    def of(
+        cls, data: Dataset, by_fold: list[Mixture], held: list[Integers], reference: Label | None, bounds: Bounds
+    ) -> "_Table":
         rows = np.concatenate(held)
-        means = np.concatenate([each.by_member(data.X.subset(own)) for each, own in zip(by_fold, held, strict=True)])
+        means = np.concatenate(
+            [each.by_member(data.X.subset(own), bounds) for each, own in zip(by_fold, held, strict=True)]
+        )
         if data.exposure is not None:
             means *= data.exposure[rows, None, None]
         folds = np.repeat(np.arange(len(held)), list(map(len, held)))
@@ -229,12 +237,6 @@ def _balanced(data: Dataset) -> Floats | None:
     return factors if data.weights is None else factors * data.weights
 
 
-def _ceiling(data: Dataset, y: Floats) -> float:
-    """Two to four times the largest y per unit of exposure: a power of 2, so that it gives no row away."""
-    largest = (y / data.expected(np.ones((len(y), 1)))).max()
-    return float(2 ** np.ceil(np.log2(2 * largest))) if largest > 0 else 1.0
-
-
 def _fit_shares(folds: int, *, ordered: bool, refit: bool) -> Floats:
     """The share in the final member of each fold's fit, and then of the fit to all rows if there is one."""
     if not refit:
@@ -243,5 +245,5 @@ def _fit_shares(folds: int, *, ordered: bool, refit: bool) -> Floats:
     return np.append(np.full(folds, (1 - whole) / folds), whole)
 
 
-def _recent(data: Dataset, outcome: Outcome, training: Integers, mixture: Mixture) -> Floats:
-    return recent_offset(data, outcome, training, lambda rows: mixture.predict(data.X.subset(rows))[0])
+def _recent(data: Dataset, outcome: Outcome, training: Integers, mixture: Mixture, bounds: Bounds) -> Floats:
+    return recent_offset(data, outcome, training, lambda rows: mixture.predict(data.X.subset(rows), bounds)[0])

@@ -84,19 +84,10 @@ def average(members: Sequence[Member], shares: Floats) -> Member:
     )
 
 
-@dataclass(frozen=True)
-class Range:
-    """Where a member's mean must lie."""
-
-    floor: Floats  # (k,) 0 where y was never negative, and otherwise -inf
-    ceiling: float  # for the log link, which can explode outside the training rows
-
-    def mean(self, outcome: Outcome, scores: Floats) -> Floats:
-        """The mean (n, k) that raw scores (n, s) give under this outcome's link."""
-        mean = outcome.inverse_link(scores)
-        if outcome == CLASSES:
-            return mean + _LEAST_PROBABILITY * (1 - mean.shape[1] * mean)
-        return np.minimum(mean, self.ceiling) if outcome == COUNTS else np.maximum(mean, self.floor)
+def member_mean(outcome: Outcome, scores: Floats) -> Floats:
+    """The mean (n, k) that raw scores (n, s) give under this outcome's link."""
+    mean = outcome.inverse_link(scores)
+    return mean + _LEAST_PROBABILITY * (1 - mean.shape[1] * mean) if outcome == CLASSES else mean
 
 
 def mix(predictions: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -9,8 +9,10 @@ from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Outcome
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
+from causalshift.outcomes.counts import COUNTS
 from causalshift.robustness.blend.bases import Bases
-from causalshift.robustness.blend.members import Member, Range, mix, row_blocks
+from causalshift.robustness.blend.members import Member, member_mean, mix, row_blocks
 from causalshift.trees.design import levels_of
 
 
@@ -21,19 +23,23 @@ class Mixture:
     bases: Bases
     members: list[Member]
     weights: Floats  # (M,)
-    range: Range
     units: Floats  # (k,)
+    ceiling: float = np.inf  # of members with a log link; only files of format 2 have one
 
-    def predict(self, X: Matrix) -> tuple[Floats, Floats]:
+    def predict(self, X: Matrix, bounds: Bounds) -> tuple[Floats, Floats]:
         """The mean (n, k) for an exposure of 1, and how far the members disagree about it."""
-        return mix(self.by_member(X) * self.units[:, None], self.weights)
+        return mix(self.by_member(X, bounds) * self.units[:, None], self.weights)
 
-    def by_member(self, X: Matrix) -> Floats:
+    def by_member(self, X: Matrix, bounds: Bounds) -> Floats:
         """Each member's mean (n, k, M), in `units`."""
         means = np.empty((X.length, len(self.units), len(self.members)))
         for block, rows in row_blocks(self.bases, X):
             for place, member in enumerate(self.members):
-                means[block, :, place] = self.range.mean(member.outcome, member.scores(rows))
+                mean = member_mean(member.outcome, member.scores(rows))
+                if member.outcome == COUNTS:
+                    means[block, :, place] = np.minimum(mean, self.ceiling)
+                else:
+                    means[block, :, place] = bounds.clip(mean * self.units) / self.units
         return means
 
     def state(self) -> State:
@@ -42,8 +48,7 @@ class Mixture:
             "bases": self.bases.state(),
             "members": [member.state() for member in self.members],
             "weights": self.weights,
-            "floor": self.range.floor,
-            "ceiling": self.range.ceiling,
+            "ceiling": self.ceiling,
             "units": self.units,
         }
 
@@ -55,6 +60,5 @@ class Mixture:
         members = [Member.from_state(each, outcome, bases, levels, width) for each in state["members"]]
         if not members or not width:
             raise ValueError("the blend has no members")
-        limits = Range(read_array(state, "floor", (responses,)), float(state["ceiling"]))
         weights = read_array(state, "weights", (len(members),))
-        return cls(bases, members, weights, limits, read_array(state, "units", (responses,)))
+        return cls(bases, members, weights, read_array(state, "units", (responses,)), float(state["ceiling"]))

@@ -45,6 +45,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
     ordered: bool | str
     random_state: Any
     guarantee: str
+    bounds: Any = "auto"
 
     @property
     def weights_(self) -> pd.Series:
@@ -95,7 +96,12 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
     def _cross_fit(self, data: Dataset, everything: AllRows | None) -> CrossFit:
         check_choice("guarantee", self.guarantee, GUARANTEES)
         settings = BlendSettings(
-            self.outcome_, check_shift(self.shift), self.reference, self.guarantee, check_seed(self.random_state)
+            self.outcome_,
+            check_shift(self.shift),
+            self.reference,
+            self.guarantee,
+            check_seed(self.random_state),
+            self.bounds,
         )
         data.check_finite(gaps=True)
         check_environments(data.environments.counts)
@@ -109,6 +115,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
         matrix = self._design(X)
         mean, spread = (times_exposure(each, exposure, self.outcome_) for each in self._mixed(matrix))
+        mean = self.calibration().bounds.clip(mean)
         return self.calibration().forecast(matrix, mean, spread, to_exposure(exposure, len(mean)))
 
     def kept_in_training(self) -> list[Label]:
@@ -128,18 +135,17 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         }
         if self.ordered_:
             facts["ordered"] = Fact(True, "later environments were held out from earlier ones")
-        return facts
+        return facts | self._bounds_facts()
 
     def _mixed(self, X: Matrix) -> tuple[Floats, Floats]:
-        """The mean (n, k) for an exposure of 1, before any calibration, and the members' disagreement."""
+        """The mean (n, k) for an exposure of 1, before any calibration or bound, and the members' disagreement."""
         X.check_finite(self.coef_names_, gaps=True)
         fit = self._fitted
         with np.errstate(over="ignore", invalid="ignore"):
-            mean, spread = fit.mixture.predict(X)
+            mean, spread = fit.mixture.predict(X, fit.calibration.bounds)
         if not np.isfinite(spread).all():
             raise InputError(OVERFLOW)
-        mean = moved(self.outcome_, mean, fit.drift)
-        return np.maximum(mean, fit.mixture.range.floor), spread
+        return moved(self.outcome_, mean, fit.drift), spread
 
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted

@@ -1,7 +1,8 @@
 """What every calibrated model offers, whatever it predicts from."""
 
 from abc import abstractmethod
-from typing import Any, Protocol, TypeVar
+from dataclasses import replace
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pandas as pd
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
 from causalshift.core.estimator import Estimator, Record
-from causalshift.core.protocols import Outcome
+from causalshift.core.protocols import Fact, Outcome
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.counts import COUNTS
 from causalshift.robustness.adaptation.rehearsal import LABELS
@@ -24,23 +26,17 @@ from causalshift.robustness.forecast import Forecast
 Calibration = Intervals | ClassSets
 
 
-def fit_calibration(held_out: HeldOut, outcome: Outcome, y: Floats, guarantee: str) -> tuple[Calibration, Experience]:
-    """Intervals or class sets, as the outcome calls for, and what `adapt` and `diagnose` need.
-
-    `y` (n, k) holds all training rows, and gives its range.
-    """
+def fit_calibration(
+    held_out: HeldOut, outcome: Outcome, bounds: Bounds, guarantee: str
+) -> tuple[Calibration, Experience]:
+    """Intervals or class sets, as the outcome calls for, and what `adapt` and `diagnose` need."""
+    held_out = replace(held_out, mean=bounds.clip(held_out.mean))
     calibration: Calibration
     if outcome == CLASSES:
         calibration, forecast = fit_class_sets(held_out, guarantee)
     else:
-        whole = outcome == COUNTS and not (y % 1).any()
-        calibration, forecast = fit_intervals(held_out, guarantee, floor=floor_of(y), whole=whole)
-    return calibration, learn_experience(held_out, forecast, outcome, calibration.floor)
-
-
-def floor_of(y: Floats) -> Floats:
-    """The lowest value (k,) to predict: 0 for a response that is never negative, and otherwise minus infinity."""
-    return np.where((y < 0).any(axis=0), -np.inf, 0)
+        calibration, forecast = fit_intervals(held_out, guarantee, bounds=bounds, counts=outcome == COUNTS)
+    return calibration, learn_experience(held_out, forecast, outcome, bounds)
 
 
 def read_calibration(state: State, columns: Columns) -> Calibration:
@@ -113,6 +109,13 @@ class CalibratedModel(Estimator[R]):
         table = {"expected loss": experience.outlook.mean * ratios, "change": ratios - 1}
         return pd.DataFrame(table | {"environments": rehearsal.environments}, pd.Index(LABELS, name="labels"))
 
+    @property
+    def bounds_(self) -> Floats:
+        """The lowest and the highest value (2,), or (k, 2), of any prediction or interval. An open end is infinite."""
+        bounds = self.calibration().bounds
+        ends = np.column_stack([bounds.low, bounds.high])
+        return ends[0] if len(ends) == 1 else ends
+
     @abstractmethod
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:
         """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
@@ -120,6 +123,25 @@ class CalibratedModel(Estimator[R]):
     def calibration(self) -> Calibration:
         """Return what turns a forecast into intervals or class sets."""
         return self._fitted.calibration
+
+    def admitting(self, y: Floats) -> Self:
+        """Return the model, or a copy without the inferred bounds that these labels (r, k) lie beyond."""
+        calibration = self.calibration()
+        bounds = calibration.bounds.admitting(y)
+        if np.array_equal([bounds.low, bounds.high], [calibration.bounds.low, calibration.bounds.high]):
+            return self
+        assert isinstance(calibration, Intervals)
+        record: Any = self._fitted
+        return self._with(replace(record, calibration=replace(calibration, bounds=bounds)))
+
+    def _bounds_facts(self) -> dict[str, Fact]:
+        """The bounds, where they are more than the kind of outcome implies."""
+        ends, firm = np.atleast_2d(self.bounds_), self.calibration().bounds.firm
+        if (ends == self.outcome_.support).all():
+            return {}
+        shown = "; ".join(f"{low:g} to {high:g}" for low, high in ends[:3]) + "; ..." * (len(ends) > 3)
+        reason = "as declared" if firm.any() else "since y piles up there; set bounds if it can go further"
+        return {"bounds": Fact(shown, f"no prediction lies beyond them, {reason}")}
 
     def has_experience(self) -> bool:
         """Return whether the model can be adapted, and can tell a batch's loss. One saved by 0.1.0 cannot."""

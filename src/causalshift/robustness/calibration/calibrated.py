@@ -16,12 +16,13 @@ from causalshift.core.estimator import Estimator
 from causalshift.core.inputs import to_matrix
 from causalshift.core.matrix import Matrix
 from causalshift.core.methods import method_of
-from causalshift.core.protocols import Model, Outcome, Predictor, Summary
+from causalshift.core.protocols import Fact, Model, Outcome, Predictor, Summary
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.scikit import ScikitEstimator, clone
 from causalshift.core.state import State
 from causalshift.linear.adaptive import AdaptiveDRIG
 from causalshift.linear.protocols import FitsMoments
+from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.probabilistic.two_piece import TwoPiece
@@ -30,7 +31,6 @@ from causalshift.robustness.calibration.class_sets import ClassSets
 from causalshift.robustness.calibration.conformal import GUARANTEES
 from causalshift.robustness.calibration.drift import follow_drift, moved, recent_offset
 from causalshift.robustness.calibration.held_out import HeldOut
-from causalshift.robustness.calibration.intervals import Intervals
 from causalshift.robustness.calibration.wrapper import CalibratedWrapper
 from causalshift.robustness.experience import Experience, read_experience
 from causalshift.robustness.forecast import Forecast, no_columns
@@ -61,6 +61,7 @@ class CalibratedFit:
     calibration: Calibration
     experience: Experience | None
     drift: Floats | None  # (s,) by how much the estimator's raw scores will fall short in the next environments
+    corrects: bool = True  # whether predictions, like intervals, follow the drift and the bounds; not before format 3
 
 
 class Calibrated(CalibratedWrapper[CalibratedFit]):
@@ -75,13 +76,18 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     guarantee : "average" or "each"
         "average" aims at the level on average over new environments, and "each" within nine in ten of them.
     ordered : bool or "auto"
-        Whether the environments follow each other in time. Later ones are then held out from earlier ones, and the
-        intervals follow a drift. "auto" says so of dates and periods.
+        Whether the environments follow each other in time. Later ones are then held out from earlier ones, and
+        predictions follow a drift. "auto" says so of dates and periods.
+    bounds : "auto" or (low, high), default "auto"
+        The range of y, with None for an open end. No prediction or interval leaves it. "auto" takes an end only where
+        y piles up against it, and `adapt` drops such an end if labels lie beyond it.
 
     Attributes
     ----------
     estimator_ : estimator
         The fit to all rows. Its own fitted attributes, such as `coef_`, can be read from the wrapper too.
+    bounds_ : ndarray of shape (2,) or (k, 2)
+        The range in use. An open end is infinite.
     promise_ : str
         What the intervals can be expected to do.
     highest_level_ : float
@@ -102,11 +108,16 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     """
 
     def __init__(
-        self, estimator: Model | ScikitEstimator, guarantee: str = "average", ordered: bool | str = "auto"
+        self,
+        estimator: Model | ScikitEstimator,
+        guarantee: str = "average",
+        ordered: bool | str = "auto",
+        bounds: Any = "auto",
     ) -> None:
         self.estimator = estimator
         self.guarantee = guarantee
         self.ordered = ordered
+        self.bounds = bounds
 
     def fit(
         self,
@@ -136,6 +147,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         self
         """
         check_choice("guarantee", self.guarantee, GUARANTEES)
+        check_bounds(self.bounds, self.outcome_)
         others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors, "exposure": exposure}
         given = {name: values for name, values in others.items() if values is not None}
         if method := method_of(self.estimator):
@@ -206,6 +218,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     ) -> tuple[Calibration, Experience, Floats | None]:
         """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
         environments, responses = data.environments, data.columns.responses
+        bounds = find_bounds(self.bounds, self.outcome_, data.y.take())
         wanted = min(_MOST_ROWS, max(_MOST_CELLS // responses.width, _LEAST_ROWS))
         quota = sample_quota(len(environments.labels), wanted)
         sampled = random_ranks(environments.codes, np.random.default_rng(0)) < quota
@@ -247,7 +260,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         if data.time_order is not None:
             held_out, share = follow_drift(self.outcome_, held_out, np.array(offsets)[held_out.periods])
             drift = share * recent(model, np.arange(len(data)))
-        return *fit_calibration(held_out, self.outcome_, data.y.take(), self.guarantee), drift
+        return *fit_calibration(held_out, self.outcome_, bounds, self.guarantee), drift
 
     @property
     def outcome_(self) -> Outcome:
@@ -265,12 +278,15 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         return self._fitted.estimator
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
-        """Predict for each row of X (n, p): the wrapped estimator's own answer, or the class of highest probability.
+        """Predict for each row of X (n, p): the mean, or the class of highest probability.
 
-        A count is for the given `exposure` (n,), or else for an exposure of 1.
+        The mean is the wrapped estimator's, moved by any drift and kept within the bounds. A count is for the given
+        `exposure` (n,), or else for an exposure of 1.
         """
-        if exposure is None and self.outcome_ != CLASSES:
-            return self._fitted.estimator.predict(X)
+        fit = self._fitted
+        unchanged = not fit.corrects or (fit.drift is None and fit.calibration.bounds.are_open)
+        if unchanged and exposure is None and self.outcome_ != CLASSES:
+            return fit.estimator.predict(X)  # in its own type, such as a frame
         return super().predict(X, exposure)
 
     def predict_mean(self, X: Any) -> Floats:
@@ -279,7 +295,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         mean = predicted_mean(fit.estimator, X, fit.columns.responses)
         if isinstance(fit.calibration, ClassSets):
             return fit.calibration.probabilities(moved(CLASSES, mean, fit.drift))
-        return mean
+        return fit.calibration.bounds.clip(moved(self.outcome_, mean, fit.drift)) if fit.corrects else mean
 
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:
         """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
@@ -289,19 +305,22 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""
         intervals = self._intervals()
         forecast, mean = self._forecast_and_mean(X, exposure)
-        return intervals.distribution(forecast, flat=self.columns_.flat, predicted=mean)
+        return intervals.distribution(
+            forecast, flat=self.columns_.flat, predicted=None if self._fitted.corrects else mean
+        )
 
     def _forecast_and_mean(self, X: Any, exposure: Any) -> tuple[Forecast, Floats]:
-        """The forecast, which follows any drift, and the estimator's own mean (n, k), which does not."""
+        """The forecast, which follows the drift and the bounds, and the estimator's own mean (n, k)."""
         fit = self._fitted
         if isinstance(fit.estimator, Estimator):
             X = self._design(X)
-        uses_spread = isinstance(fit.calibration, Intervals) and fit.calibration.uses_spread
-        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses, spread=uses_spread)
+        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses)
         if not isinstance(X, Matrix):
             features = fit.columns.features
             X = to_matrix(X, "X", features, gaps=True)[0] if features.names else no_columns(len(mean))
         center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
+        if fit.corrects:
+            center = fit.calibration.bounds.clip(center)
         forecast = fit.calibration.forecast(X, center, spread, to_exposure(exposure, len(mean)))
         return forecast, times_exposure(mean, exposure, self.outcome_)
 
@@ -319,9 +338,16 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
 
     def summary(self) -> Summary:
         """Return the wrapped model's summary, with what the intervals promise."""
-        if isinstance(self.estimator_, Estimator):
-            return replace(self.estimator_.summary(), intervals=self.promise_)
-        return Summary(type(self.estimator_).__name__, self.promise_)
+        fit, facts = self._fitted, {}
+        if fit.corrects:
+            facts = self._bounds_facts()
+            if fit.drift is not None and fit.drift.any():
+                shown = ", ".join(f"{each:.4g}" for each in fit.drift[:3]) + ", ..." * (len(fit.drift) > 3)
+                facts["drift"] = Fact(shown, "added to the intercept, to follow the latest environments")
+        if not isinstance(self.estimator_, Estimator):
+            return Summary(type(self.estimator_).__name__, self.promise_, facts)
+        own = self.estimator_.summary()
+        return replace(own, intervals=self.promise_, facts=own.facts | facts)
 
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted
@@ -331,12 +357,14 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
             "errors": fit.calibration.state(),
             "experience": experience,
             "drift": fit.drift,
+            "corrects": fit.corrects,
         }
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> CalibratedFit:
         model, calibration = read_model(state, columns), read_calibration(state["errors"], columns)
         experience = read_experience(state["experience"], model.outcome_, columns)
-        return CalibratedFit(columns, rows, model, calibration, experience, read_drift(state, model.outcome_, columns))
+        drift = read_drift(state, model.outcome_, columns)
+        return CalibratedFit(columns, rows, model, calibration, experience, drift, bool(state["corrects"]))
 
     if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
 
@@ -375,9 +403,9 @@ def _check_candidates(candidates: Iterable[Label]) -> None:
         )
 
 
-def _mean_and_spread(model: Predictor, X: Any, responses: Schema, *, spread: bool = True) -> tuple[Floats, Floats]:
+def _mean_and_spread(model: Predictor, X: Any, responses: Schema) -> tuple[Floats, Floats]:
     """Both (n, k). A model with no spread of its own has 1."""
-    if spread and (distribution := predictive_distribution(model, X)) is not None:
+    if (distribution := predictive_distribution(model, X)) is not None:
         shape = (len(distribution), responses.width)
         return distribution.mean.reshape(shape), distribution.std.reshape(shape)
     mean = predicted_mean(model, X, responses)

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from causalshift.base.arrays import Floats, Mask
 from causalshift.core.matrix import Matrix
 from causalshift.core.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.probabilistic.distributions import check_level
 from causalshift.probabilistic.two_piece import level_step
@@ -29,9 +30,9 @@ class ClassSets:
     conformity: Conformity  # of 1 less the true class's probability, or 0 where that class is the likeliest
 
     @property
-    def floor(self) -> Floats:
-        """The least mean (K,) of each class's indicator."""
-        return np.zeros(len(self.offsets))
+    def bounds(self) -> Bounds:
+        """Those of a probability, for each class."""
+        return Bounds.between(*CLASSES.support, len(self.offsets))
 
     def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with calibrated probabilities, from the model's own (n, K). Nothing else matters to classes."""
