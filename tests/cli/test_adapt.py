@@ -61,3 +61,20 @@ def test_refusals(setup, cli):
     assert "'z'" in cli("adapt", "model", "new.csv", "--output", "local", "--target", "z", status=2)
     assert "--adapt" in cli("predict", "model", "new.csv", "--output", "out.csv", "--target", "y", status=2)
     cli("adapt", "model", "new.csv", "--output", "model", status=2)
+
+
+def test_predict_keeps_an_earlier_adaptation_and_counts_rows_without_a_site(setup, cli):
+    _, new = setup
+    one = new[new.site == "s1"]
+    one.to_csv("labelled.csv", index=False)
+    one.drop(columns="y").to_csv("unlabelled.csv", index=False)
+    cli("adapt", "model", "labelled.csv", "--output", "local")
+    cli("predict", "local", "unlabelled.csv", "--output", "plain.csv")
+    cli("predict", "local", "unlabelled.csv", "--output", "again.csv", "--adapt")
+    assert pd.read_csv("again.csv").equals(pd.read_csv("plain.csv"))
+    cli("predict", "local", "labelled.csv", "--output", "again.csv", "--adapt")
+    assert "replaces the earlier adaptation" in " ".join(cli.stderr.split())
+
+    one.assign(site=one.site.mask(np.arange(len(one)) < 7)).to_csv("gaps.csv", index=False)
+    cli("predict", "model", "gaps.csv", "--output", "out.csv", "--adapt")
+    assert "not adapted in 7 rows" in " ".join(cli.stderr.split())

@@ -81,7 +81,7 @@ def run(
         note(target.reason)
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
-    arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time}
+    arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time, "bounds": roles.target_range}
     result = compare(**arguments, outcome=target.outcome, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:

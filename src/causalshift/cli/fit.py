@@ -34,6 +34,7 @@ from causalshift.core.methods import METHODS, Method
 from causalshift.core.partitions import Stream
 from causalshift.core.protocols import Model
 from causalshift.core.scikit import clone
+from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
@@ -72,7 +73,12 @@ def run(
     if target.reason:
         note(target.reason)
     if data is not None and not method.causal and not isinstance(model, CalibratedModel):
-        model = _calibrated(model, data, saving.guarantee, roles.in_time)
+        model = _calibrated(model, data, saving.guarantee, roles)
+    if roles.target_range != "auto" and not isinstance(model, CalibratedModel):
+        raise InputError(
+            f"--bounds applies to calibrated models, which take {FEWEST_HELD_OUT} environments besides the reference "
+            "and no causal method. Remove it, or use --method blend."
+        )
     if saving.output:
         save_model(model, saving.output, reading, statistics=saving.statistics)
         note(f"Saved the model to {saving.output}.")
@@ -110,6 +116,8 @@ class Job:
         model = build_estimator(method, settings, roles.reference, self.target.outcome)
         if isinstance(model, CalibratedModel):
             model.set_params(guarantee=self.saving.guarantee, ordered=roles.in_time)
+            if check_bounds(roles.target_range, model.outcome_) is not None:
+                model.set_params(bounds=roles.target_range)
         has_environment = bool(roles.environment or reading.environment_from_filename)
         sides = role_columns(method, settings, has_environment=has_environment)
         table = training_table(
@@ -191,11 +199,12 @@ def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments, order
     )
 
 
-def _calibrated(model: Model, data: Dataset, guarantee: str, ordered: bool | str) -> Model:
+def _calibrated(model: Model, data: Dataset, guarantee: str, roles: Roles) -> Model:
+    find_bounds(roles.target_range, model.outcome_, data.y.take())  # a y beyond them is no mere failure to calibrate
     if len(held_out_labels(model, data.environments.labels)) < FEWEST_HELD_OUT:
         return model
     try:
-        return Calibrated(clone(model), guarantee, ordered).calibrate(model, data)
+        return Calibrated(clone(model), guarantee, roles.in_time, roles.target_range).calibrate(model, data)
     except (InputError, ConvergenceError) as error:
         note(f"Could not calibrate the model, as a fit without some environments failed: {error}")
         return model

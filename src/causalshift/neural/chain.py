@@ -136,7 +136,14 @@ class Chains:
             logits = self.chain.logits(weights, slice(j, j + 1), x, earlier, self._tables, np)
         if not np.isfinite(logits).all():
             raise InputError(OVERFLOW)
-        return softmax(logits[:, 0, : len(self.responses[j].lows)].astype(float), axis=1)
+        levels = self.responses[j]
+        probabilities = softmax(logits[:, 0, : len(levels.lows)].astype(float), axis=1)
+        if levels.sizes[-1] > 1 and (probabilities[:, -1] > 0.5).any():  # a count's last range, which no row was in
+            raise InputError(
+                f"Some rows call for a count of {levels.lows[-1]:g} or more, which is past what this network can "
+                "give. Check the units of X, or use AnchorPoisson or the blend, which follow a trend."
+            )
+        return probabilities
 
     def state(self) -> State:
         """What a model file holds of the chains."""

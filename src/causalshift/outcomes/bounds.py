@@ -88,6 +88,7 @@ def find_bounds(bounds: Any, outcome: Outcome, y: Floats) -> Bounds:
         return Bounds.between(max(declared[0], lowest), min(declared[1], highest), y.shape[1]).admitting(y)
     if np.isfinite(outcome.support).any():
         return Bounds.between(lowest, highest, y.shape[1])
+    y = y[~np.isnan(y).any(axis=1)]  # adaptive DRIG's target may have rows without a label
     low = [_inferred_floor(column, _ROUND_FLOORS) for column in y.T]
     high = [0 - _inferred_floor(-column, tuple(-end for end in _ROUND_CEILINGS)) for column in y.T]
     return Bounds(np.array(low), np.array(high), np.zeros(2, bool))

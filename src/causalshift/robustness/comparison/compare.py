@@ -17,6 +17,7 @@ from causalshift.core.scikit import clone
 from causalshift.linear.moments import Moments
 from causalshift.linear.pooled import Pooled
 from causalshift.linear.protocols import Diagnosable
+from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.robustness.blend.model import BlendModel, check_shift
 from causalshift.robustness.calibration.base import CalibratedModel
@@ -59,6 +60,7 @@ def compare(
     guarantee: str = "average",
     verbose: bool | None = None,
     trust_values: bool = False,
+    bounds: Any = "auto",
 ) -> Comparison:
     """Score each method on held-out environments, and hand back the best one with calibrated intervals.
 
@@ -94,6 +96,8 @@ def compare(
     trust_values : bool
         By default, values that look like a missing-value code, other units, a row number or a subtotal are refused.
         True says that they are real.
+    bounds : "auto" or (low, high)
+        The range of y, which the recommended model keeps to; see `Calibrated`.
 
     Returns
     -------
@@ -122,7 +126,11 @@ def compare(
         data = replace(data, time_order=None)
         contest = replace(contest, data=data)
     extras, user = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND]), UserRows.of(X, y, given, data)
-    blend = contest.blend(shift=shift, ordered=ordered, guarantee=guarantee)
+    calibration: dict[str, Any] = {"guarantee": guarantee, "ordered": ordered}
+    if check_bounds(bounds, kind) is not None:
+        find_bounds(bounds, kind, data.y.take())  # refuses a y beyond them before the slow part
+        calibration["bounds"] = bounds
+    blend = contest.blend(shift=shift, **calibration)
     scores, notes = contest.run(blend, extras, user, verbose)
     models: dict[str, Any] = {name: each.model for name, each in scores.items()}
     errors = pd.DataFrame({name: each.errors for name, each in scores.items()})
@@ -134,7 +142,7 @@ def compare(
         # Where y is given exactly, the errors are rounding, and so are their differences.
         recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
         models[recommended] = _on_all_rows(models[recommended], data)
-        model = _calibrated(models[recommended], contest, user, guarantee, ordered)
+        model = _calibrated(models[recommended], contest, user, calibration)
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
@@ -192,17 +200,15 @@ def _on_all_rows(model: Any, data: Dataset) -> Any:
     return clone(model).set_params(**model.tuned_settings()).fit_dataset(data)
 
 
-def _calibrated(model: Any, contest: Contest, user: UserRows, guarantee: str, ordered: bool | str) -> CalibratedModel:
+def _calibrated(model: Any, contest: Contest, user: UserRows, settings: dict[str, Any]) -> CalibratedModel:
     """A fitted model, with intervals or class sets."""
     if isinstance(model, CalibratedModel):
         return model
     if not isinstance(model, Estimator):
-        wrapper = Calibrated(clone(model), guarantee, ordered)
+        wrapper = Calibrated(clone(model), **settings)
         return wrapper.calibrate_foreign(model, user.refit(wrapper.estimator, contest.data), contest.candidates)
     chosen = _taking_gaps(model, contest.fill)
-    return Calibrated(clone(chosen), guarantee, ordered).calibrate(
-        chosen, contest.data, contest.candidates, contest.sample
-    )
+    return Calibrated(clone(chosen), **settings).calibrate(chosen, contest.data, contest.candidates, contest.sample)
 
 
 def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
