@@ -11,5 +11,5 @@ def test_bounds_reach_the_saved_model(command, cli, frame, tmp_path, monkeypatch
     line = (command[0], "train.csv", *command[1:], "--target", "y", "--environment", "site", "--output", "model")
     cli(*line, "--bounds", "-50,")
     assert load("model").bounds_.tolist() == [-50, np.inf]
-    assert "outside its bounds" in " ".join(cli(*line, "--bounds", "0,100", status=1).split())
-    assert "two ends" in cli(*line, "--bounds", "0-100", status=1)
+    assert "outside its bounds" in " ".join(cli(*line, "--bounds", "0,100", status=2).split())
+    assert "two ends" in cli(*line, "--bounds", "0-100", status=2)
