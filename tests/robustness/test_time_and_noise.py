@@ -46,7 +46,7 @@ def test_the_order_in_time(labels, ordered, expected):
     assert dataset(labels, ordered).time_order == expected
 
 
-@pytest.mark.parametrize("labels", [["Jan", "Feb"], ["01/2021", "12/2020"]])
+@pytest.mark.parametrize("labels", [["Jan", "Feb"], ["01/02/2021", "02/01/2021"]])
 def test_labels_without_a_clear_order_are_refused(labels):
     with pytest.raises(InputError, match="order in time"):
         dataset(labels, True)

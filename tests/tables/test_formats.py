@@ -117,7 +117,7 @@ def write_workbook(path, rows, merges=()):
 
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
-@pytest.mark.parametrize("gap", [None, " ", "NA", "#DIV/0!"])
+@pytest.mark.parametrize("gap", [None, " ", "NA", "#N/A"])
 def test_numeric_cells_stay_numbers(gap, decimal, tmp_path):
     values = [1.234, -12.5, 1e-7, 2000]
     rows = [["site", "a", "y"], *(["s", value, value] for value in values), ["s", gap, gap]]

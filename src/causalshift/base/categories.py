@@ -1,14 +1,15 @@
 """Text predictors: which of them are categories, and how their levels are named and ordered."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 
 from causalshift.base import limits
 from causalshift.base.amounts import find_amount
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import Labelled, label_text
+from causalshift.base.labels import Label, label_text
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -24,13 +25,16 @@ def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(levels), key=lambda level: (len(level) if level.isdecimal() else np.inf, level)))
 
 
-def check_categories(name: str, column: Labelled, *, declared: bool) -> None:
-    """Refuse text that is a number, an amount, a date or an identifier. `declared` columns have a categorical type."""
-    levels, rows = [label_text(label) for label in column.labels], len(column.codes)
+def check_categories(name: str, counts: Mapping[Label, int], *, declared: bool) -> None:
+    """Refuse text that is a number, an amount, a date or an identifier, given the rows of each of its labels.
+
+    `declared` columns have a categorical type.
+    """
+    levels, rows = [label_text(label) for label in counts], sum(counts.values())
     remedy = "Leave it out of the predictors, or turn it into numbers or fewer groups."
     if not declared:
-        numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in levels])
-        if column.counts[numeric].sum() > rows / 2:
+        numeric = [_NUMBER.fullmatch(level) and not _DATE.match(level) for level in levels]
+        if sum(compress(counts.values(), numeric)) > rows / 2:
             words = [level for level, number in zip(levels, numeric, strict=True) if not number]
             among = f", among them {listing(words, 3)}" if words else ""
             raise InputError(

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
@@ -28,13 +28,14 @@ class Labelled:
     labels: tuple[Label, ...]
     codes: Integers
     counts: Integers  # rows for each label
+    declared: tuple[Label, ...] = ()  # the categories of an ordered type, lowest first, with or without rows
 
     @property
     def rows(self) -> dict[Label, int]:
         return dict(zip(self.labels, self.counts.tolist(), strict=True))
 
     def subset(self, rows: Integers) -> "Labelled":
-        return _tidy(self.codes[rows], self.labels)
+        return replace(_tidy(self.codes[rows], self.labels), declared=self.declared)
 
 
 def plain_label(value: Any) -> Label:
@@ -72,7 +73,10 @@ def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
 
 
 def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
-    """The position in `known` of each wanted label, or else of another spelling of it, or else None."""
+    """The position in `known` of each wanted label, or else of another spelling of it, or else None.
+
+    Letter case and spacing do not count, unless they are all that tells two of the `known` labels apart.
+    """
     exact = {label: i for i, label in enumerate(known)}
     if all(label in exact for label in wanted):
         return [exact[label] for label in wanted]
@@ -80,8 +84,12 @@ def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | 
     def meaning(label: Label) -> str:
         return with_decimal_point(label_text(label))
 
-    respelt = {meaning(label): i for i, label in enumerate(known)}
-    return [exact[label] if label in exact else respelt.get(meaning(label)) for label in wanted]
+    def caseless(label: Label) -> str:
+        return " ".join(meaning(label).casefold().split())
+
+    key = caseless if len(set(map(caseless, known))) == len(set(map(meaning, known))) else meaning
+    respelt = {key(label): i for i, label in enumerate(known)}
+    return [exact[label] if label in exact else respelt.get(key(label)) for label in wanted]
 
 
 def check_one_spelling(labels: Iterable[Label], role: str) -> None:
@@ -114,7 +122,25 @@ def encode_labels(values: Any, role: str) -> Labelled:
             f"{role} is missing in row {int(codes.argmin())} (counting from 0). "
             "Give every row a label, or drop the rows without one."
         )
-    return _tidy(codes, [canonical_label(value) for value in distinct])
+    return replace(_tidy(codes, [canonical_label(value) for value in distinct]), declared=declared_order(values))
+
+
+def declared_order(values: Any) -> tuple[Label, ...]:
+    """The categories of an ordered pandas or Arrow column, or of a polars Enum, lowest first. Others have none."""
+    column = _native_column(values)
+    kind = getattr(column, "dtype", None)
+    if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
+        categories = kind.categories
+    elif isinstance(column, pa.DictionaryArray) and column.type.ordered:
+        categories = column.dictionary.to_pylist()
+    else:
+        return ()
+    return tuple(dict.fromkeys(map(canonical_label, categories)))
+
+
+def is_ordered(kind: pa.DataType) -> bool:
+    """Whether an Arrow type is that of categories with a declared order."""
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
 
 
 def encode_labels_with_gaps(values: Any, role: str) -> tuple[Labelled, Mask]:
@@ -124,17 +150,24 @@ def encode_labels_with_gaps(values: Any, role: str) -> tuple[Labelled, Mask]:
     return _tidy(codes[present], [canonical_label(value) for value in distinct]), present
 
 
+def _native_column(values: Any) -> Any:
+    """A series or one-column frame as a pandas or Arrow column. Anything else is returned as it is."""
+    if isinstance(values, np.ndarray | pd.Series):  # wrapping takes longer than encoding a thousand labels
+        return values
+    native = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
+        native = native[:, 0]
+    if isinstance(native, nw.Series):
+        return native.to_native() if native.implementation.is_pandas() else native.to_arrow()
+    return values
+
+
 def _factorize(values: Any, role: str) -> tuple[Integers, Iterable[Any]]:
     """Codes, with -1 where a value is missing, and the values they stand for."""
     if isinstance(values, np.ma.MaskedArray):
         codes, distinct = _factorize(values.data, role)
         return np.where(np.ma.getmaskarray(values).ravel(), -1, codes.astype(np.int64)), distinct
-    plain = isinstance(values, np.ndarray | pd.Series)  # wrapping takes longer than encoding a thousand labels
-    native = values if plain else nw.from_native(values, pass_through=True, allow_series=True)
-    if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
-        native = native[:, 0]
-    if isinstance(native, nw.Series):
-        values = native.to_native() if native.implementation.is_pandas() else native.to_arrow()
+    values = _native_column(values)
     if isinstance(values, pa.Array):
         if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
             return factorize_arrow(values)
@@ -165,6 +198,8 @@ def factorize_arrow(column: pa.Array | pa.ChunkedArray) -> tuple[Integers, list[
     if isinstance(column.type, pa.ExtensionType):  # periods and intervals, whose storage is not their meaning
         codes, distinct = pd.factorize(column.to_pandas())
         return codes, list(distinct)
+    if pa.types.is_string_view(column.type):  # Arrow would encode its nulls as empty text
+        column = column.cast(pa.large_string())
     encoded = pc.dictionary_encode(column)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()

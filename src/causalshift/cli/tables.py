@@ -17,6 +17,7 @@ from causalshift.core.protocols import Model
 from causalshift.core.schema import Schema
 from causalshift.linear.moments import Moments
 from causalshift.storage.files import load, reading_options, write_file
+from causalshift.tables.parquet import check_order_is_kept
 from causalshift.tables.selection import Selection
 from causalshift.tables.source import Dialect
 from causalshift.tables.table import FILENAME, Table
@@ -58,6 +59,8 @@ def training_table(
     table = Table(files, selection, dialect_of(reading))
     if not table.features:
         raise InputError("No column is left to predict from. Check --features and --exclude.")
+    if roles.ordered and roles.environment:
+        check_order_is_kept(table.paths, roles.environment)
     return table
 
 

@@ -26,13 +26,15 @@ class Census:
 
     columns: Columns
     rows: dict[Label, int]
+    declared: tuple[Label, ...] = ()  # the environments' order, if all parts declare the same one
 
     def __add__(self, other: "Census") -> "Census":
         labels = sorted_labels([*self.rows, *other.rows])
         check_environment_limit(len(labels))
         check_one_spelling(labels, "An environment")
         rows = {label: self.rows.get(label, 0) + other.rows.get(label, 0) for label in labels}
-        return Census(self.columns.union(other.columns), rows)
+        declared = self.declared if self.declared == other.declared else ()
+        return Census(self.columns.union(other.columns), rows, declared)
 
     @property
     def total(self) -> int:
@@ -48,7 +50,7 @@ class Census:
 def census_of(part: Dataset | Partition) -> Census:
     """The census of one part."""
     data = dataset_of(part)
-    return Census(data.columns, data.environments.rows)
+    return Census(data.columns, data.environments.rows, data.environments.declared)
 
 
 def sample_of(datasets: Parts, census: Census, size: int | None = None) -> Dataset:
@@ -60,13 +62,13 @@ def sample_of(datasets: Parts, census: Census, size: int | None = None) -> Datas
     counts = np.array(list(census.rows.values()))
     least = size / len(counts) / 4  # rows of an environment, so that a small one can still be held out
     rates = np.minimum(np.maximum(size / census.total, max(least, _FEWEST_IN_ENVIRONMENT) / counts), 1)
-    pieces: list[dict[str, Any]] = datasets.sum(_draw, census, rates)
+    pieces: list[dict[str, Any]] = datasets.sum(_draw, census, rates, numbered=True)
     drawn = {role: _join([piece[role] for piece in pieces]) for role in pieces[0]}
     codes, weights = drawn["codes"], drawn["weights"]
     return Dataset(
         X=drawn["X"],
         y=drawn["y"],
-        environments=Labelled(tuple(census.rows), codes, counts).subset(np.arange(len(codes))),
+        environments=Labelled(tuple(census.rows), codes, counts, census.declared).subset(np.arange(len(codes))),
         weights=None if (weights == 1).all() else weights,
         columns=census.columns,
         anchors=drawn.get("anchors"),
@@ -75,10 +77,13 @@ def sample_of(datasets: Parts, census: Census, size: int | None = None) -> Datas
     )
 
 
-def _draw(data: Dataset, census: Census, rates: Floats) -> list[dict[str, Any]]:
-    """A list of one piece, since lists are joined when the parts' results are added."""
+def _draw(data: Dataset, census: Census, rates: Floats, number: int) -> list[dict[str, Any]]:
+    """A list of one piece, since lists are joined when the parts' results are added.
+
+    The part's `number` is the seed: with one seed, parts that list the same units would all yield the same few.
+    """
     codes = census.codes_of(data.environments)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(data)) < rates[codes])
+    rows = np.flatnonzero(np.random.default_rng(number).random(len(data)) < rates[codes])
     weights = (1 if data.weights is None else data.weights[rows]) / rates[codes[rows]]
     piece = {"X": _copied(data.X, rows), "y": _copied(data.y, rows), "codes": codes[rows], "weights": weights}
     if data.anchors is not None:

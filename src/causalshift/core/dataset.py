@@ -10,10 +10,13 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers, totals
 from causalshift.base.errors import InputError
 from causalshift.base.labels import ALL_ROWS, Label, Labelled, encode_labels
+from causalshift.base.threads import blocks
 from causalshift.core.inputs import to_matrix
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.time_order import time_order
+
+_SMALLEST = 1e-150
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,10 @@ def prepare(
     clusters = None if cluster is None else encode_labels(cluster, "cluster")
     if clusters is not None:
         check_length("cluster", len(clusters.codes), features.length)
-    order = time_order(environments.labels, ordered, environment)
+    if known is None:
+        _check_not_tiny(features, feature_schema)
+        _check_not_tiny(responses, response_schema)
+    order = time_order(environments.labels, ordered, environments.declared)
     data = Dataset(
         features,
         responses,
@@ -153,6 +159,21 @@ def prepare(
         **matrices,
     )
     return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))
+
+
+def _check_not_tiny(matrix: Matrix, schema: Schema) -> None:
+    """Refuse a column whose squares all vanish, as it would pass for a constant. The first rows clear most columns."""
+    first = np.abs(matrix.take(slice(0, 16))).max(axis=0)
+    if not ((first > 0) & (first < _SMALLEST)).any():
+        return
+    largest = np.zeros(matrix.width)
+    for rows in blocks(0, matrix.length, matrix.block_rows):
+        largest = np.fmax(largest, np.fmax.reduce(np.abs(matrix.take(rows))))
+    if (tiny := (largest > 0) & (largest < _SMALLEST)).any():
+        raise InputError(
+            f"The values of column {schema.term_names[tiny.argmax()]!r} are too small to square (below {_SMALLEST:g}). "
+            "Use smaller units, or their logarithm."
+        )
 
 
 def covariate_rows(columns: Columns, X: Any, covariates: Any, rows: int) -> Matrix:

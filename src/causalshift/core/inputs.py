@@ -1,7 +1,9 @@
 """Arrays, sparse matrices and data frames as a `Matrix` with its `Schema`."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.base.canonical import TRUTH_VALUES
 from causalshift.base.categories import check_categories, sorted_levels
 from causalshift.base.errors import GAP_TAKERS, InputError, listing, suggest
-from causalshift.base.labels import Labelled, encode_labels_with_gaps, label_text, match_labels
+from causalshift.base.labels import Label, Labelled, declared_order, encode_labels_with_gaps, label_text, match_labels
 from causalshift.core.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
 from causalshift.core.matrix import MISSING, UNKNOWN, Indicators, Matrix
 from causalshift.core.schema import Levels, Schema
@@ -73,7 +75,7 @@ def _check_width(shape: tuple[int, ...], role: str, known: Schema | None) -> Non
 def _from_array(values: Any, role: str, known: Schema | None) -> tuple[Matrix, Schema]:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
-    array = sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
+    array = _summed_csr(values) if sparse.issparse(values) else np.asarray(values)
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {role} must be real.")
     if array.ndim == 1 and role != "X":
@@ -94,6 +96,15 @@ def _from_array(values: Any, role: str, known: Schema | None) -> tuple[Matrix, S
         except ValueError as error:
             raise InputError(f"{role} is not numeric ({error}). Text predictors must come in a data frame.") from None
     return Matrix((array,), array.shape[0]), known or Schema.numbered(role[0].lower(), array.shape[1])
+
+
+def _summed_csr(values: Any) -> Any:
+    """A CSR array with one entry for each cell. SciPy adds repeated entries, where LightGBM would keep the last."""
+    array = sparse.csr_array(values)
+    if not array.has_canonical_format:
+        array = array.copy()  # the user's own arrays stay as they are
+        array.sum_duplicates()
+    return array
 
 
 def _from_frame(frame: Any, role: str, known: Schema | None, gaps: bool) -> tuple[Matrix, Schema]:
@@ -121,7 +132,12 @@ def _from_frame(frame: Any, role: str, known: Schema | None, gaps: bool) -> tupl
             part, levels = _known_column(frame[key], name, known.levels[j], gaps), known.levels[j]
         parts.append(part)
         found.append(levels)
-    return Matrix(tuple(parts), len(frame)), known or _new_schema(names, found, parts, gaps)
+    matrix = Matrix(tuple(parts), len(frame))
+    if known is not None:
+        return matrix, known
+    categorical = compress(names, found)
+    orders = {name: order for name in categorical if (order := declared_order(frame[keys[name]]))}
+    return matrix, replace(_new_schema(names, found, parts, gaps), orders=orders)
 
 
 def _new_schema(names: tuple[str, ...], levels: list[Levels], columns: Iterable[Any], gaps: bool) -> Schema:
@@ -144,11 +160,18 @@ def _new_column(values: Any, name: str, role: str, gaps: bool) -> tuple[np.ndarr
         raise _not_numeric(values, name)
     column, present = _labels(values, name, gaps)
     declared = is_categorical(values) and bool(column.labels)
-    if not declared and (numbers := _truth_values(column)) is not None:
-        return _spread(numbers, present, np.nan), None
-    check_categories(name, column, declared=declared)
+    if not holds_categories(name, column.rows, declared=declared):
+        return _spread(_truth_values(column), present, np.nan), None
     levels = sorted_levels(map(label_text, column.labels))
     return _indicators(name, column, present, levels, gaps), levels
+
+
+def holds_categories(name: str, counts: Mapping[Label, int], *, declared: bool) -> bool:
+    """Whether labels with these numbers of rows are categories, and not true and false. Other text is refused."""
+    if not declared and _are_truth_values(counts):
+        return False
+    check_categories(name, counts, declared=declared)
+    return True
 
 
 def _known_column(values: Any, name: str, levels: Levels, gaps: bool) -> np.ndarray | Indicators:
@@ -160,9 +183,9 @@ def _known_column(values: Any, name: str, levels: Levels, gaps: bool) -> np.ndar
         return _indicators(name, column, present, levels, gaps)
     if not any(isinstance(label, str) for label in column.labels):  # numbers in a categorical type
         return _spread(np.array(column.labels, float)[column.codes], present, np.nan)
-    if (numbers := _truth_values(column)) is None:
+    if not _are_truth_values(column.labels):
         raise _not_numeric(values, name)
-    return _spread(numbers, present, np.nan)
+    return _spread(_truth_values(column), present, np.nan)
 
 
 def _labels(values: Any, name: str, gaps: bool) -> tuple[Labelled, Mask]:
@@ -189,12 +212,13 @@ def _not_numeric(values: Any, name: str) -> InputError:
     return InputError(f"Column {name!r} must be numeric, but has type {type_of(values)}. Convert it.")
 
 
-def _truth_values(column: Labelled) -> Floats | None:
-    """1 and 0 for a column that only says true and false, as in a file; None for any other."""
-    words = [label_text(label).lower() for label in column.labels]
-    if not all(word in TRUTH_VALUES for word in words):
-        return None
-    return np.array([TRUTH_VALUES[word] for word in words], float)[column.codes]
+def _are_truth_values(labels: Iterable[Label]) -> bool:
+    return all(label_text(label).lower() in TRUTH_VALUES for label in labels)
+
+
+def _truth_values(column: Labelled) -> Floats:
+    """1 and 0 for a column that only says true and false, as in a file."""
+    return np.array([TRUTH_VALUES[label_text(label).lower()] for label in column.labels], float)[column.codes]
 
 
 def _indicators(name: str, column: Labelled, present: Mask, levels: Sequence[str], gaps: bool) -> Indicators:

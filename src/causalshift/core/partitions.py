@@ -1,6 +1,7 @@
 """Data in parts that stay where they are, with one interface for memory, streams and Dask."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -10,10 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalshift.base.categories import check_level_count
 from causalshift.base.errors import InputError, require
+from causalshift.base.labels import Label, encode_labels_with_gaps
 from causalshift.base.threads import map_ahead, serial_blas
 from causalshift.core.dataset import Dataset, ResponseEncoder, check_length, prepare
-from causalshift.core.inputs import is_dask_array, is_lazy
+from causalshift.core.frames import numbers_of
+from causalshift.core.inputs import holds_categories, is_dask_array, is_lazy
 from causalshift.core.schema import Columns
 
 _FAN_IN = 8
@@ -29,9 +33,9 @@ class Whole:
         """Apply `function(part, *arguments)` to the part."""
         return Whole(function(self.part, *arguments))
 
-    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The result of `function(part, *arguments)`."""
-        return function(self.part, *arguments)
+    def sum(self, function: Callable[..., Any], *arguments: Any, numbered: bool = False) -> Any:
+        """The result of `function(part, *arguments)`. With `numbered`, the part's position is the last argument."""
+        return _Call(function, arguments, numbered)(self.part, 0)
 
 
 @dataclass(frozen=True)
@@ -40,18 +44,17 @@ class Partitions:
 
     parts: list[Any]
 
-    def _each(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
-        delayed = require("dask", "dask").delayed
-        call = delayed(_Call(function, arguments), pure=False)
-        return [call(part) for part in self.parts]
+    def _each(self, call: "_Call") -> list[Any]:
+        task = require("dask", "dask").delayed(call, pure=False)
+        return [task(part, number) for number, part in enumerate(self.parts)]
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Partitions":
         """The results stay on the workers. One that is lost with its worker is computed again."""
-        return Partitions(list(require("dask", "dask").persist(*self._each(function, arguments))))
+        return Partitions(list(require("dask", "dask").persist(*self._each(_Call(function, arguments)))))
 
-    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def sum(self, function: Callable[..., Any], *arguments: Any, numbered: bool = False) -> Any:
         """The results added up, in a tree of fixed shape, so that the rounding does not depend on timing."""
-        level, delayed = self._each(function, arguments), require("dask", "dask").delayed
+        level, delayed = self._each(_Call(function, arguments, numbered)), require("dask", "dask").delayed
         while len(level) > 1:
             level = [delayed(_total)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         return _some(level[0].compute())
@@ -68,16 +71,17 @@ class Stream:
         """Note the function, to be applied in each later pass."""
         return Stream(self.parts, (*self.steps, _Call(function, arguments)))
 
-    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def sum(self, function: Callable[..., Any], *arguments: Any, numbered: bool = False) -> Any:
         """The results of one pass, added up in order."""
 
-        def through_steps(part: Any) -> Any:
-            for step in (*self.steps, _Call(function, arguments)):
-                part = step(part)
+        def through_steps(item: tuple[int, Any]) -> Any:
+            number, part = item
+            for step in (*self.steps, _Call(function, arguments, numbered)):
+                part = step(part, number)
             return part
 
         with serial_blas:
-            return _some(reduce(_total, map_ahead(through_steps, self.parts()), None))
+            return _some(reduce(_total, map_ahead(through_steps, enumerate(self.parts())), None))
 
 
 def _some(total: Any) -> Any:
@@ -89,11 +93,12 @@ def _some(total: Any) -> Any:
 class _Call:
     """A function with its arguments, closed so that Dask does not search them for tasks."""
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._function, self._arguments = function, arguments
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], numbered: bool = False) -> None:
+        self._function, self._arguments, self._numbered = function, arguments, numbered
 
-    def __call__(self, part: Any) -> Any:
-        return None if part is None else self._function(part, *self._arguments)
+    def __call__(self, part: Any, number: int) -> Any:
+        arguments = (*self._arguments, number) if self._numbered else self._arguments
+        return None if part is None else self._function(part, *arguments)
 
 
 def _total(*terms: Any) -> Any:
@@ -114,7 +119,7 @@ def dataset_of(part: Dataset | Partition, known: Columns | None = None) -> Datas
     """A part's checked rows. With `known`, a partition's columns are matched to those of the whole."""
     if isinstance(part, Dataset):
         return part
-    return prepare(**part.arguments, outcome=part.outcome, known=known, gaps=part.gaps)
+    return prepare(**part.arguments, outcome=part.outcome, known=known, gaps=part.gaps, ordered=False)
 
 
 def prepare_parts(
@@ -125,11 +130,46 @@ def prepare_parts(
         return prepare(X, y, outcome=outcome, gaps=gaps, **others)
     others.pop("ordered", None)  # it is about the labels of all parts together
     given = {"X": X, "y": y} | {role: values for role, values in others.items() if values is not None}
+    for role in given.keys() & {"X", "anchors", "instruments", "covariates"}:
+        if is_lazy(given[role]) and not is_dask_array(given[role]):
+            given[role] = _with_categories_declared(given[role], role)
     pieces = {role: _pieces(values, role, X) for role, values in given.items()}
     if len({len(each) for each in pieces.values()}) > 1:
         raise InputError("X, y and the labels are split into different partitions. Take them all from one Dask frame.")
     gather = require("dask", "dask").delayed(partial(partition_or_none, outcome, gaps))
     return Partitions([gather(**dict(zip(pieces, row, strict=True))) for row in zip(*pieces.values(), strict=True)])
+
+
+def _with_categories_declared(table: Any, role: str) -> Any:
+    """A Dask frame or series whose text is judged over all partitions, in one pass, and typed where it is categories.
+
+    In a small partition alone, towns look like identifiers, and "true, false, unsure" may show only true and false.
+    """
+    if table.ndim == 1:
+        if role == "X":
+            return table
+        table = table.to_frame(table.name if isinstance(table.name, str) and table.name else role)
+    names = table.select_dtypes(exclude=["number", "bool", "category"]).columns.tolist()
+    if not names:
+        return table
+    counts = Partitions(table[names].to_delayed()).sum(_label_counts)
+    categories = []
+    for name in names:
+        rows = {label: count for (column, label), count in counts.items() if column == name}
+        if rows and holds_categories(str(name), rows, declared=False):
+            categories.append(name)
+    return table.astype(dict.fromkeys(categories, "category"))
+
+
+def _label_counts(frame: pd.DataFrame) -> Counter[tuple[Any, Label]]:
+    """The rows of each (column, label), in the columns that are not numbers."""
+    counts: Counter[tuple[Any, Label]] = Counter()
+    for name, values in frame.items():
+        if numbers_of(values, str(name)) is None:
+            rows = encode_labels_with_gaps(values, f"Column {name!r}")[0].rows
+            check_level_count(str(name), len(rows))
+            counts.update({(name, label): count for label, count in rows.items()})
+    return counts
 
 
 def partition_or_none(outcome: ResponseEncoder, gaps: bool = False, /, **arguments: Any) -> Partition | None:

@@ -1,5 +1,6 @@
 """What a model remembers of its columns."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -27,6 +28,7 @@ class Schema:
     named: bool = False  # False where the names were made up for an array
     classes: tuple[Label, ...] = ()  # of a response: the user's own value for each of its levels
     empty: frozenset[str] = field(default=frozenset(), compare=False)  # without a value, so of either type in a union
+    orders: Mapping[str, Sequence[Label]] = field(default_factory=dict, compare=False)  # declared ones; not saved
 
     @classmethod
     def numbered(cls, prefix: str, count: int) -> "Schema":

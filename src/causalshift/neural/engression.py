@@ -13,7 +13,7 @@ from causalshift.neural.engression_model import EngressionModel
 from causalshift.neural.joint import Joint
 from causalshift.neural.model import NeuralRegressor
 from causalshift.neural.records import EngressionFit
-from causalshift.neural.responses import MixedEncoder, declared_orders
+from causalshift.neural.responses import MixedEncoder
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
 from causalshift.probabilistic.distributions import Distribution
@@ -108,11 +108,11 @@ class Engression(NeuralRegressor[EngressionFit], EngressionModel):
         """
         encoder = MixedEncoder(self.outcome)
         data = prepare(X, y, outcome=encoder, environment=environment, sample_weight=sample_weight, gaps=True)
-        return self._fit_responses(data, self.outcome, declared_orders(y), self._power())
+        return self.fit_dataset(data)
 
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked, and return the estimator."""
-        return self._fit_responses(data, self.outcome, {}, self._power())
+        return self._fit_responses(data, self.outcome, data.columns.responses.orders, self._power())
 
     def _power(self) -> float:
         power = check_number("beta", self.beta)

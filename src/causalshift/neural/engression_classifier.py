@@ -11,7 +11,6 @@ from causalshift.base.settings import check_count
 from causalshift.core.dataset import Dataset, prepare
 from causalshift.neural.engression_model import EngressionModel
 from causalshift.neural.records import EngressionFit
-from causalshift.neural.responses import declared_orders
 from causalshift.outcomes.classifier import Classifier, check_several_classes
 
 
@@ -24,8 +23,7 @@ class EngressionClassifier(EngressionModel, Classifier[EngressionFit]):
     ----------
     class_order : sequence, optional
         The classes from the lowest to the highest, so that neighbours share what is learnt of them. By default the
-        order of y's type if that is an ordered categorical, and otherwise none. Inside `Calibrated` or `compare`,
-        only this setting counts.
+        order of y's type if that is an ordered categorical, and otherwise none.
     random_state : int, optional
         The same seed gives the same fit on the same machine.
     members : int
@@ -85,18 +83,16 @@ class EngressionClassifier(EngressionModel, Classifier[EngressionFit]):
         self
         """
         data = prepare(X, y, outcome=self.outcome_, environment=environment, sample_weight=sample_weight, gaps=True)
-        return self._fit_classes(data, next(iter(declared_orders(y).values()), None))
+        return self.fit_dataset(data)
 
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked, and return the estimator."""
-        return self._fit_classes(data, None)
-
-    def _fit_classes(self, data: Dataset, declared_order: Sequence[Any] | None) -> Self:
         check_several_classes(data.columns)
         if data.y.take().any(axis=0).sum() == 1:
             raise InputError("Only one class has rows of positive weight, so there is nothing to predict.")
-        order = declared_order if self.class_order is None else self.class_order
-        return self._fit_responses(data, "classes", {} if order is None else {data.columns.responses.names[0]: order})
+        responses = data.columns.responses
+        orders = responses.orders if self.class_order is None else {responses.names[0]: self.class_order}
+        return self._fit_responses(data, "classes", orders)
 
     def predict_mean(self, X: Any) -> Floats:
         """Predict the probability (n, K) of each class, for each row of X (n, p)."""

@@ -48,19 +48,6 @@ class MixedEncoder:
         return to_matrix(frame, "the responses", known)
 
 
-def declared_orders(y: Any) -> dict[str, list[Any]]:
-    """The categories of each column of y whose type gives them an order."""
-    frame = as_frame(y, "the responses")  # under y's own role, a series without a name would not become a frame
-    if frame is None:
-        return {}
-    orders = {}
-    for name, key in column_keys(frame, "y").items():
-        column = nw.from_native(frame[key], series_only=True)
-        if nw.is_ordered_categorical(column):  # narwhals would list the categories in order of appearance
-            orders[name] = list(column.to_frame().to_pandas().dtypes.iloc[0].categories)
-    return orders
-
-
 def discrete_responses(data: Dataset, outcome: str | Mapping[str, str], orders: Orders) -> tuple[Levels, ...]:
     """The levels of each response that holds labels or two values, or that `outcome` makes a count or ordered."""
     schema, y = data.columns.responses, data.y.take()

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, means_by_code, rows_by_code
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import Label, Labelled, encode_labels, label_text, match_labels, plain_label
+from causalshift.base.labels import Label, Labelled, encode_labels, label_text, match_labels, plain_label, sorted_labels
 from causalshift.core.frames import as_frame, column_keys
 from causalshift.core.matrix import Indicators, Matrix
 from causalshift.core.schema import Schema
@@ -139,10 +139,11 @@ def _schema_of(y: Any, column: Labelled, name: str, *, named: bool) -> Schema:
             f"y has {len(column.labels):,} classes, past the limit of {limits.CLASSES:,}. Merge the rare ones or, if y "
             "is a measurement, treat it as continuous."
         )
-    levels, classes = tuple(map(label_text, column.labels)), _as_given(y, column)
+    classes = sorted_labels(_as_given(y, column))  # as np.unique sorts y, which scikit-learn's metrics assume
+    levels = tuple(map(label_text, classes))
     if alike := [each for each, level in zip(classes, levels, strict=True) if levels.count(level) > 1]:
         raise InputError(f"y has the classes {listing(alike)}, which are spellings of one label. Spell them alike.")
-    return Schema((name,), (levels,), named, classes)
+    return Schema((name,), (levels,), named, classes, orders={name: column.declared} if column.declared else {})
 
 
 def _as_given(y: Any, column: Labelled) -> tuple[Label, ...]:

@@ -88,7 +88,7 @@ def foreign_dataset(X: Any, y: Any, outcome: Outcome, given: dict[str, Any], ord
         weights=to_weights(given.get("sample_weight"), rows),
         columns=Columns(features, schema, flat=is_flat(y)),
         exposure=to_exposure(given.get("exposure"), rows),
-        time_order=time_order(environments.labels, ordered, given.get("environment")),
+        time_order=time_order(environments.labels, ordered, environments.declared),
     )
 
 

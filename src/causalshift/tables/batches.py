@@ -5,7 +5,7 @@ from itertools import chain
 
 from causalshift.base.errors import InputError
 from causalshift.base.threads import map_ahead
-from causalshift.tables.convert import Batch, Kind, convert, first_text_cells
+from causalshift.tables.convert import Batch, Kind, check_first_row, convert, first_text_cells
 from causalshift.tables.header import Header
 from causalshift.tables.numbers import Notation, infer_notation
 from causalshift.tables.selection import KEPT
@@ -31,6 +31,8 @@ def read_batches(
 
     pieces = source.pieces(list(place))
     head = first_rows(source, map(parse, pieces))
+    if source.typed_by_hand and len(place) > 1 and not dialect.drop_missing:
+        check_first_row(source, head)
     notation = Notation(dialect.decimal, stated=True) if dialect.decimal else _notation(source, head, kinds)
 
     def work(piece: Piece | Cells) -> Batch:

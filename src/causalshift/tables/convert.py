@@ -8,18 +8,29 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from causalshift.base.arrays import Integers
 from causalshift.base.canonical import with_decimal_point
 from causalshift.base.categories import check_categories
 from causalshift.base.errors import GAP_TAKERS, InputError
-from causalshift.base.labels import encode_labels, factorize_arrow, label_text
+from causalshift.base.labels import encode_labels, factorize_arrow, is_ordered, label_text
 from causalshift.tables import stray_rows
-from causalshift.tables.numbers import BadCell, Notation, is_missing, is_number, is_text, is_truth_value, to_numbers
+from causalshift.tables.numbers import (
+    FORMULA_ERRORS,
+    BadCell,
+    Notation,
+    is_missing,
+    is_number,
+    is_text,
+    is_truth_value,
+    to_numbers,
+)
 from causalshift.tables.source import Cells, Dialect, Source
 
 Kind = Literal["number", "label", "number or missing", "label or missing", "verbatim"]
 _SAMPLE_CELLS = 20_000
+TELLING_CELLS = 2000  # so many of a column's first cells tell its kind
 _SCANNED_CELLS = 2**14
 _MISSING = "the value is missing. Fill it in, or leave such rows out with --drop-missing."
 
@@ -36,11 +47,13 @@ class Batch:
 def first_text_cells(column: Any, width: int) -> list[str]:
     """A column's first cells, if it is text."""
     head = column[: max(_SAMPLE_CELLS // width, 10)]
-    return head.drop_null().to_pylist()[:2000] if is_text(column.type) else []
+    return head.drop_null().to_pylist()[:TELLING_CELLS] if is_text(column.type) else []
 
 
 def from_first_value(column: Any, missing: Sequence[str]) -> Any:
     """A column from its first cell that is not missing; empty if there is none."""
+    if pa.types.is_nested(column.type):  # lists and records, which `convert` refuses by name
+        return column
     for start in range(0, len(column), _SCANNED_CELLS):
         cells = column[start : start + _SCANNED_CELLS]
         if not start and not _is_gap(cells[0].as_py(), missing):
@@ -61,9 +74,9 @@ def infer_kind(name: str, column: Any, width: int, missing: Sequence[str]) -> Ki
     declared = pa.types.is_dictionary(column.type)
     if not declared and _holds_numbers(column, width, missing):
         return "number"
-    labels = _to_labels(column, missing).drop_null()
+    labels = to_labels(column, missing).drop_null()
     try:
-        check_categories(name, encode_labels(labels, name), declared=declared)
+        check_categories(name, encode_labels(labels, name).rows, declared=declared)
     except InputError as error:
         raise InputError(f"{error} Choose the predictors with --features or --exclude.") from None
     return "label"
@@ -100,7 +113,8 @@ def convert(
                 columns[name] = column
                 continue
             if kind in ("label", "label or missing"):
-                values: Any = _to_labels(column, dialect.missing_in(name), decimal_comma=notation.decimal == ",")
+                values: Any = to_labels(column, dialect.missing_in(name), decimal_comma=notation.decimal == ",")
+                _check_no_formula_errors(values)
                 present = values.is_valid().to_numpy(zero_copy_only=False) | (kind == "label or missing")
             else:
                 values = to_numbers(column, notation, dialect.missing_in(name))
@@ -117,8 +131,10 @@ def convert(
     return Batch(columns, cells.rows, complete)
 
 
-def _to_labels(column: Any, missing: Sequence[str], *, decimal_comma: bool = False) -> pa.DictionaryArray:
+def to_labels(column: Any, missing: Sequence[str], *, decimal_comma: bool = False) -> pa.DictionaryArray:
     """Each cell's canonical text. Only an empty cell or one of the codes in `missing` is null: NA is a label."""
+    if pa.types.is_nested(column.type):
+        raise BadCell(0, f"the column's type is {column.type}, not a label. Leave it out, or convert it.")
 
     def text_of(value: Any) -> str:
         return with_decimal_point(label_text(value)) if decimal_comma else label_text(value)
@@ -128,7 +144,28 @@ def _to_labels(column: Any, missing: Sequence[str], *, decimal_comma: bool = Fal
     texts = [None if text in absent else text for text in map(text_of, distinct)]
     recode, labels = pd.factorize(np.array([*texts, None], dtype=object))  # the last is for the code -1
     codes = recode.astype(np.int32)[codes]
-    return pa.DictionaryArray.from_arrays(codes, pa.array(labels, pa.string()), mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(
+        codes, pa.array(labels, pa.string()), mask=codes < 0, ordered=is_ordered(column.type)
+    )
+
+
+def _check_no_formula_errors(labels: pa.DictionaryArray) -> None:
+    errors = pa.array(FORMULA_ERRORS)
+    if pc.any(pc.is_in(labels.dictionary, errors)).as_py():
+        row = pc.index(pc.is_in(labels.dictionary_decode(), errors), True).as_py()
+        if row >= 0:
+            raise BadCell(
+                row,
+                f"{labels[row].as_py()!r} is a spreadsheet's error, not a label. Mend the formula or, if it stands "
+                "for a missing value, name it in --missing.",
+            )
+
+
+def check_first_row(source: Source, head: Cells) -> None:
+    """Refuse dashes under the header, and nothing else: units of no dimension, which would pass for a row of gaps."""
+    row = ["" if column[0].as_py() is None else str(column[0].as_py()).strip() for column in head.columns]
+    if stray_rows.holds_only_dashes(row):
+        raise InputError(f"{source.path}, row {head.rows[0]}: {stray_rows.UNITS} If it is data, write NA for its gaps.")
 
 
 def _locate(source: Source, cells: Cells, kinds: Sequence[Kind], name: str, bad: BadCell) -> InputError:

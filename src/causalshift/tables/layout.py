@@ -1,16 +1,20 @@
 """The columns of a table and their kinds, found from the headers and the first values of its files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from causalshift.base.errors import InputError, listing
-from causalshift.tables.convert import Kind, first_text_cells, from_first_value, infer_kind
+from causalshift.tables.convert import TELLING_CELLS, Kind, first_text_cells, from_first_value, infer_kind, to_labels
 from causalshift.tables.formats import Part, opened
 from causalshift.tables.gaps import gap_words
 from causalshift.tables.header import Header
+from causalshift.tables.numbers import BadCell, is_text
+from causalshift.tables.periods import AmbiguousDays, dates_behind, find_date_format
 from causalshift.tables.selection import KEPT, Selection, find_features, fit_to_header
 from causalshift.tables.source import Dialect, NoRows, Source, first_rows
 
@@ -29,6 +33,8 @@ class Layout:
         For each of `features`, the names in the first file that has it. None of them is that column misspelt.
     gap_codes : list of str
         As column=word, the words such as NA that stand for a missing label in a text file.
+    date_format : str or None
+        How the dates behind an environment such as "date:month" are written, where they are not ISO.
     """
 
     selection: Selection
@@ -37,6 +43,7 @@ class Layout:
     kinds: dict[str, Kind] = field(default_factory=dict)
     companions: dict[str, frozenset[str]] = field(default_factory=dict)
     gap_codes: list[str] = field(default_factory=list)
+    date_format: str | None = None
 
     @property
     def predictors(self) -> list[str]:
@@ -69,6 +76,14 @@ def find_layout(parts: Sequence[Part], selection: Selection, dialect: Dialect) -
         first_header.position(name)  # raises, and suggests another name
     if selection.features is not None:
         layout.features = [name for name in dict.fromkeys(selection.features) if name in layout.companions]
+    if layout.selection.environment_parts and dates_behind(layout.selection.environment):
+        try:
+            layout.date_format = _date_format(parts, layout.selection, dialect)
+        except AmbiguousDays:
+            if selection.labelled or selection.screening or selection.environment not in selection.optional:
+                raise
+            # Plain prediction, which would only have counted its dropped rows by environment.
+            layout.selection = replace(layout.selection, environment=None, environment_parts=None)
     layout.kinds = _named_kinds(layout.selection, first_header)
     _add_kinds(layout, parts, dialect)
     return layout
@@ -77,14 +92,37 @@ def find_layout(parts: Sequence[Part], selection: Selection, dialect: Dialect) -
 def first_values(
     parts: Sequence[Part], names: Sequence[str], wanted: Sequence[str], dialect: Dialect
 ) -> dict[str, Any]:
-    """For each column that has a value anywhere, a batch of its cells from the first value on."""
+    """For each column that has a value anywhere, a batch of its cells from the first value on.
+
+    Text goes on into later files where the first is short, since a few rows of towns look like identifiers.
+    """
     found: dict[str, Any] = {}
     for part in parts:
-        if len(found) == len(set(names)):
+        if not (lacking := [name for name in names if name not in found or _is_short_text(found[name])]):
             break
         with suppress(NoRows), opened(part, wanted, dialect) as source:
-            found |= _first_in_file(source, [name for name in names if name not in found], dialect)
+            for name, cells in _first_in_file(source, lacking, dialect).items():
+                if name not in found:
+                    found[name] = cells
+                elif is_text(cells.type):
+                    found[name] = pa.array(found[name].to_pylist() + cells[:TELLING_CELLS].to_pylist(), pa.string())
     return found
+
+
+def _is_short_text(cells: Any) -> bool:
+    return is_text(cells.type) and len(cells) < TELLING_CELLS
+
+
+def _date_format(parts: Sequence[Part], selection: Selection, dialect: Dialect) -> str | None:
+    """The format of the dates whose periods are the environments."""
+    (name,) = selection.environment_columns
+
+    def batches(part: Part) -> Iterator[list[str]]:
+        with suppress(NoRows, BadCell), opened(part, selection.wanted, dialect) as source:
+            for piece in source.pieces([Header(source.path, source.names).position(name)]):
+                yield to_labels(piece().columns[0], dialect.missing_in(name)).dictionary.to_pylist()
+
+    return find_date_format(map(batches, parts), name)
 
 
 def _first_in_file(source: Source, names: Sequence[str], dialect: Dialect) -> dict[str, Any]:

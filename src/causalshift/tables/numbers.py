@@ -31,6 +31,7 @@ MISSING = (
     "?",
     "\\n",
 )
+FORMULA_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")  # but #N/A
 
 _MEND = (
     "Mend the cell; or, if it stands for a missing value, name it in --missing; or, if the column is a predictor "

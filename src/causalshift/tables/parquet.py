@@ -11,10 +11,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from causalshift.tables.header import tidy_names
+from causalshift.base.errors import InputError, listing
+from causalshift.base.labels import label_text
+from causalshift.tables.header import folded, tidy_names
 from causalshift.tables.source import Cells, NoRows, Piece, Source, numbered
 
 _BATCH_CELLS = 2**22
+_COMPUTABLE = {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}  # Arrow has few kernels for these
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -50,8 +53,9 @@ def open_parquet(path: Path, groups: range | None, folder: Path | None) -> Sourc
     if not length:
         raise NoRows(f"{path} has a header but no rows.")
     in_pandas = schema.pandas_metadata or {}
-    described = {column.get("field_name"): column for column in in_pandas.get("columns", [])}
+    described = _pandas_columns(schema)
     keys = {key: value for key, value in _partition_keys(path.absolute()).items() if key not in schema.names}
+    keys = {key: _in_own_zone(value, described.get(key, {})) for key, value in keys.items()}
     columns = [*schema.names, *keys]
 
     not_predictors = {name for name in in_pandas.get("index_columns", []) if isinstance(name, str)}
@@ -78,6 +82,43 @@ def open_parquet(path: Path, groups: range | None, folder: Path | None) -> Sourc
     )
 
 
+def check_order_is_kept(paths: Sequence[Path], name: str) -> None:
+    """Refuse a column that was an ordered pandas category, if the files do not tell its order.
+
+    Parquet keeps the order of text categories only, and not in the names of folders. Others are taken to rise where
+    they first appear in rising order.
+    """
+    seen: dict[Any, None] = {}
+    for path in filter(holds_parquet, paths):
+        schema = parquet.read_schema(path)
+        for key, in_pandas in _pandas_columns(schema).items():
+            if folded(str(key)) != folded(name) or not (in_pandas.get("metadata") or {}).get("ordered"):
+                continue
+            if key not in schema.names:
+                seen[_partition_keys(path.absolute()).get(key, pa.scalar(None)).as_py()] = None
+            elif pa.types.is_integer(kind := schema.field(key).type) or pa.types.is_floating(kind):
+                with parquet.ParquetFile(path) as file:
+                    seen |= dict.fromkeys(file.read([key])[key].unique().to_pylist())
+    labels = [label_text(label) for label in seen if label is not None]
+    if not pd.Series(pd.to_numeric(labels, errors="coerce")).is_monotonic_increasing:
+        raise InputError(
+            f"Column {name!r} ({listing(labels, 6)}) was saved as an ordered category, but Parquet keeps such an order "
+            "only for text, and only inside a file. Save it after .cat.rename_categories(str), and not as a partition "
+            "column; or save it as dates or plain numbers that rise with time."
+        )
+
+
+def _pandas_columns(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+    """What pandas noted of each column, those that became folders included."""
+    return {column.get("field_name"): column for column in (schema.pandas_metadata or {}).get("columns", [])}
+
+
+def _in_own_zone(key: pa.Scalar, in_pandas: dict[str, Any]) -> pa.Scalar:
+    """A folder's name holds a date-time in UTC, which may be another day than on the column's own clock."""
+    zone = (in_pandas.get("metadata") or {}).get("timezone")
+    return key.cast(pa.timestamp("ns", zone)) if zone else key
+
+
 def _partition_keys(path: Path) -> dict[str, pa.Scalar]:
     """Read the folders named key=value on the way to a file, as text."""
     pairs = (name.split("=", 1) for name in path.parent.parts if "=" in name)
@@ -91,6 +132,7 @@ def _restore(column: pa.Array, in_pandas: dict[str, Any]) -> pa.Array:
     is_uuid = column.type == pa.uuid()
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
+    column = column.cast(_COMPUTABLE.get(column.type, column.type))
     pandas_dtype = str(in_pandas.get("numpy_type"))
     if pandas_dtype.startswith("period[") and pa.types.is_integer(column.type):
         ordinals = column.fill_null(pd.NaT.value).to_numpy()

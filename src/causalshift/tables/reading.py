@@ -73,7 +73,7 @@ def read_table(
     Returns
     -------
     DataFrame
-        Numbers are floats, and labels are categorical text.
+        Numbers are floats, and labels are categorical text, in the file's order if it declares one.
     """
 
     def names(given: str | Sequence[str]) -> list[str]:
@@ -106,7 +106,8 @@ def read_table(
     table = Table(files, selection, dialect)
     frame = table.read().to_pandas()
     for name, column in frame.select_dtypes("category").items():
-        frame[name] = column.cat.set_categories(sorted_levels(column.dropna().unique()))
+        used = column.cat.remove_unused_categories()
+        frame[name] = used if used.cat.ordered else used.cat.set_categories(sorted_levels(used.cat.categories))
     frame.attrs["dropped"] = dict(table.dropped)
     if keep_missing:
         frame.attrs["missing"] = dict(table.gaps.missing)

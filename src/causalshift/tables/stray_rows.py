@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.tables.numbers import is_missing, is_number
+from causalshift.tables.numbers import FORMULA_ERRORS, is_missing, is_number
 
 _WORDS = r"\W*({})\b(\W*| \(.*| of .*)"
 _TOTAL = re.compile(_WORDS.format("(grand |sub-?)?totals?|sums?|summe|gesamt"), re.IGNORECASE)
 _AVERAGE = re.compile(_WORDS.format("mean|average|overall"), re.IGNORECASE)  # these also name ordinary levels
+_DASHES = ("-", "--", "—")
 TOTALS = "This looks like a totals row, not an observation. Remove it."
 UNITS = "This looks like a row of units or a second header, not an observation. Remove it."
 
@@ -20,8 +21,16 @@ def explain(cells: Sequence[str], number_cells: Sequence[str]) -> str | None:
     """Why a whole row, and not one cell of it, may be at fault."""
     if any(_TOTAL.fullmatch(cell) for cell in cells):
         return TOTALS
-    words = any(cell.strip() in ("-", "—") or not is_missing(cell) for cell in number_cells)
+    if any(cell in FORMULA_ERRORS for cell in number_cells):
+        return None
+    words = any(cell.strip() in _DASHES or not is_missing(cell) for cell in number_cells)
     return UNITS if words and len(number_cells) > 1 and not any(map(is_number, number_cells)) else None
+
+
+def holds_only_dashes(cells: Sequence[str]) -> bool:
+    """Whether several cells are dashes, and the others empty."""
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 1 and all(cell in _DASHES for cell in filled)
 
 
 class TotalsWatch:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import ALL_ROWS, encode_labels
+from causalshift.base.labels import ALL_ROWS, declared_order, encode_labels, is_ordered
 from causalshift.base.settings import check_choice
 from causalshift.tables.batches import read_batches
 from causalshift.tables.convert import Batch
@@ -159,7 +159,7 @@ class Table:
             columns[FILENAME] = pa.DictionaryArray.from_arrays(codes, [label])
         elif self.environment and (parts := self._selection.environment_parts):
             if dates_behind(self.environment):
-                columns[self.environment] = period_labels(columns[parts[0]], self.environment)
+                columns[self.environment] = period_labels(columns[parts[0]], self.environment, self._layout.date_format)
             else:
                 texts = [columns[name].cast(pa.string()) for name in parts]
                 columns[self.environment] = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
@@ -177,9 +177,19 @@ class Table:
         )
 
 
+def _with_common_orders(frames: list[pa.Table]) -> list[pa.Table]:
+    """As in pandas, a column keeps its declared order only if every batch declares the same one."""
+    ordered = {j for frame in frames for j, kind in enumerate(frame.schema.types) if is_ordered(kind)}
+    for j in ordered:
+        if len({declared_order(frame.column(j)) for frame in frames}) > 1:
+            field = frames[0].field(j).with_type(pa.dictionary(pa.int32(), pa.string()))
+            frames = [frame.set_column(j, field, frame.column(j).cast(field.type)) for frame in frames]
+    return frames
+
+
 def concatenate(frames: Iterable[pa.Table]) -> pa.Table:
     """Stack batches, with each column in one piece so that it can be read without a copy."""
-    stacked = pa.concat_tables(frames)
+    stacked = pa.concat_tables(_with_common_orders(list(frames)))
     names, columns = stacked.column_names, stacked.columns
     del stacked
     for j in range(len(columns)):  # one at a time, so that the batches' memory is freed on the way

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import plain_label
@@ -35,7 +35,7 @@ def open_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Sou
     except CalamineError as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again, with no password.") from None
     chosen, header = _find_table(path, sheets, wanted)
-    rows = chosen.to_python()
+    rows = [list(map(_error_as_text, row)) for row in chosen.to_python(preserve_errors=True)]
     names = tidy_names(path, list(map(_text, rows[header])))
     first = (chosen.start or (0, 0))[0] + 1
     filled = [i for i in range(header + 1, len(rows)) if not all(map(_is_blank, rows[i]))]
@@ -100,6 +100,13 @@ def _column(cells: list[Any], *, as_numbers: bool = False) -> pa.Array:
     if types and types <= {float, int} and not is_code:
         return pa.array(values, pa.float64())
     return pa.array(list(map(_text_without_decimal_mark if as_numbers else _text, cells)), pa.string())
+
+
+def _error_as_text(cell: Any) -> Any:
+    """A failed formula as the sheet shows it, such as #REF!. Only #N/A means that the value is missing."""
+    if not isinstance(cell, CellError):
+        return cell
+    return "" if cell.value == "#N/A" else cell.value
 
 
 def _is_blank(cell: Any) -> bool:
