@@ -157,3 +157,10 @@ def test_a_short_first_file_does_not_decide_a_columns_kind(frame, tmp_path):
     frame[:60].to_csv(tmp_path / "a.csv", index=False)
     frame[60:].to_csv(tmp_path / "b.csv", index=False)
     assert read(tmp_path / "*.csv")[["town", "answer"]].nunique().tolist() == [50, 3]
+
+
+@pytest.mark.parametrize("negative", ["(1.5)", "1.5-"])
+def test_an_accountants_negatives_are_not_called_units(negative, tmp_path):
+    (tmp_path / "t.csv").write_text(f"site,a,y\nA,1,2\nA,{negative},{negative}\nB,3,4\nB,5,7\n")
+    with pytest.raises(InputError, match=r"row 3.*is not a number"):
+        read(tmp_path / "t.csv")

@@ -12,6 +12,7 @@ from causalshift.tables.numbers import FORMULA_ERRORS, is_missing, is_number
 _WORDS = r"\W*({})\b(\W*| \(.*| of .*)"
 _TOTAL = re.compile(_WORDS.format("(grand |sub-?)?totals?|sums?|summe|gesamt"), re.IGNORECASE)
 _AVERAGE = re.compile(_WORDS.format("mean|average|overall"), re.IGNORECASE)  # these also name ordinary levels
+_ACCOUNTING = re.compile(r"\(\d+[.,][\d.,]+\)|\d[\d.,]*-")  # negative numbers, which are refused cell by cell
 _DASHES = ("-", "--", "—")
 TOTALS = "This looks like a totals row, not an observation. Remove it."
 UNITS = "This looks like a row of units or a second header, not an observation. Remove it."
@@ -21,7 +22,7 @@ def explain(cells: Sequence[str], number_cells: Sequence[str]) -> str | None:
     """Why a whole row, and not one cell of it, may be at fault."""
     if any(_TOTAL.fullmatch(cell) for cell in cells):
         return TOTALS
-    if any(cell in FORMULA_ERRORS for cell in number_cells):
+    if any(cell in FORMULA_ERRORS or _ACCOUNTING.fullmatch(cell) for cell in number_cells):
         return None
     words = any(cell.strip() in _DASHES or not is_missing(cell) for cell in number_cells)
     return UNITS if words and len(number_cells) > 1 and not any(map(is_number, number_cells)) else None
