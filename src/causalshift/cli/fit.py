@@ -37,6 +37,7 @@ from causalshift.core.scikit import clone
 from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
+from causalshift.robustness.comparison.subjects import find_repeated_subjects
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.tables.table import Table, concatenate
 
@@ -73,6 +74,8 @@ def run(
         note(target.reason)
     if data is not None and not method.causal and not isinstance(model, CalibratedModel):
         model = _calibrated(model, data, saving.guarantee, roles.in_time)
+    if data is not None and isinstance(model, CalibratedModel) and (subjects := find_repeated_subjects(data)):
+        note(str(subjects))
     if saving.output:
         save_model(model, saving.output, reading, statistics=saving.statistics)
         note(f"Saved the model to {saving.output}.")

@@ -7,13 +7,15 @@ from causalshift.core.dataset import Dataset
 from causalshift.tables.screening.screen import IN_PYTHON, Screen
 
 _BLOCK_CELLS = 2**22
+_EXPOSURE = " exposure"  # set apart from the names of X's columns
 
 
 def screen_dataset(data: Dataset, *, training: bool = True) -> None:
-    """Refuse missing-value codes and subtotal rows and, in `training` data, row numbers and other units too."""
+    """Refuse missing-value codes, subtotal rows and wild responses; in `training` data, row numbers and other units."""
     features, responses = data.columns.features, data.columns.responses
     numeric = {name: j for j, (name, level) in enumerate(features.terms + responses.terms) if level is None}
-    screen = Screen(IN_PYTHON, responses.names, features.names if training else (), compare_units=training)
+    unnamed = features.names if training else ()
+    screen = Screen(IN_PYTHON, responses.names, unnamed, weights=[_EXPOSURE], compare_units=training)
     matrix = data.X.beside(data.y)
     for rows in blocks(0, len(data), max(_BLOCK_CELLS // matrix.width, 1000)):
         block = matrix.take(rows).T.copy()
@@ -23,5 +25,8 @@ def screen_dataset(data: Dataset, *, training: bool = True) -> None:
             return f"Row {row} (counting from 0)"
 
         environments = data.environments.subset(np.arange(rows.start, rows.stop))
-        screen.see({name: block[j] for name, j in numeric.items()}, environments, place, first=rows.start == 0)
+        columns = {name: block[j] for name, j in numeric.items()}
+        if data.exposure is not None:
+            columns[_EXPOSURE] = data.exposure[rows]
+        screen.see(columns, environments, place, first=rows.start == 0)
     screen.check()

@@ -33,6 +33,7 @@ from causalshift.robustness.comparison.inputs import check_data, named_test_argu
 from causalshift.robustness.comparison.recommendation import best_to_be_had, unless_clearly_beaten
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.comparison.scoring import Scorer, path_within
+from causalshift.robustness.comparison.subjects import find_repeated_subjects
 from causalshift.robustness.diagnosis.diagnose import diagnose_dataset
 from causalshift.robustness.diagnosis.result import Diagnosis
 from causalshift.robustness.evaluation import evaluate
@@ -92,8 +93,8 @@ def compare(
     verbose : bool, optional
         Whether to show a progress bar; by default, in terminals and notebooks.
     trust_values : bool
-        By default, values that look like a missing-value code, other units, a row number or a subtotal are refused.
-        True says that they are real.
+        By default, values that look like a missing-value code, other units, a row number, a subtotal or a mistyped y
+        are refused. True says that they are real.
 
     Returns
     -------
@@ -127,7 +128,7 @@ def compare(
     models: dict[str, Any] = {name: each.model for name, each in scores.items()}
     errors = pd.DataFrame({name: each.errors for name, each in scores.items()})
     paths = {name: each.path for name, each in scores.items() if not each.path.empty}
-    leaks = _leaks(contest.moments)
+    leaks, subjects = _leaks(contest.moments), find_repeated_subjects(data)
 
     recommended = model = predictions = plain = probe = None
     if contest.folds:
@@ -168,7 +169,8 @@ def compare(
         test_errors=test_errors,
         test_intervals=test_intervals,
         leaks=leaks,
-        notes=notes + _cautions(contest, blend),
+        repeated_subjects=subjects,
+        notes=notes + _cautions(contest, blend) + ([str(subjects)] if subjects else []),
     )
 
 

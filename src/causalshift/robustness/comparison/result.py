@@ -13,6 +13,7 @@ from causalshift.robustness.comparison.candidates import BLEND, BOOSTING, CONSTA
 from causalshift.robustness.comparison.descriptions import SENTENCES, tuned_value, tunes_itself
 from causalshift.robustness.comparison.effects import EFFECT_COLUMNS, EffectProbe
 from causalshift.robustness.comparison.expectations import coverage_failures
+from causalshift.robustness.comparison.subjects import RepeatedSubjects
 from causalshift.robustness.comparison.verdict import verdict_of
 from causalshift.robustness.diagnosis.result import Diagnosis
 from causalshift.robustness.display import Result, Section
@@ -64,6 +65,8 @@ class Comparison(Result):
         With `test=`, its environments × methods, and `evaluate` of `model` on its rows.
     leaks : list of str
         Columns that together give y exactly.
+    repeated_subjects : RepeatedSubjects or None
+        If the same subjects seem to recur across environments, the `columns` that show it and the `share` of such rows.
     notes : list of str
     """
 
@@ -87,6 +90,7 @@ class Comparison(Result):
     test_errors: pd.DataFrame | None
     test_intervals: pd.DataFrame | None
     leaks: list[str]
+    repeated_subjects: RepeatedSubjects | None
     notes: list[str]
 
     @property

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from causalshift.base.errors import counted, listing
@@ -124,7 +125,11 @@ def _against_blend(result: "Comparison", name: str) -> list[str]:
 
 def _limits(result: "Comparison") -> list[str]:
     """What the held-out environments can and cannot show."""
-    sentences = []
+    sentences = [_dominant_row(result)]
+    if result.repeated_subjects:
+        sentences.append(
+            "The same subjects recur across environments, so all this holds for them and not for new ones."
+        )
     if result.ordered:
         sentences.append("The environments are in time, so later ones were held out from earlier ones.")
     if len(result.errors) < FEWEST_HELD_OUT:
@@ -135,6 +140,22 @@ def _limits(result: "Comparison") -> list[str]:
             "were eligible. Held-out data cannot check that protection: these errors are for shifts like those seen."
         )
     return sentences
+
+
+def _dominant_row(result: "Comparison") -> str:
+    """A row that decides the comparison alone. Screening lets it pass if it is trusted, or ends a heavy tail."""
+    rows = result.predictions
+    if rows is None or result.outcome == CLASSES or rows.y.shape[1] > 1:
+        return ""
+    losses = result.outcome.loss(rows.y, rows.mean) * rows.shares
+    row = int(np.argmax(losses))
+    if losses[row] <= losses.sum() / 2:
+        return ""
+    return (
+        f"But one row, with the response {rows.y[row, 0]:g} in {rows.environments.labels[rows.environments.codes[row]]!r}, "
+        f"holds {losses[row] / losses.sum():.0%} of the held-out {result.loss_name}, so all this says little about the "
+        "others. Check that value. If it is real, consider predicting the log of the response."
+    )
 
 
 def _number(value: float) -> str:

@@ -1,1 +1,1 @@
-"""Values that are not measurements: missing-value codes, other units, row numbers and subtotals."""
+"""Values that are not measurements: missing-value codes, other units, row numbers, subtotals and typing errors."""

@@ -57,14 +57,24 @@ class Extremes:
         return usual + [code for code in found if code in _NEIGHBOURS] if usual else []
 
     def _stands_apart(self, code: float) -> bool:
-        gap, span = max(self.low - code, code - self.high), self.high - self.low
+        low, high = self._unbroken_range()
+        gap, span = max(low - code, code - high), high - low
         if code == -1:  # a real value in too many columns to go by its sign alone
             return self.low >= 5 and gap > span / 5
         if code < 0 <= self.low:
             return True
         # A lone value may be the end of a heavy tail. One that repeats, or is negative among fractions, is not.
         telling = self.codes[code].count >= 3 or (code < 0 and not self.whole)
-        return gap > (span / 4 if telling else span)
+        # A code is chosen well clear of the real values: 99 is none beside 95, however narrow their range.
+        return gap > max(span / 4 if telling else span, abs(code) / 10)
+
+    def _unbroken_range(self) -> tuple[float, float]:
+        """The range of the other values, with the would-be codes that run on from it, as −7, −8, −9 do from −6."""
+        low, high = self.low, self.high
+        for code in sorted(self.codes, key=lambda code: abs(code - self.low)):
+            if low - 1 <= code <= high + 1:
+                low, high = min(low, code), max(high, code)
+        return low, high
 
 
 def extremes_of(values: Floats, place: Callable[[int], str]) -> Extremes:

@@ -13,10 +13,11 @@ from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import Label, Labelled, encode_labels
 from causalshift.tables.screening.codes import Extremes, extremes_of
 from causalshift.tables.screening.identifiers import is_identifier
+from causalshift.tables.screening.outliers import Tails, find_outliers, tails_of
 from causalshift.tables.screening.subtotals import find_subtotal
 from causalshift.tables.screening.units import find_other_units
 
-_SAMPLED_ROWS = 100  # of each environment, to judge its units by
+_SAMPLED_ROWS = 100  # of each environment, to judge units and outliers by
 _SAMPLED_CELLS = 2**23
 _SUBTOTAL_ROWS = 100_000  # at the start of a file
 _SUBTOTAL_COLUMNS = 6
@@ -53,6 +54,8 @@ class Screen:
         The columns that are y.
     unnamed : collection of str
         The predictors that the user did not name, which must not be identifiers.
+    weights : collection of str
+        Weights and exposures. They may take any value, and a large one explains a large response.
     compare_units : bool
         False where environments may differ in any way, as test environments may.
     """
@@ -60,7 +63,10 @@ class Screen:
     remedies: Remedies
     responses: Collection[str] = ()
     unnamed: Collection[str] = ()
+    weights: Collection[str] = ()
     compare_units: bool = True
+    names: list[str] = field(default_factory=list)  # of the columns of `sample` and of the rows in `tails`
+    tails: dict[str, Tails] = field(default_factory=dict)
     extremes: dict[str, Extremes] = field(default_factory=dict)
     sample: list[tuple[Label, Floats]] = field(default_factory=list)  # some rows of each environment
     sampled: Counter[Label] = field(default_factory=Counter)
@@ -69,6 +75,9 @@ class Screen:
         names = self.extremes | other.extremes
         extremes = {name: self.extremes.get(name, Extremes()) + other.extremes.get(name, Extremes()) for name in names}
         added = replace(self, extremes=extremes, sample=list(self.sample), sampled=self.sampled.copy())
+        added.names, added.tails = self.names or other.names, dict(self.tails)
+        for name, tails in other.tails.items():
+            added._add_tails(name, tails)
         for label, rows in other.sample:
             added._keep(label, rows)
         return added
@@ -77,28 +86,51 @@ class Screen:
         self, columns: Mapping[str, Floats], environments: Labelled, place: Callable[[int], str], *, first: bool
     ) -> None:
         """Take in a batch. `place` names the row at a position, and `first` marks the start of a file."""
-        if not columns:
+        measured = {name: values for name, values in columns.items() if name not in self.weights}
+        if not measured:
             return
+        self.names = list(columns)
         if first:
-            self._refuse_subtotals(columns, environments.codes, place)
+            self._refuse_subtotals(measured, environments.codes, place)
             for name in self.unnamed:
                 if name in columns and is_identifier(columns[name]):
                     raise InputError(
                         f"Column {name!r} looks like a row number or an identifier: its whole numbers never repeat. "
                         f"New rows would lie outside its range. {self.remedies.exclude.format(name)}"
                     )
-        for name, values in columns.items():
+        for name, values in measured.items():
             self.extremes[name] = self.extremes.get(name, Extremes()) + extremes_of(values, place)
-        if self.compare_units:
-            self._take_sample(columns, environments)
+            if name in self.responses:
+                self._add_tails(name, tails_of(values, columns, place))
+        self._take_sample(columns, environments)
 
     def check(self) -> None:
-        """Refuse a missing-value code, or an environment in other units."""
+        """Refuse a missing-value code, an environment in other units, or a few wild values of a response."""
         for name, extremes in self.extremes.items():
             if codes := extremes.apart():
                 raise self._code_error(name, extremes, codes)
-        if self.sample:
-            self._refuse_other_units()
+        if not self.sample:
+            return
+        sample = np.concatenate([rows for _, rows in self.sample])
+        if self.compare_units:
+            self._refuse_other_units(sample)
+        self._refuse_outliers(sample)
+
+    def _add_tails(self, name: str, tails: Tails) -> None:
+        self.tails[name] = self.tails[name] + tails if name in self.tails else tails
+
+    def _refuse_outliers(self, sample: Floats) -> None:
+        for name, tails in self.tails.items():
+            if found := find_outliers(tails, sample, self.names.index(name)):
+                also = [
+                    f" So does {value:g} ({place})." for value, place in zip(found.values, found.places, strict=True)
+                ]
+                raise InputError(
+                    f"{found.places[0]}, column {name!r}: {found.values[0]:g} looks like a typing error, such as a "
+                    f"lost decimal point.{''.join(also[1:])} The other values lie from {found.low:g} to "
+                    f"{found.high:g}, and together weigh less in a fit or a score. Correct or remove "
+                    f"{'these rows' if also[1:] else 'the row'} or, if the values are real, {self.remedies.trust}."
+                )
 
     def _code_error(self, name: str, extremes: Extremes, codes: list[float]) -> InputError:
         seen, written = extremes.codes[codes[0]], [repr(code).removesuffix(".0") for code in codes]
@@ -140,15 +172,16 @@ class Screen:
             self.sample.append((label, rows))
             self.sampled[label] += len(rows)
 
-    def _refuse_other_units(self) -> None:
-        names, pieces = list(self.extremes), [rows for _, rows in self.sample]
+    def _refuse_other_units(self, sample: Floats) -> None:
+        names = [name for name in self.names if name not in self.weights]
+        values = sample[:, [name not in self.weights for name in self.names]]
         environments = encode_labels([label for label, _ in self.sample], "environment")
-        codes = np.repeat(environments.codes, [len(rows) for rows in pieces])
+        codes = np.repeat(environments.codes, [len(rows) for _, rows in self.sample])
         is_response = np.array([name in self.responses for name in names])
-        if found := find_other_units(np.concatenate(pieces), codes, is_response):
+        if found := find_other_units(values, codes, is_response):
             size = f"{found.factor:,.0f} times larger" if found.factor > 1 else f"{1 / found.factor:,.0f} times smaller"
             raise InputError(
                 f"Column {names[found.column]!r} seems to be in other units in the environment "
-                f"{listing((environments.labels[code] for code in found.environments), 5)}: its values are about "
+                f"{listing((environments.labels[code] for code in found.odd), 5)}: its values are about "
                 f"{size} than elsewhere. Convert them or, if the values are real, {self.remedies.trust}."
             )

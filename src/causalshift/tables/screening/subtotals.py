@@ -23,15 +23,16 @@ class Candidates(NamedTuple):
 def find_subtotal(values: Floats, codes: Integers) -> int | None:
     """The position of the first row of `values` (n, d) that sums a group of others, in at least half the columns."""
     values = np.nan_to_num(values)
-    count, width = values.shape
+    width = values.shape[1]
     found = []
     for rows, sums in _candidates(values, codes):
         tolerance = _TOLERANCE * sums[:, 1]
         matches = (np.abs(values[rows] - sums[:, 0]) <= tolerance) & (values[rows] != 0)
         for i in np.flatnonzero(matches.sum(axis=1) >= max(2, width / 2))[:100]:
             # How often any row would match in these columns: small counts add up by chance all the time.
-            alike = (np.abs(values - sums[i, 0]) <= tolerance[i]).sum(axis=0) / count
-            if alike[matches[i]].prod() * len(rows) < _FALSE_ALARMS:
+            alike = (np.abs(values - sums[i, 0]) <= tolerance[i])[:, matches[i]]
+            # That takes the columns as independent, which they are not in a row that recurs. A total may stand twice.
+            if alike.mean(axis=0).prod() * len(rows) < _FALSE_ALARMS and alike.all(axis=1).sum() <= 2:
                 found.append(int(rows[i]))
     return min(found, default=None)
 
