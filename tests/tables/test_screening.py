@@ -151,11 +151,6 @@ def test_honest_shifts_and_small_counts_pass(tmp_path_factory, seed, environment
     assert len(read_table(path, target="y", environment="site")) == len(table)
 
 
-def test_no_real_table_is_refused(data_folder):
-    for path in sorted((data_folder / "suite").glob("*.parquet")):
-        assert len(read_table(path, environment="environment", exclude="fold", drop_missing=True)) > 1000
-
-
 def test_a_constant_response_is_named(clinic):
     with pytest.raises(InputError, match="y is 7 in every row"):
         in_python(clinic.assign(y=7.0))

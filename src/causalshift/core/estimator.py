@@ -18,6 +18,7 @@ from causalshift.core.partitions import Partitions, holds_no_data, prepare_parts
 from causalshift.core.protocols import Fact, Outcome, ReadsPartitions, Summary
 from causalshift.core.schema import Columns
 from causalshift.core.scikit import BaseEstimator
+from causalshift.core.screening import warn_of_wild_response
 from causalshift.core.state import State, read_label
 
 OVERFLOW = "The predictions overflow. Check that X has the units of the training data."
@@ -161,7 +162,9 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
             assert isinstance(parts, Partitions)
             self.fit_partitions(parts)
             return self
-        return self.fit_dataset(prepare(X, y, **others))
+        data = prepare(X, y, **others)
+        warn_of_wild_response(data)
+        return self.fit_dataset(data)
 
     @property
     def _fitted(self) -> R:

@@ -19,7 +19,7 @@ from causalshift.robustness.predictors import predictor_values
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 60_000, 200, 20
 _FEWEST_SUBJECTS = 30  # fewer are the levels of a factor, such as the hours of a day
 _LEAST_SHARE = 0.2  # of the rows
-_ABOVE_CHANCE = 5
+_ABOVE_CHANCE = 3  # so that two matches in three are of one subject
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class RepeatedSubjects:
 
     def __str__(self) -> str:
         return (
-            f"The same subjects seem to recur: {self.share:.0%} of the rows match a row of another environment in "
-            f"{listing(self.columns, 5)}. So the held-out errors and the intervals hold for these subjects in a new "
-            "environment, and may be far too hopeful for new subjects. To predict for new ones, choose environments "
-            "that keep each subject's rows together, such as sites or groups of subjects."
+            f"The same subjects (people, places or dates) seem to recur: {self.share:.0%} of the rows match a row of "
+            f"another environment in {listing(self.columns, 5)}. So the errors and coverage to expect hold for these "
+            "subjects in a new environment, and may be far too hopeful for new subjects. To predict for new ones, "
+            "choose environments that keep each subject's rows together, such as groups of subjects."
         )
 
 

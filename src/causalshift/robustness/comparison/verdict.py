@@ -151,10 +151,11 @@ def _dominant_row(result: "Comparison") -> str:
     row = int(np.argmax(losses))
     if losses[row] <= losses.sum() / 2:
         return ""
+    # The verdict goes into reports, which are shared, so it does not give the row's value.
+    label = rows.environments.labels[rows.environments.codes[row]]
     return (
-        f"But one row, with the response {rows.y[row, 0]:g} in {rows.environments.labels[rows.environments.codes[row]]!r}, "
-        f"holds {losses[row] / losses.sum():.0%} of the held-out {result.loss_name}, so all this says little about the "
-        "others. Check that value. If it is real, consider predicting the log of the response."
+        f"But one row of the environment {label!r} holds {losses[row] / losses.sum():.0%} of the held-out "
+        f"{result.loss_name}, so all this says little about the others. Check the most extreme values there."
     )
 
 

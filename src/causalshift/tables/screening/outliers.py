@@ -7,6 +7,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 
+MOST_RESPONSES = 20  # that are searched, as each keeps whole rows
 _KEPT = 50  # rows at each end
 _MOST_OUTLIERS = 5  # more are a group of their own
 _FEWEST_IN_TAIL = 10
@@ -84,7 +85,7 @@ def _jumps(distances: Floats, count: int) -> bool:
     """Whether the first `count` of these falling distances lie further above the rest than a Pareto tail allows.
 
     In such a tail, i times the log ratio of the i-th largest value to the next is exponential, with one mean for all i
-    (Rényi's representation, on which Hill's estimator rests). So one such spacing over the mean of m others is F(2, 2m).
+    (Rényi's representation, on which Hill's estimator rests). So one spacing over the mean of m others is F(2, 2m).
     """
     spacings = -np.diff(np.log(distances)) * np.arange(1, len(distances))
     jump, others = spacings[count - 1], spacings[count:]

@@ -13,7 +13,7 @@ from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import Label, Labelled, encode_labels
 from causalshift.tables.screening.codes import Extremes, extremes_of
 from causalshift.tables.screening.identifiers import is_identifier
-from causalshift.tables.screening.outliers import Tails, find_outliers, tails_of
+from causalshift.tables.screening.outliers import MOST_RESPONSES, Tails, find_outliers, tails_of
 from causalshift.tables.screening.subtotals import find_subtotal
 from causalshift.tables.screening.units import find_other_units
 
@@ -100,8 +100,8 @@ class Screen:
                     )
         for name, values in measured.items():
             self.extremes[name] = self.extremes.get(name, Extremes()) + extremes_of(values, place)
-            if name in self.responses:
-                self._add_tails(name, tails_of(values, columns, place))
+        for name in [name for name in measured if name in self.responses][:MOST_RESPONSES]:
+            self._add_tails(name, tails_of(columns[name], columns, place))
         self._take_sample(columns, environments)
 
     def check(self) -> None:
