@@ -38,6 +38,7 @@ from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.robustness.blend.model import BlendModel
 from causalshift.robustness.calibration.base import CalibratedModel
 from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
+from causalshift.robustness.comparison.subjects import find_repeated_subjects
 from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.tables.table import Table, concatenate
 
@@ -79,6 +80,8 @@ def run(
             f"--bounds applies to calibrated models, which take {FEWEST_HELD_OUT} environments besides the reference "
             "and no causal method. Remove it, or use --method blend."
         )
+    if data is not None and isinstance(model, CalibratedModel) and (subjects := find_repeated_subjects(data)):
+        note(str(subjects))
     if saving.output:
         save_model(model, saving.output, reading, statistics=saving.statistics)
         note(f"Saved the model to {saving.output}.")

@@ -90,10 +90,10 @@ class Table:
     def new_screen(self) -> Screen:
         """A screen for `frames` to fill. Call its `check` once all parts are read."""
         selection = self._selection
-        responses = [name for name in selection.numbers if name not in selection.weights]
+        responses = [name for name in selection.numbers if name not in {*selection.weights, *selection.fitted}]
         if selection.screening != "training":
-            return Screen(IN_COMMANDS, responses, compare_units=False)
-        return Screen(IN_COMMANDS, responses, unnamed=self.features if selection.features is None else ())
+            return Screen(IN_COMMANDS, responses, weights=selection.weights, compare_units=False)
+        return Screen(IN_COMMANDS, responses, self.features if selection.features is None else (), selection.weights)
 
     def frames(self, part: Part, dropped: Counter[str], gaps: GapCounts, screen: Screen) -> Iterator[pa.Table]:
         """One part's batches. `dropped`, `gaps` and `screen` take note of them on the way."""
@@ -143,8 +143,6 @@ class Table:
 
     def _show_to(self, screen: Screen, source: Source, batch: Batch, frame: pa.Table, *, first: bool) -> None:
         numbers = {name: values for name, values in batch.columns.items() if isinstance(values, np.ndarray)}
-        for name in self._selection.weights:
-            numbers.pop(name, None)
         labels = np.full(len(frame), ALL_ROWS) if self.environment is None else frame[self.environment]
         if isinstance(labels, pa.ChunkedArray) and labels.null_count:
             labels = labels.cast(pa.string()).fill_null(_NO_LABEL)
