@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, Mask
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.threads import blocks
 from causalshift.core.matrix import Indicators, Matrix
 
@@ -23,6 +24,24 @@ def column_means(X: Matrix, weights: Floats | None) -> Floats:
         sums += row_weights @ block
         masses += row_weights @ ~missing if missing.any() else row_weights.sum()
     return sums / np.where(masses > 0, masses, 1)
+
+
+def too_rare(measured: Any, rows: int) -> Mask:
+    """Marks the columns that have gaps, and so few `measured` values (p,) that their mean would give those away."""
+    return (measured > 0) & (measured < min(FEWEST_ROWS, rows))
+
+
+def without_rare_columns(X: Matrix) -> Matrix:
+    """X with nothing but gaps in each numeric column that is `too_rare`."""
+    parts = []
+    for part in X.parts:
+        if not isinstance(part, Indicators) and _part_has_gaps(part):
+            own = replace(X, parts=(part,))
+            measured = sum((~np.isnan(own.take(rows))).sum(axis=0) for rows in blocks(0, X.length, own.block_rows))
+            if (rare := too_rare(measured, X.length)).any():
+                part = _emptied(part, rare)
+        parts.append(part)
+    return replace(X, parts=tuple(parts))
 
 
 def has_gaps(X: Matrix) -> bool:
@@ -43,6 +62,14 @@ def _part_has_gaps(part: Any) -> bool:
         return part.fill is None and bool(part.codes.min(initial=0) < 0)
     values = part.data if sparse.issparse(part) else part
     return values.dtype.kind == "f" and bool(np.isnan(values.min(initial=0)))
+
+
+def _emptied(part: Any, columns: Mask) -> Any:
+    if sparse.issparse(part):
+        emptied = part.tolil(copy=True)
+        emptied[:, columns] = np.nan
+        return emptied.tocsr()
+    return np.where(columns, np.nan, part)
 
 
 def _filled(part: Any, values: Floats) -> Any:

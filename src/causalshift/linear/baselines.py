@@ -70,7 +70,7 @@ class Baseline(LinearModel[BaselineFit]):
 
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted
-        own = {"reference": fit.reference, "radius": fit.radius, "held_out": write_held_out(fit.held_out)}
+        own = {"reference": fit.reference, "radius": fit.radius, "held_out": write_held_out(fit.held_out, fit.rows)}
         return super()._write_record(statistics=statistics) | own
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BaselineFit:

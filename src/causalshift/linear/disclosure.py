@@ -2,18 +2,19 @@
 
 If one row alone holds a 0/1 flag, the flag's covariance with every other column is that row's distance from the
 mean, so the whole row can be read off. The same goes for a category, for two flags that differ in one row, and for a
-column that is 0 in all rows but one. All of these can be recognised from the moments themselves.
+column that is 0, or a gap filled with its mean, in all rows but one. All of these can be recognised from the moments
+themselves.
 """
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.errors import InputError, counted
 from causalshift.core.schema import Columns
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import pool, spread_of_means
 
-FEWEST_ROWS = 5  # that may form an environment, or a category, whose moments are written to a file
 _ROUNDING = 1e-4  # in rows
 
 
@@ -51,10 +52,12 @@ def revealing_columns(moments: Moments, parts: list[Mask]) -> Integers:
     """
     owners = _owners(moments.columns)
     revealing = np.zeros(len(owners), bool)
+    overall = moments.masses @ moments.means / moments.masses.sum()
     for part in parts:
         mean, within, between = _pooled(moments, part)
         variance = np.diag(within + between)
-        revealing |= _zero_but_once(mean, variance, moments.counts[part].sum())
+        for usual in (0, overall):  # the mean is what stands in a gap
+            revealing |= _zero_but_once(mean - usual, variance, moments.counts[part].sum())
         rows = moments.masses[part].sum() / moments.heaviest[part].max()
         for scatter in (rows * within, rows * (within + between)):
             while True:

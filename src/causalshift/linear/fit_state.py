@@ -26,7 +26,7 @@ def write_fit(fit: LinearFit, *, statistics: bool) -> State:
         "center": settings.center,
         "ridge": settings.ridge,
         "lasso": settings.lasso,
-        "held_out": write_held_out(fit.held_out),
+        "held_out": write_held_out(fit.held_out, fit.rows),
         "guarantee": {
             "gamma_max": fit.gamma_max,
             "largest_gamma": guarantee.largest_gamma,

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.core.dataset import Dataset, check_environments
 from causalshift.core.schema import Columns
 from causalshift.linear.alpha import choose_alpha, with_alpha
-from causalshift.linear.disclosure import FEWEST_ROWS
 from causalshift.linear.grouping import SHARED, shared_groups
 from causalshift.linear.moments import Moments, moments_of
 from causalshift.linear.objective import Settings, environment_weights

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalshift.base.arrays import Floats, Mask
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
 from causalshift.linear.differences import Differences, differences
 from causalshift.linear.directions import Directions, Shifts
-from causalshift.linear.disclosure import FEWEST_ROWS, revealing_columns
+from causalshift.linear.disclosure import revealing_columns
 from causalshift.linear.moments import Moments
 from causalshift.linear.objective import Settings, build_objective, pool, spread_of_means
 from causalshift.linear.reference import find_reference

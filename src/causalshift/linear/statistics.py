@@ -11,7 +11,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.threads import blocks
 from causalshift.core.dataset import Dataset
 from causalshift.core.estimator import Estimator, Record
-from causalshift.core.gaps import column_means, fill_gaps, has_gaps
+from causalshift.core.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
 from causalshift.core.schema import Columns, Schema
 from causalshift.core.state import State, read_array
 from causalshift.linear.grouping import moments_to_keep
@@ -87,7 +87,8 @@ def statistics_of(data: Dataset) -> TrainingStatistics:
         ranks = random_ranks(data.environments.codes, np.random.default_rng(0))
         quotas = np.ceil(data.environments.counts * _SAMPLED_ROWS / len(data))
         data = data.subset(np.flatnonzero(ranks < quotas[data.environments.codes]))
-    X, means = data.X, column_means(data.X, data.weights)
+    X = without_rare_columns(data.X)
+    means = column_means(X, data.weights)
     if has_gaps(X):
         X = fill_gaps(X, means)
     columns = replace(data.columns, anchors=Schema())

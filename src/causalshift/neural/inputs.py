@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.core.gaps import column_means, fill_gaps, has_gaps
+from causalshift.core.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
 from causalshift.core.matrix import Matrix
 from causalshift.core.schema import Schema
 from causalshift.core.state import State, read_array
@@ -25,6 +25,7 @@ class Inputs:
         """Measure the training columns. A category's indicators share one mark."""
         if not has_gaps(X):
             return cls(Scaling.of(X), np.zeros(0, int))
+        X = without_rare_columns(X)
         scaling = Scaling.of(fill_gaps(X, column_means(X, weights)))
         first_of_column = schema.baselines | ~schema.is_level
         return cls(scaling, np.flatnonzero(np.isnan(scaling.apply(X)).any(axis=0) & first_of_column))

@@ -134,7 +134,7 @@ class NeuralIPP(InvariantModel[NeuralIPPFit, "Trainer"], NeuralRegressor[NeuralI
         fit = self._fitted
         return {
             "ensemble": fit.ensemble.state(),
-            "invariance": fit.invariance.state(),
+            "invariance": fit.invariance.state(fit.rows),
             "statistics": fit.statistics.state(statistics=statistics),
         }
 

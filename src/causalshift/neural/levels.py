@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers, totals
+from causalshift.base.disclosure import group_quantiles
 from causalshift.core.state import State, read_array
 
 _QUANTILES = 40  # at which a count's range is cut
@@ -40,7 +41,7 @@ class Levels:
         """Small counts one by one and larger ones in ranges, narrow where there are many, up to beyond the largest."""
         top = 2 ** np.ceil(np.log2(_HEADROOM * values.max() + 3))  # a power of 2, so that it gives no row away
         steps = min(int(np.log(top) / np.log(_GROWTH)) + 2, limits.CLASSES - _QUANTILES - 2)
-        quantiles = np.quantile(values, np.arange(1, _QUANTILES) / _QUANTILES)
+        quantiles = group_quantiles(values, np.arange(1, _QUANTILES) / _QUANTILES)
         edges = np.unique(np.r_[0, np.geomspace(1, top, steps), quantiles].round())
         sizes = np.diff(edges)
         levels = cls(start, labelled=False, ordered=True, lows=edges[:-1], sizes=sizes, shares=np.ones(len(sizes)))

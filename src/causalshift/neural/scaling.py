@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import group_medians
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blocks
 from causalshift.core.matrix import Matrix
@@ -30,7 +31,7 @@ class Scaling:
         first, total = matrix.take(slice(1))[0], np.zeros(matrix.width)
         pieces = list(blocks(0, matrix.length, matrix.block_rows))
         if robust:
-            center = np.median(matrix.take(), axis=0)
+            center = group_medians(matrix.take())
         else:
             center = first + sum((matrix.take(rows) - first).sum(axis=0) for rows in pieces) / matrix.length
         for rows in pieces:

@@ -14,12 +14,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from causalshift.base.arrays import Floats, Integers, means_by_code
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS, microaggregated
 from causalshift.core.schema import Schema
 from causalshift.neural.batches import systematic_sample
 from causalshift.neural.network import Singles
 
-_FEWEST_ALIKE = 5  # rows behind any one value
 _FEWEST_IN_CELL = 20
 _SCORE_NOISE = 0.15  # on the normal scores, so that the copula does not hold a cell's ranks exactly
 _WEIGHT_PRIORITY = 3.0  # weights are capped within a cell, so cells are split by weight before much else
@@ -41,7 +41,7 @@ def synthetic_rows(rows: Singles, weights: Floats, schema: Schema, count: int) -
     blurred = np.empty((len(rows), len(values)))
     for j, column in enumerate(values):
         discrete = schema.widths[j] > 1 or len(np.unique(column)) <= 2
-        blurred[:, j] = _move_rare_values(column, rng) if discrete else _average_neighbours(column, rng)
+        blurred[:, j] = _move_rare_values(column, rng) if discrete else microaggregated(column.astype(float))
 
     cells = _split_into_cells(blurred, weights)
     masses = np.array([weights[cell].sum() for cell in cells])
@@ -79,17 +79,10 @@ def _move_rare_values(column: np.ndarray, rng: np.random.Generator) -> np.ndarra
     """Swap each rarely held value with that of a random row, so that it does not point to its holder."""
     _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     moved = column.copy()
-    for row in np.flatnonzero(counts[codes] < _FEWEST_ALIKE):
+    for row in np.flatnonzero(counts[codes] < FEWEST_ROWS):
         other = rng.integers(len(column))
         moved[row], moved[other] = moved[other], moved[row]
     return moved
-
-
-def _average_neighbours(column: np.ndarray, rng: np.random.Generator) -> Floats:
-    """Replace each value by the mean of a run of at least five in sorted order, which keeps the column's mean."""
-    runs = max(len(column) // _FEWEST_ALIKE, 1)
-    run = _ranks(column[:, None], rng)[:, 0] * runs // len(column)
-    return means_by_code(run, column.astype(float), None)[run]
 
 
 def _ranks(table: np.ndarray, rng: np.random.Generator) -> Integers:
@@ -130,7 +123,7 @@ def _lower_half(positions: Floats) -> np.ndarray | None:
 def _draw_in_cell(cell: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Draw rows with the cell's own margins and a Gaussian copula fitted to its ranks."""
     # The heaviest rows count alike, or the draws would gather around a single one.
-    shares = np.minimum(weights, np.sort(weights)[-_FEWEST_ALIKE:][0])
+    shares = np.minimum(weights, np.sort(weights)[-FEWEST_ROWS:][0])
     shares /= shares.sum()
     ranks = _ranks(cell, rng)
     order = ranks.argsort(axis=0)

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import fdtrc
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import pooled_if_small
 from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
 from causalshift.core.dataset import check_environments
 from causalshift.core.schema import Columns
 from causalshift.core.state import State, read_array
@@ -81,14 +83,14 @@ class Invariance:
     p_value: float
     held_out: HeldOutRisks | None = None  # the risks that "auto" chose by, if it held environments out
 
-    def state(self) -> State:
-        """What a model file holds of it."""
+    def state(self, rows: dict[Label, int]) -> State:
+        """What a model file holds of it, for environments with so many `rows`."""
         return {
             "penalty": self.penalty,
-            "risks": self.risks,
+            "risks": pooled_if_small(self.risks, list(rows.values())),
             "objective": self.objective,
             "p_value": self.p_value,
-            "held_out": write_held_out(self.held_out),
+            "held_out": write_held_out(self.held_out, rows),
         }
 
     @classmethod

@@ -187,7 +187,7 @@ class IPP(InvariantModel[LocationScaleFit, Problem], Probabilistic, LinearModel[
         return super()._write_record(statistics=statistics) | {
             "scale_coef": fit.scale_coef,
             "scale_intercept": fit.scale_intercept,
-            "invariance": fit.invariance.state(),
+            "invariance": fit.invariance.state(fit.rows),
         }
 
     def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> LocationScaleFit:

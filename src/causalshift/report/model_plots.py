@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from causalshift.base.arrays import Floats, effective_rows, means_by_code, shares_by_code
+from causalshift.base.arrays import Floats, effective_rows, means_by_code, rows_by_code, shares_by_code
+from causalshift.base.disclosure import microaggregated, quantile_groups
 from causalshift.base.errors import InputError
 from causalshift.outcomes.classes import CLASSES
 from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
@@ -15,7 +16,7 @@ from causalshift.robustness.comparison.effects import REVERSES, VANISHES
 from causalshift.robustness.comparison.result import Comparison
 
 SHOWN = 12  # predictors
-_MOST_DOTS = 1_500
+_FEWEST_BANDED, _MOST_BANDED, _ROWS_FOR_BAND = 4, 20, 50  # groups with bars, and the rows that each should have
 _MOST_CLASSES = 6
 _GROUPS = 10
 _SLOPES = (-2, 3)  # a slope past these is drawn at the edge
@@ -24,6 +25,8 @@ _NO_MODEL = "This comparison recommends no model, as it has too few environments
 
 def plot_predictions(comparison: Comparison, *, response: int = 0, ax: Axes | None = None) -> Axes:
     """Plot what was observed against the held-out predictions; for classes, the calibration curve.
+
+    Rows with similar predictions form groups, and each group shows the mean of y and bars over its middle 50% and 90%.
 
     Parameters
     ----------
@@ -46,22 +49,35 @@ def plot_predictions(comparison: Comparison, *, response: int = 0, ax: Axes | No
     if comparison.outcome == CLASSES:
         _calibration_curves(ax, held_out, as_text(responses.classes))
         return ax
-    y, mean = held_out.y[:, response], held_out.mean[:, response]
-    dots = np.random.default_rng(0).permutation(len(y))[:_MOST_DOTS]
-    ax.scatter(mean[dots], y[dots], s=9, color=BLUE, alpha=0.35, linewidths=0)
-    ax.plot(*_grouped(mean, y, held_out.shares)[:2], color=ORANGE, marker="o", markersize=4)
-    ax.axline((mean[0], mean[0]), slope=1, color=GREY, linestyle=":")
+    _binned_predictions(ax, held_out.mean[:, response], held_out.y[:, response], held_out.shares)
     name = as_text(responses.names)[response] if responses.named else "y"
     ax.set(xlabel=f"predicted {name}", ylabel=f"observed {name}")
-    if min(y.min(), mean.min()) >= 0 and mean.max() > 30 * np.median(mean) > 0:  # a few rows would squeeze the rest
-        ax.set_xscale("symlog", linthresh=(linear := 10 ** np.ceil(np.log10(np.median(mean)))))
+    return ax
+
+
+def _binned_predictions(ax: Axes, mean: Floats, y: Floats, shares: Floats) -> None:
+    """The mean and the spread of y (r,) in groups of rows with a similar predicted `mean` (r,)."""
+    groups = quantile_groups(mean, int(np.clip(len(y) // _ROWS_FOR_BAND, _FEWEST_BANDED, _MOST_BANDED)))
+    predicted, observed = means_by_code(groups, mean, shares), means_by_code(groups, y, shares)
+    lowest, low, high, highest = np.transpose(
+        [
+            np.quantile(microaggregated(y[rows]), [0.05, 0.25, 0.75, 0.95], weights=shares[rows], method="inverted_cdf")
+            for rows in rows_by_code(groups)
+        ]
+    )
+    ax.vlines(predicted, lowest, highest, color=BLUE, alpha=0.6, linewidth=1.2, label="middle 90%")
+    ax.vlines(predicted, low, high, color=BLUE, alpha=0.6, linewidth=6, label="middle 50%")
+    ax.plot(predicted, observed, color=ORANGE, marker="o", markersize=4, label="mean")
+    ax.plot(predicted, predicted, color=GREY, linestyle=":")
+    ax.legend(frameon=False, fontsize="small", loc="upper left")
+    typical = np.median(predicted)
+    if min(lowest.min(), predicted.min()) >= 0 and predicted.max() > 10 * typical > 0:  # it would squeeze the rest
+        linear = 10 ** np.ceil(np.log10(typical))
+        ax.set_xscale("symlog", linthresh=linear)
         ax.set_yscale("symlog", linthresh=linear)
-        ax.lines[-1].remove()  # an axline needs linear axes
-        ax.plot([0, mean.max()], [0, mean.max()], color=GREY, linestyle=":")
-        ax.set(xlim=(-0.05 * linear, 1.3 * mean.max()), ylim=(-0.05 * linear, 1.3 * max(y.max(), mean.max())))
+        ax.set(xlim=(-0.05 * linear, 1.3 * predicted.max()), ylim=(-0.05 * linear, None))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(5))
-    return ax
 
 
 def _calibration_curves(ax: Axes, held_out: HeldOut, classes: list[str]) -> None:
@@ -81,8 +97,7 @@ def _calibration_curves(ax: Axes, held_out: HeldOut, classes: list[str]) -> None
 
 def _grouped(predicted: Floats, observed: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
     """Both means, and the effective number of rows, in each tenth of the rows by prediction."""
-    edges = np.quantile(predicted, np.arange(1, _GROUPS) / _GROUPS)
-    groups = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    groups = quantile_groups(predicted, _GROUPS)
     rows = effective_rows(groups, shares_by_code(groups, shares))
     return means_by_code(groups, predicted, shares), means_by_code(groups, observed, shares), rows
 

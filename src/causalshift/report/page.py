@@ -28,6 +28,7 @@ from causalshift.report.model_plots import (
     plot_weights,
 )
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
+from causalshift.report.pooling import has_small_environments, with_small_environments_pooled
 from causalshift.robustness.comparison.candidates import BLEND, CONSTANT
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.display import as_html
@@ -41,6 +42,8 @@ Plot = Callable[..., Any]  # takes ax=
 def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
     """Write a comparison's verdict, tables and plots to one HTML file, with no scripts or outside links.
 
+    No mark or number in it stands for one row: each rests on at least five.
+
     Parameters
     ----------
     comparison : Comparison
@@ -53,7 +56,8 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
     templates.filters["table"] = lambda table: Markup(as_html(table, _MOST_TABLE_ROWS))  # pandas escapes the cells
     model = comparison.models[comparison.pooled]
     page = templates.get_template("report.html").render(
-        result=comparison,
+        result=with_small_environments_pooled(comparison),
+        pooled=has_small_environments(comparison),
         figures=figures,
         fitted=model,
         classes=comparison.outcome == CLASSES,

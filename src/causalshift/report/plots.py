@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, open_axes
+from causalshift.report.pooling import coverage_in_tests, with_small_environments_pooled
 from causalshift.robustness.comparison.descriptions import tuned_value
 from causalshift.robustness.comparison.result import Comparison
 from causalshift.robustness.diagnosis.result import Diagnosis
@@ -30,6 +31,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     -------
     Axes
     """
+    comparison = with_small_environments_pooled(comparison)
     errors = comparison.test_errors if test else comparison.errors
     if errors is None:
         raise InputError("This comparison has no test data. Pass test= to compare.")
@@ -92,6 +94,7 @@ def plot_path(comparison: Comparison, method: str = "DRIG", *, ax: Axes | None =
     Axes
     """
     check_choice("method", method, comparison.paths)
+    comparison = with_small_environments_pooled(comparison)
     ax, table = open_axes(ax), comparison.paths[method]
     values = table.columns.to_numpy(float)
     for low, alpha in ((0.1, 0.15), (0.25, 0.25)):
@@ -162,8 +165,7 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
     """
     if comparison.model is None or (test and comparison.test_intervals is None):
         raise InputError("This comparison has no calibrated model, or no test data.")
-    tested = comparison.test_intervals
-    coverage = (tested["coverage"] if test and tested is not None else comparison.model.coverage_).sort_values()
+    coverage = (coverage_in_tests(comparison) if test else comparison.model.coverage_).sort_values()
     ax, named = open_axes(ax), len(coverage) <= NAMED
     fails = coverage.index.isin([] if test else comparison.coverage_failures.index)
     ax.scatter(coverage, np.arange(1, len(coverage) + 1), s=22 if named else 8, c=np.where(fails, ORANGE, BLUE))

@@ -8,7 +8,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.core.dataset import Dataset
 from causalshift.core.estimator import Estimator
-from causalshift.core.gaps import column_means, fill_gaps
+from causalshift.core.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Model, Summary
 from causalshift.core.schema import Columns
@@ -60,8 +60,9 @@ class Imputed(Regressor[ImputedFit]):
             name = type(self.estimator).__name__
             raise InputError(f"Imputed wraps causalshift's methods that need complete rows. Use {name} by itself.")
         data.check_finite(gaps=True)
-        fill = column_means(data.X, data.weights)
-        return self.wrap(clone(self.estimator).fit_dataset(replace(data, X=fill_gaps(data.X, fill))), fill)
+        X = without_rare_columns(data.X)
+        fill = column_means(X, data.weights)
+        return self.wrap(clone(self.estimator).fit_dataset(replace(data, X=fill_gaps(X, fill))), fill)
 
     def wrap(self, model: Model, fill: Floats) -> Self:
         """Take a model that is already fitted, with the values (p,) for its gaps, and return the wrapper."""

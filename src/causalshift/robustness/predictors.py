@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from causalshift.base.arrays import Floats, Integers, tied_means
+from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles, microaggregated
 from causalshift.core.matrix import MISSING, Indicators, Matrix
 from causalshift.core.schema import Schema
 from causalshift.core.state import State, read_array
@@ -35,6 +36,13 @@ class Predictors:
     def values(self, X: Matrix) -> Floats:
         """These columns (n, p) of X, with a code for a category and NaN for a gap."""
         return predictor_values(X, self.positions)
+
+    def blurred(self, X: Matrix) -> Floats:
+        """The `values` (n, p), with each number replaced by the mean of five neighbouring ones."""
+        values = self.values(X)
+        for j in np.flatnonzero(self.levels == 0):
+            values[:, j] = microaggregated(values[:, j])
+        return values
 
     def design(self, values: Floats) -> TreeDesign:
         """The `values` (n, p) as trees are grown on them."""
@@ -83,15 +91,16 @@ def read_positions(state: State, name: str, count: int) -> Integers:
 
 
 def choose_predictors(X: Matrix, features: Schema, scores: Floats) -> Predictors:
-    """The columns that vary or, if there are many, those most correlated with a model's raw scores (n, s)."""
+    """The columns that vary and have five values or, of many, those most correlated with the raw scores (n, s)."""
     positions = np.arange(len(features.names))
     if len(positions) > MOST_WATCHED:
         rows = np.arange(0, X.length, X.length * X.width // _CELLS_TO_CHOOSE + 1)
         positions = np.sort(most_related(X.take(rows), scores[rows], features, MOST_WATCHED))
     values = predictor_values(X, positions)
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    varies &= (~np.isnan(values)).sum(axis=0) >= FEWEST_ROWS
     positions, values = positions[varies], values[:, varies]
-    quantiles = np.reshape([np.nanquantile(each, _LEVELS) for each in values.T], (-1, len(_LEVELS)))
+    quantiles = np.reshape([group_quantiles(each, _LEVELS) for each in values.T], (-1, len(_LEVELS)))
     # A column that is mostly one value has no range between its quantiles, and a long tail inflates its deviation.
     by_range = (quantiles[:, -1] - quantiles[:, 0]) / np.ptp(_NORMAL_SCORES)
     deviations = np.where(by_range > 0, by_range, np.nanstd(values, axis=0))

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from causalshift.base.arrays import Floats, Mask
+from causalshift.base.disclosure import pooled_if_small
 from causalshift.base.labels import Label
 from causalshift.core.state import State, read_array, read_label
 
@@ -43,14 +44,14 @@ class HeldOutRisks:
         return pd.DataFrame(table, index=pd.Index(self.values[usable], name="value"))
 
 
-def write_held_out(held_out: HeldOutRisks | None) -> State | None:
-    """What a model file holds of the risks that "auto" chose by, if it chose."""
+def write_held_out(held_out: HeldOutRisks | None, rows: dict[Label, int]) -> State | None:
+    """What a model file holds of the risks that "auto" chose by, in environments with so many `rows`."""
     if held_out is None:
         return None
     return {
         "values": held_out.values,
         "labels": list(held_out.labels),
-        "risks": held_out.risks,
+        "risks": pooled_if_small(held_out.risks, [rows[label] for label in held_out.labels]),
         "neutral": held_out.neutral,
     }
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.trees.design import TreeDesign
 from causalshift.trees.forest import MISSING_IS_NAN, MISSING_LEFT, Forest, starts_of, words_for
+from causalshift.trees.pruning import child_nodes, without_small_leaves
 
 _LARGEST = float(np.finfo(float).max)
 
@@ -30,6 +31,7 @@ def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: 
 
     Where those rows have no gap in a column, a gap goes to the child that had more rows, and so does a category that
     they lack. LightGBM itself would read a missing number as 0, and send every such category to the right.
+    Every leaf holds at least five of the rows.
     """
     text = _TreeText(model_text)
     sizes, features, decisions = text.read("num_leaves") - 1, text.read("split_feature"), text.read("decision_type")
@@ -39,12 +41,13 @@ def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: 
     has_gaps = np.zeros(len(design.levels), bool)
     for feature in np.unique(features[categorical | (decisions & MISSING_IS_NAN > 0)]):
         has_gaps[feature] = np.isnan(design.column(feature, rows)).any()
-    left_rows, right_rows = _rows_in(np.array([left, right]), sizes, text)
+    node_rows = np.append(text.read("internal_count"), text.read("leaf_count"))
+    left_rows, right_rows = node_rows[child_nodes(sizes, left, right)]
     missing_left = np.where(has_gaps[features], decisions & MISSING_LEFT > 0, left_rows > right_rows)
 
     # A missing category always goes right, so the children change places.
     swapped = categorical & ~has_gaps[features] & missing_left
-    return Forest(
+    forest = Forest(
         levels=design.levels,
         constant=constant,
         sizes=sizes,
@@ -57,14 +60,7 @@ def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: 
         category_sets=_category_sets(text, features[categorical], swapped[categorical], design, rows),
         values=text.read("leaf_value", float),
     )
-
-
-def _rows_in(children: Integers, sizes: Integers, text: _TreeText) -> Integers:
-    """The number of training rows in each child."""
-    in_splits, in_leaves = text.read("internal_count"), text.read("leaf_count")
-    first_split, first_leaf = np.repeat(starts_of(sizes), sizes), np.repeat(starts_of(sizes + 1), sizes)
-    places = np.where(children >= 0, first_split + children, len(in_splits) + first_leaf - 1 - children)
-    return np.concatenate([in_splits, in_leaves])[places]
+    return without_small_leaves(forest, node_rows, text.read("internal_value", float))
 
 
 def _category_sets(

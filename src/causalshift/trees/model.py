@@ -125,7 +125,7 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
             "forest": self._fitted.forest.state(),
             "gamma": self.gamma_,
             "rounds": self.n_estimators_,
-            "held_out": write_held_out(self.held_out_),
+            "held_out": write_held_out(self.held_out_, self._fitted.rows),
             "statistics": self._fitted.statistics.state(statistics=statistics),
         }
 

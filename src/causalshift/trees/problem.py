@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.labels import Labelled
 from causalshift.base.threads import thread_count
 from causalshift.core.dataset import Dataset
@@ -72,7 +73,7 @@ class TreeSettings:
     leaves, max_depth : int
         The most leaves and levels of a tree. A depth of None sets no limit.
     least_rows : int
-        The fewest rows in a leaf. A small table lowers it to a twentieth of its rows, but not below 3.
+        The rows that LightGBM aims to leave in a leaf. A small table lowers it to a twentieth, but not below 5.
     l2 : float
         The ridge on the leaves' values, in rows of curvature 1.
     feature_fraction : float
@@ -101,7 +102,7 @@ class TreeSettings:
 
     def parameters(self, rows: int, loss: TreeLoss) -> dict[str, Any]:
         """LightGBM's parameters for a fit to so many rows, but for the objective."""
-        least_rows = min(self.least_rows, max(rows // 20, 3))
+        least_rows = min(self.least_rows, max(rows // 20, FEWEST_ROWS))
         return {
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,

@@ -74,7 +74,7 @@ class GlmFit:
             "fill": self.line.fill,
             "gamma": self.gamma,
             "alpha": self.alpha,
-            "held_out": write_held_out(self.held_out),
+            "held_out": write_held_out(self.held_out, self.rows),
             "statistics": self.statistics.state(statistics=statistics),
         }
 

@@ -10,7 +10,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
 from causalshift.core.census import Census, Parts, census_of
 from causalshift.core.dataset import Dataset
-from causalshift.core.gaps import fill_gaps, has_gaps
+from causalshift.core.gaps import fill_gaps, too_rare
 from causalshift.core.matrix import Matrix
 from causalshift.core.partitions import Whole
 from causalshift.core.protocols import Outcome
@@ -159,6 +159,8 @@ def problem_of_parts(datasets: Parts, census: Census, outcome: Outcome, *, resca
     wide = isinstance(datasets, Whole) and width > census.total
     _check_size(census, outcome, census.total if wide else width)
     survey: Survey = datasets.sum(_survey_of)
+    rare = too_rare(survey.features.rows, census.total) & ~census.columns.features.is_level
+    survey = replace(survey, features=survey.features.without(rare))
     columns = Standardisation(survey.features.mean, survey.features.factors(rescale=rescale))
     parts = datasets.map(_rows_of, census, survey, float(survey.others.mass[0]))
     problem = Problem(parts, outcome, census, survey, columns)
@@ -182,9 +184,7 @@ def _survey_of(data: Dataset) -> Survey:
     if not all(np.isfinite(values).all() for values in (others, features.squares, rest.squares)):
         data.check_finite(gaps=True)
         raise InputError("The values are too large to square (past about 1e150). Use larger units.")
-    # A row of tiny weight may leave no trace in the masses, so with weights the cells are asked.
-    gaps = bool(features.mass.min() < len(data)) if data.weights is None else has_gaps(data.X)
-    return Survey(features, rest, gaps)
+    return Survey(features, rest, gaps=bool(features.rows.min() < len(data)))
 
 
 def _rows_of(data: Dataset, census: Census, survey: Survey, mass: float) -> Rows:

@@ -6,7 +6,7 @@ from operator import add
 
 import numpy as np
 
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.base.threads import blocks, map_ranges
 from causalshift.core.matrix import Matrix
 from causalshift.linear.whitening import varying
@@ -16,8 +16,9 @@ _INDICATOR_SPREAD = 0.5  # that of a level which half of the rows have
 
 @dataclass(frozen=True)
 class ColumnSums:
-    """Each column's weight, mean and centred sum of squares (all (p,)), over the rows that have a value."""
+    """For each column (p,), the rows that have a value: their number, weight, mean and centred sum of squares."""
 
+    rows: Integers
     mass: Floats
     mean: Floats
     squares: Floats
@@ -25,7 +26,12 @@ class ColumnSums:
     def __add__(self, other: "ColumnSums") -> "ColumnSums":
         mass, gap = self.mass + other.mass, other.mean - self.mean
         share = other.mass / np.where(mass > 0, mass, 1)
-        return ColumnSums(mass, self.mean + gap * share, self.squares + other.squares + gap**2 * self.mass * share)
+        squares = self.squares + other.squares + gap**2 * self.mass * share
+        return ColumnSums(self.rows + other.rows, mass, self.mean + gap * share, squares)
+
+    def without(self, columns: Mask) -> "ColumnSums":
+        """The sums with some `columns` (p,) taken to be empty."""
+        return ColumnSums(self.rows * ~columns, self.mass * ~columns, self.mean * ~columns, self.squares * ~columns)
 
     @property
     def variance(self) -> Floats:
@@ -69,11 +75,13 @@ def _of_block(block: Floats, weights: Floats | None) -> ColumnSums:
     if not np.isfinite(pivot).all():
         pivot = np.nan_to_num(np.fmax.reduce(block))
     block -= pivot
+    rows = np.full(block.shape[1], len(block))
     mass, sums = np.full(block.shape[1], row_weights.sum()), row_weights @ block
     if np.isnan(sums).any():
         missing = np.isnan(block)
         block[missing] = 0
+        rows -= missing.sum(axis=0)
         mass, sums = row_weights @ ~missing, row_weights @ block
     offset = sums / np.where(mass > 0, mass, 1)
     block *= block
-    return ColumnSums(mass, pivot + offset, np.maximum(row_weights @ block - offset * sums, 0))
+    return ColumnSums(rows, mass, pivot + offset, np.maximum(row_weights @ block - offset * sums, 0))

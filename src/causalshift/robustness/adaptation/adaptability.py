@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.core.matrix import Matrix
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -58,7 +59,11 @@ def learn_adaptability(
     outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, members: list[Integers], floor: Floats
 ) -> Adaptability:
     """Learn from held-out rows. `members` has each environment's, in random order, and no mean is below `floor`."""
-    basis = learn_basis(outcome, predictors, forecast, y, floor)
+    # An environment's mean would give a value away where its other rows have a gap, or a 0, in that column. So all is
+    # learnt from a table of blurred predictors, in which they stand side by side.
+    forecast = replace(forecast, X=Matrix((predictors.blurred(forecast.X),), len(forecast)))
+    side_by_side = replace(predictors, positions=np.arange(len(predictors.positions)))
+    basis = learn_basis(outcome, side_by_side, forecast, y, floor)
     site = basis.site(forecast)
     prior, sources = learn_prior(site, y, members, basis.groups)
 
@@ -89,6 +94,7 @@ def learn_adaptability(
     rehearsal = rehearse(members, unlabelled, trial, cost=tried.scores.shape[1])
     sizes = np.abs(y - forecast.mean) / forecast.scale
     usual_error = np.mean([sizes[rows].mean(axis=0) for rows in members], axis=0)
+    basis = replace(basis, predictors=predictors)
     return Adaptability(basis, prior, context if rehearsal.loss_ratios[0] < 1 else None, rehearsal, usual_error)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS, group_medians
 from causalshift.core.dataset import to_environments
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
@@ -24,7 +25,6 @@ _POWER = 2 / 3  # of the errors' scale, that departures follow; an environment's
 _TREE_ROWS = 4_000
 _MOST_NUMBERS, _MOST_LEVELS, _MOST_SCORES = 30, 60, 6
 _KNOTS = np.linspace(0, 1, 6)  # ranks at which a curve may bend
-_FEWEST_IN_LEVEL = 5
 STRAIGHT, CURVED, LEAVES = OWN_TERMS, OWN_TERMS + 1, OWN_TERMS + 2  # each own term is a group too
 
 
@@ -138,7 +138,7 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
     """The basis for these held-out forecasts. Of y, which is never below `floor`, only the errors' size is used."""
     scores = outcome.link(forecast.rate)
     origin, reach = scores.mean(axis=0), _positive(scores.std(axis=0))
-    typical_scale, unit = np.median(forecast.scale, axis=0), np.ones(scores.shape[1])
+    typical_scale, unit = group_medians(forecast.scale), np.ones(scores.shape[1])
     pivot = origin
     if outcome == CONTINUOUS:
         pivot = np.where(floor == 0, 0, origin)
@@ -146,7 +146,7 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
             np.sqrt(np.mean((y - forecast.mean) ** 2 * (typical_scale / forecast.scale) ** (2 * _POWER), axis=0))
         )
     elif outcome == COUNTS:
-        typical_scale = np.sqrt(np.median(forecast.dispersion, axis=0))
+        typical_scale = np.sqrt(group_medians(forecast.dispersion))
 
     rows = np.random.default_rng(0).permutation(len(y))[:_TREE_ROWS]
     few = forecast.subset(rows)
@@ -200,7 +200,7 @@ def _common_levels(values: Floats, categorical: Integers, importance: Floats) ->
     for column in categorical:
         codes, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
         for code, count in zip(codes, counts, strict=True):
-            if count >= _FEWEST_IN_LEVEL:
+            if count >= FEWEST_ROWS:
                 found.append((count * (importance[column] + 0.001), column, code))
     chosen = np.array([each[1:] for each in sorted(found, reverse=True)[:_MOST_LEVELS]], np.int64).reshape(-1, 2)
     return chosen[:, 0].copy(), chosen[:, 1].copy()

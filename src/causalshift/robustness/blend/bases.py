@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, tied_means
+from causalshift.base.disclosure import FEWEST_ROWS, microaggregated
 from causalshift.core.dataset import Dataset
-from causalshift.core.gaps import column_means, fill_gaps
+from causalshift.core.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.core.matrix import Matrix
 from causalshift.core.state import State, read_array
 
@@ -20,7 +21,6 @@ _MOST_CURVED = 500  # numeric columns, past which there are no additive or kerne
 _MOST_ADDITIVE = 450  # terms; past it, columns get fewer hinges
 _CENTERS = 200
 _BLOCK_CELLS = 10_000_000
-_FEWEST_IN_CENTER = 5  # rows, so that a centre gives none of them away
 
 
 @dataclass(frozen=True)
@@ -136,8 +136,9 @@ class Expanded:
 
 def learn_bases(data: Dataset, rng: np.random.Generator) -> Bases:
     """The bases for these rows, which are few enough to be made dense."""
-    means = column_means(data.X, data.weights)
-    values = fill_gaps(data.X, means).take()
+    X = without_rare_columns(data.X)
+    means = column_means(X, data.weights)
+    values = fill_gaps(X, means).take()
     spreads = np.sqrt(np.average((values - means) ** 2, axis=0, weights=data.weights))
     is_level = data.columns.features.is_level
     varies = spreads > 1e-12 * np.abs(means)
@@ -146,12 +147,16 @@ def learn_bases(data: Dataset, rng: np.random.Generator) -> Bases:
     scales = np.where(varies & ~is_level, spreads, 1)
     no_kernel = np.empty((0, len(numeric) + len(levels))), np.empty((0, 0))
     bases = Bases(means, scales, numeric, levels, np.empty((0, len(_LEVELS))), *no_kernel, bandwidth=1.0)
-    if not 0 < len(numeric) <= _MOST_CURVED or len(data) < 10 * _FEWEST_IN_CENTER:
+    if not 0 < len(numeric) <= _MOST_CURVED or len(data) < 10 * FEWEST_ROWS:
         return bases
 
-    observed = (data.X.take()[:, numeric] - means[numeric]) / scales[numeric]
+    # A centre would give a value away where the other rows of its cluster have a gap, or a 0, in that column.
+    blurred = X.take()
+    for j in numeric:
+        blurred[:, j] = microaggregated(blurred[:, j])
+    observed = (blurred[:, numeric] - means[numeric]) / scales[numeric]
     bases = replace(bases, quantiles=np.nanquantile(observed, _LEVELS, axis=0).T.copy())
-    ranks = Expanded(bases, data.X).ranks
+    ranks = Expanded(bases, Matrix((blurred,), len(blurred))).ranks
     centers, bandwidth = _cluster_centers(ranks, rng), float(2 * ranks.var(axis=0).sum()) or 1.0
     sizes, directions = np.linalg.eigh(_gaussian(centers, centers, bandwidth))
     return replace(
@@ -160,14 +165,14 @@ def learn_bases(data: Dataset, rng: np.random.Generator) -> Bases:
 
 
 def _cluster_centers(ranks: Floats, rng: np.random.Generator) -> Floats:
-    """The means of clusters of at least `_FEWEST_IN_CENTER` rows, after two steps of k-means from random rows."""
+    """The means of clusters of at least five rows, after two steps of k-means from random rows."""
     rows = ranks[rng.permutation(len(ranks))[: 25 * _CENTERS]]
-    centers = rows[: min(_CENTERS, len(rows) // (2 * _FEWEST_IN_CENTER))]
+    centers = rows[: min(_CENTERS, len(rows) // (2 * FEWEST_ROWS))]
     for _ in range(2):
         nearest = ((centers**2).sum(axis=1) - 2 * rows @ centers.T).argmin(axis=1)
         counts, sums = np.bincount(nearest, minlength=len(centers)), np.zeros_like(centers)
         np.add.at(sums, nearest, rows)
-        large = counts >= _FEWEST_IN_CENTER
+        large = counts >= FEWEST_ROWS
         centers = sums[large] / counts[large, None]
     return centers
 

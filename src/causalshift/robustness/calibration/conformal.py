@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Mask, effective_rows, means_by_code, rows_by_code, totals
+from causalshift.base.disclosure import pooled_if_small, quantile_groups, smoothed_scores
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
 from causalshift.core.state import State, read_array, read_label
@@ -98,16 +99,18 @@ def conformity(scores: Floats, held_out: HeldOut, guarantee: str, predictions: F
     environments, shares = held_out.environments, held_out.shares
     codes = environments.codes
     sizes = effective_rows(codes, shares)
+    smoothed = [smoothed_scores(each) for each in scores.T]
     if guarantee == "average":
-        radii = np.column_stack([_quantiles(each, shares) for each in scores.T])
+        radii = np.column_stack([_quantiles(each, shares) for each in smoothed])
     else:
-        radii = np.column_stack([_each(each, codes, shares, sizes) for each in scores.T])
+        radii = np.column_stack([_each(each, codes, shares, sizes) for each in smoothed])
     covered = (scores <= radii[_NINETY]).mean(axis=1)
+    coverage = pooled_if_small(totals(codes, shares * covered), environments.counts)
     return Conformity(
         guarantee=guarantee,
         radii=radii,
         highest_level=highest_level(sizes, guarantee),
-        coverage=dict(zip(environments.labels, totals(codes, shares * covered).tolist(), strict=True)),
+        coverage=dict(zip(environments.labels, coverage.tolist(), strict=True)),
         by_prediction=_by_fifth(predictions, covered, shares),
         typical_rows=int(np.median(environments.counts)),
         left_out=held_out.left_out,
@@ -115,8 +118,7 @@ def conformity(scores: Floats, held_out: HeldOut, guarantee: str, predictions: F
 
 
 def _by_fifth(predictions: Floats, covered: Floats, shares: Floats) -> Floats:
-    edges = np.quantile(predictions, [0.2, 0.4, 0.6, 0.8])
-    fifths = np.unique(np.searchsorted(edges, predictions), return_inverse=True)[1]
+    fifths = quantile_groups(predictions, 5)
     return np.column_stack([means_by_code(fifths, values, shares) for values in (predictions, covered)])
 
 

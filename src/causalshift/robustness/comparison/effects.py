@@ -19,6 +19,7 @@ from scipy.special import ndtri
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.core.dataset import Dataset
 from causalshift.core.matrix import MISSING, Indicators, Matrix
 from causalshift.core.protocols import Outcome, Predictor
@@ -180,7 +181,8 @@ def _slope(
     effect: Floats, instrument: Floats, residuals: Floats, curvature: Floats, shares: Floats
 ) -> tuple[float, float]:
     """The slope in one environment, which has an intercept of its own, and its standard error."""
-    if len(effect) < _FEWEST_FOR_SLOPE or not np.ptp(instrument, axis=0).any():
+    unlike_the_rest = len(effect) - np.unique(instrument, axis=0, return_counts=True)[1].max()
+    if len(effect) < _FEWEST_FOR_SLOPE or unlike_the_rest < FEWEST_ROWS:
         return np.nan, np.nan
     weights = shares * curvature
     effect, instrument = _centred(effect, weights), _centred(instrument, weights)

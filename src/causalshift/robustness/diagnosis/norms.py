@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.core.state import State, read_array
 from causalshift.robustness.predictors import Predictors
 
@@ -14,7 +15,6 @@ MISSING, TIED, LEVEL, SPREAD, RELATIVE_LEVEL, RELATIVE_SPREAD = STATISTICS = ran
 _LEAST_DEVIATIONS = np.array([0.05, 0.05, 0.1, 0.1, 0.1, 0.1])[:, None]  # between environments
 _LEAST_SPREAD = 0.05  # in normal scores, so that its log is finite
 _SMALL_BATCH = 10
-_FEWEST_ROWS = 5
 _MOST_ENVIRONMENTS = 60
 _LEAST_EIGENVALUE = 0.03
 
@@ -45,7 +45,7 @@ class Norms:
         odd = (found - self.center) / np.sqrt(variance)
         odd[np.isnan(odd) | ((found >= self.low) & (found <= self.high))] = 0
         odd[[MISSING, TIED]] = np.maximum(odd[[MISSING, TIED]], 0)
-        if len(values) < _FEWEST_ROWS:
+        if len(values) < FEWEST_ROWS:
             odd[[TIED, SPREAD, RELATIVE_SPREAD]] = 0
         return found, odd
 
@@ -92,17 +92,20 @@ _TABLES = ("center", "deviation", "low", "high", "row_variance")
 
 def learn_norms(predictors: Predictors, values: Floats, members: list[Integers]) -> Norms | None:
     """The norms of the `values` (n, p). `members` has each environment's rows, in random order."""
-    members = [rows for rows in members if len(rows) >= _FEWEST_ROWS][:_MOST_ENVIRONMENTS]
+    members = [rows for rows in members if len(rows) >= FEWEST_ROWS][:_MOST_ENVIRONMENTS]
     if len(members) < 2 or not values.shape[1]:
         return None
     correlations = _rounded_correlations(predictors.normal_scores(values))
     precision = _precision(correlations)
-    found = np.ma.masked_invalid([_statistics(predictors, values[rows], precision) for rows in members])
+    by_environment = np.array([_statistics(predictors, values[rows], precision) for rows in members])
+    for own, rows in zip(by_environment, members, strict=True):
+        own[LEVEL:, (~np.isnan(values[rows])).sum(axis=0) < FEWEST_ROWS] = np.nan
+    found = np.ma.masked_invalid(by_environment)
     repeats = _MOST_ENVIRONMENTS // 2 // len(members) + 1
     small = [
         _statistics(predictors, values[rows[start : start + _SMALL_BATCH]], precision) - whole
-        for rows, whole in zip(members, found.filled(np.nan), strict=True)
-        for start in range(0, min(repeats * _SMALL_BATCH, len(rows) - _FEWEST_ROWS + 1), _SMALL_BATCH)
+        for rows, whole in zip(members, by_environment, strict=True)
+        for start in range(0, min(repeats * _SMALL_BATCH, len(rows) - FEWEST_ROWS + 1), _SMALL_BATCH)
     ]
     counts = [
         np.bincount(column[~np.isnan(column)].astype(int), minlength=levels) / len(column)
@@ -142,10 +145,10 @@ def _longest_runs(ordered: Floats) -> Floats:
 
 
 def _rounded_correlations(scores: Floats) -> Floats:
-    rare = len(scores) - 1 - _longest_runs(np.sort(np.nan_to_num(scores), axis=0)) < 2 * _FEWEST_ROWS
+    rare = len(scores) - 1 - _longest_runs(np.sort(np.nan_to_num(scores), axis=0)) < 2 * FEWEST_ROWS
     centred = np.nan_to_num(scores) - np.nan_to_num(scores).mean(axis=0)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    step = max(0.01, 2 * _FEWEST_ROWS / len(scores))
+    step = max(0.01, 2 * FEWEST_ROWS / len(scores))
     return _uncorrelated(np.round(centred.T @ centred / step) * step, rare)
 
 

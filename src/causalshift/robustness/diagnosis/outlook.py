@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import entr, stdtrit
 
 from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
+from causalshift.base.disclosure import pooled_if_small
 from causalshift.core.protocols import Outcome
 from causalshift.core.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
@@ -88,7 +89,7 @@ def learn_outlook(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> Ou
         coef = solver @ beyond_prior
         errors = (beyond_prior - design @ coef) / np.maximum(1 - np.einsum("mc,cm->m", design, solver), 0.01)
     return Outlook(
-        usual=float(np.median(losses)),
+        usual=float(np.median(pooled_if_small(losses, held_out.environments.counts))),
         mean=float(losses.mean()),
         center=center,
         deviation=deviation,
