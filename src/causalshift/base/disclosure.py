@@ -39,13 +39,14 @@ def smoothed_scores(scores: Floats) -> Floats:
     share stays as it is, since a radius just below it would lose them all.
     """
     order, runs = _sorted_runs(scores)
-    ordered, ranks = scores[order], np.arange(len(order), dtype=float)
+    ordered = np.arcsinh(scores[order])  # scores are near 1, and a wild one must not carry its run with it
+    ranks = np.arange(len(order), dtype=float)
     means, last = _run_means(ordered, runs), ordered[runs == runs[-1]]
     bound = means[-1] + last.std() * np.sqrt(len(last) - 1)
     smooth = np.interp(ranks, np.append(means_by_code(runs, ranks, None), ranks[-1]), np.append(means, bound))
     _, ties, counts = np.unique(ordered, return_inverse=True, return_counts=True)
     result = scores.copy()
-    result[order] = np.where(counts[ties] >= FEWEST_ROWS, ordered, smooth)
+    result[order] = np.where(counts[ties] >= FEWEST_ROWS, scores[order], np.sinh(smooth))
     return result
 
 

@@ -16,7 +16,7 @@ from causalshift.robustness.comparison.effects import REVERSES, VANISHES
 from causalshift.robustness.comparison.result import Comparison
 
 SHOWN = 12  # predictors
-_FEWEST_BANDED, _MOST_BANDED, _ROWS_FOR_BAND = 4, 20, 50  # groups with bars, and the rows that each should have
+_FEWEST_BANDED, _MOST_BANDED, _ROWS_FOR_BAND = 2, 20, 50  # groups with bars, and the rows that each should have
 _MOST_CLASSES = 6
 _GROUPS = 10
 _SLOPES = (-2, 3)  # a slope past these is drawn at the edge
