@@ -42,7 +42,7 @@ Plot = Callable[..., Any]  # takes ax=
 def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
     """Write a comparison's verdict, tables and plots to one HTML file, with no scripts or outside links.
 
-    No mark or number in it stands for one row: each rests on at least five.
+    Each mark and error in it rests on at least five rows, so smaller environments are joined with others.
 
     Parameters
     ----------
