@@ -1,5 +1,6 @@
 """X as trees read it: one column for each predictor, with a code for a category and NaN for a gap."""
 
+from functools import cached_property
 from threading import Lock
 from typing import Any
 
@@ -10,6 +11,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.core.matrix import Indicators, Matrix
 from causalshift.core.schema import Schema
 from causalshift.trees.backend import lightgbm
+from causalshift.trees.tiny_units import factors_for_values, magnified
 
 
 class TreeDesign:
@@ -36,6 +38,11 @@ class TreeDesign:
 
     def __len__(self) -> int:
         return self.values.shape[0]
+
+    @cached_property
+    def factors(self) -> Floats:
+        """What multiplies each column (p,) before it is binned: 1, unless its units are tiny."""
+        return factors_for_values(self.values)
 
     def column(self, feature: int, rows: Integers | slice) -> Floats:
         """The values of one predictor in some rows."""
@@ -67,7 +74,8 @@ class TreeDesign:
         parameters = {"feature_pre_filter": False, "max_bin": self._bins, "verbosity": -1, "num_threads": threads}
         categorical = np.flatnonzero(self.levels).tolist()
         labels = np.zeros(len(self), np.float32)
-        return lightgbm().Dataset(self.values, labels, categorical_feature=categorical, params=parameters).construct()
+        values = magnified(self.values, self.factors)
+        return lightgbm().Dataset(values, labels, categorical_feature=categorical, params=parameters).construct()
 
 
 def levels_of(features: Schema) -> Integers:

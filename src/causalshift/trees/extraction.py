@@ -52,7 +52,7 @@ def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: 
         constant=constant,
         sizes=sizes,
         features=features,
-        thresholds=np.clip(text.read("threshold", float), -_LARGEST, _LARGEST),
+        thresholds=np.clip(text.read("threshold", float) / design.factors[features], -_LARGEST, _LARGEST),
         missing_left=missing_left & ~categorical,
         left=np.where(swapped, right, left),
         right=np.where(swapped, left, right),

@@ -12,6 +12,7 @@ from causalshift.base.arrays import Floats, Integers, Mask, totals
 from causalshift.base.threads import thread_count
 from causalshift.core.state import State, read_array
 from causalshift.trees.backend import lightgbm
+from causalshift.trees.tiny_units import factors_for_splits, magnified
 
 CATEGORICAL, MISSING_LEFT, MISSING_IS_NAN = 1, 2, 8  # the bits of LightGBM's decision_type, from its tree.h
 _BY_TREE = ("sizes", "features", "thresholds", "missing_left", "left", "right", "gains", "category_sets", "values")
@@ -61,11 +62,12 @@ class Forest:
         if not rows or not len(self.sizes):
             return np.tile(self.constant, (rows, 1))
         threads = 1 if rows < 2 * _ROWS_PER_THREAD else threads or thread_count()
+        values = magnified(values, self._factors)
         return self._booster.predict(values, raw_score=True, num_threads=threads).reshape(rows, -1) + self.constant
 
     def leaves(self, values: Any) -> Integers:
         """For each row of the `values` (n, p) and each tree, the position (n, T) of its leaf among all leaves."""
-        within_trees = self._booster.predict(values, pred_leaf=True, num_threads=1)
+        within_trees = self._booster.predict(magnified(values, self._factors), pred_leaf=True, num_threads=1)
         return within_trees.reshape(-1, len(self.sizes)) + starts_of(self.sizes + 1)
 
     def scaled(self, factor: float | Floats) -> "Forest":
@@ -122,8 +124,13 @@ class Forest:
         return forest
 
     @cached_property
+    def _factors(self) -> Floats:
+        return factors_for_splits(self.features, self.thresholds, len(self.levels))
+
+    @cached_property
     def _booster(self) -> Any:
-        return lightgbm().Booster(model_str=_model_text(self))
+        thresholds = magnified(self.thresholds, self._factors[self.features])
+        return lightgbm().Booster(model_str=_model_text(replace(self, thresholds=thresholds)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached booster
