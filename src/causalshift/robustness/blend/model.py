@@ -85,7 +85,7 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         datasets = parts.map(dataset_of, census.columns)
         columns = len(census.columns.features.names) + len(census.columns.responses.names)
         sample = sample_of(datasets, census, int(np.clip(_GATHERED_CELLS // columns, *_GATHERED_ROWS)))
-        order = time_order(sample.environments.labels, self.ordered)
+        order = time_order(sample.environments.labels, self.ordered, census.declared)
         self._cross_fit(replace(sample, time_order=order), AllRows(datasets, census))
         return self
 
@@ -107,7 +107,8 @@ class BlendModel(CalibratedModel[BlendFit], DiagnosableModel[BlendFit]):
         check_environments(data.environments.counts)
         check_several_classes(data.columns)
         if self.ordered != "auto" and bool(self.ordered) != (data.time_order is not None):  # rows that a wrapper made
-            data = replace(data, time_order=time_order(data.environments.labels, self.ordered))
+            order = time_order(data.environments.labels, self.ordered, data.environments.declared)
+            data = replace(data, time_order=order)
         self._record, held_out = fit_blend(data, settings, everything)
         return held_out
 
