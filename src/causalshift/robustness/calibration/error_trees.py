@@ -87,7 +87,8 @@ def _fit_response(design: TreeDesign, held_out: HeldOut, sizes: Floats, scale: F
     if not sizes.any():
         return None, np.ones(len(sizes))
     folds, shares = held_out.folds, held_out.shares
-    problem = TreeProblem(design, sizes[:, None], COUNTS, held_out.environments, held_out.weights, exposure=scale)
+    unitless, exposure = sizes[:, None] / sizes.mean(), scale / scale.mean()  # as counts are, whatever y's units
+    problem = TreeProblem(design, unitless, COUNTS, held_out.environments, held_out.weights, exposure=exposure)
     threads = threads_for(len(sizes))
     forests, logs = [], np.zeros((len(sizes), 2))
     for kind, settings in enumerate((_SHARP, _SMOOTH)):
