@@ -104,8 +104,8 @@ class Reading:
         Codes that stand for a missing value, separated by commas, such as -999,unknown. stage=99 applies to one
         column only.
     trust_values
-        The values are real: do not refuse what looks like a missing-value code, other units, a row number or a
-        subtotal.
+        The values are real: do not refuse what looks like a missing-value code, other units, a row number, a
+        subtotal or a mistyped target.
     """
 
     drop_missing: bool = False

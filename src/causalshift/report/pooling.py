@@ -11,7 +11,7 @@ from causalshift.robustness.comparison.result import Comparison
 
 def with_small_environments_pooled(comparison: Comparison) -> Comparison:
     """The comparison in whose tables environments of under five rows share their figures with others."""
-    rows, test_rows = _rows(comparison), _test_rows(comparison)
+    rows, test_rows = _rows(comparison), comparison.test_rows
     return replace(
         comparison,
         errors=_pooled(comparison.errors, rows),
@@ -24,12 +24,12 @@ def with_small_environments_pooled(comparison: Comparison) -> Comparison:
 def coverage_in_tests(comparison: Comparison) -> pd.Series:
     """The coverage in each test environment, pooled in the same way."""
     assert comparison.test_intervals is not None
-    return _pooled(comparison.test_intervals[["coverage"]], _test_rows(comparison))["coverage"]
+    return _pooled(comparison.test_intervals[["coverage"]], comparison.test_rows)["coverage"]
 
 
 def has_small_environments(comparison: Comparison) -> bool:
     """Whether any figures are pooled."""
-    return min([*_rows(comparison).values(), *_test_rows(comparison).values()]) < FEWEST_ROWS
+    return min([*_rows(comparison).values(), *comparison.test_rows.values()]) < FEWEST_ROWS
 
 
 def _rows(comparison: Comparison) -> dict[Label, int]:
@@ -38,10 +38,6 @@ def _rows(comparison: Comparison) -> dict[Label, int]:
     return rows if comparison.predictions is None else rows | comparison.predictions.environments.rows
 
 
-def _test_rows(comparison: Comparison) -> dict[Label, int]:
-    return {} if comparison.test_intervals is None else comparison.test_intervals["n"].to_dict()
-
-
 def _pooled(table: pd.DataFrame, rows: dict[Label, int]) -> pd.DataFrame:
-    counts = [rows.get(label, FEWEST_ROWS) for label in table.index]
+    counts = [rows[label] for label in table.index]
     return pd.DataFrame(pooled_if_small(table.to_numpy(), counts), table.index, table.columns)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import smoothed_scores
 from causalshift.probabilistic.two_piece import LEVELS
 from causalshift.robustness.adaptation.fitting import Change, Labels
 from causalshift.robustness.calibration.base import Calibration
@@ -50,7 +51,7 @@ def recalibrated(
 
 def _mixed(radii: Floats, scores: Floats, guarantee: str) -> Floats:
     """The quantiles at `LEVELS` of a mixture of the general `radii` and the environment's own `scores` (r,)."""
-    values = np.append(radii, scores)
+    values = np.append(radii, smoothed_scores(scores))
     weights = np.append(np.full(len(radii), _ROWS_FOR_SHAPE / len(radii)), np.ones(len(scores)))
     order, total = np.argsort(values, kind="stable"), weights.sum()
     wanted = LEVELS * (total + len(scores) / total)  # a new row takes a rank too

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import group_quantiles
 from causalshift.core.state import State, read_array
 from causalshift.robustness.calibration.error_trees import misfit
 from causalshift.robustness.forecast import count_spread
@@ -70,7 +71,7 @@ class ErrorSize:
 
 def fit_tempering(sizes: Floats, spread: Floats, shares: Floats) -> Tempering:
     """A fitted spread can go wild in a new environment, so its power is the one that best explains the errors."""
-    low, high = np.maximum(np.quantile(spread, [0.01, 0.99], axis=0), _TINY)
+    low, high = np.maximum(np.apply_along_axis(group_quantiles, 0, spread, [0.01, 0.99]), _TINY)
     low = np.maximum(low, high / _WIDEST_RANGE)
     powers = (0, 0.5, 1) if (low < high).any() else (0,)
     return min(
@@ -97,4 +98,5 @@ def fit_variation(y: Floats, mean: Floats, shares: Floats) -> float:
 def excess_terms(sizes: Floats, scale: Floats, spread: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """`ErrorSize`'s `unusual` and `excess_weight`, for absolute errors (r, k) that have this usual scale."""
     deviations = np.sqrt(np.pi / 2) * np.average(sizes / scale, axis=0, weights=shares)  # for each unit of scale
-    return np.quantile(spread, 0.9, axis=0), _EXCESS_WEIGHT / np.where(deviations > 0, deviations, np.inf)
+    unusual = np.apply_along_axis(group_quantiles, 0, spread, 0.9)
+    return unusual, _EXCESS_WEIGHT / np.where(deviations > 0, deviations, np.inf)

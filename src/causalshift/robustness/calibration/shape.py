@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import microaggregated
 
 _ROWS_FOR_SKEW = 200  # effective rows, below which intervals are symmetric
 _ROWS_PER_KNOT = 500
@@ -57,4 +58,4 @@ def fit_shape(predictions: Floats, errors: Floats, shares: Floats, *, by_predict
 def _quantiles(values: Floats, order: np.ndarray, weights: Floats, levels: Floats) -> Floats:
     """Weighted quantiles, which move continuously with the values and the weights. `order` sorts the values."""
     ordered = weights[order]
-    return np.interp(levels * ordered.sum(), np.cumsum(ordered) - ordered / 2, values[order])
+    return np.interp(levels * ordered.sum(), np.cumsum(ordered) - ordered / 2, microaggregated(values[order]))

@@ -176,6 +176,7 @@ def compare(
         diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
         test_errors=test_errors,
         test_intervals=test_intervals,
+        test_rows={} if test_data is None else test_data.environments.rows,
         leaks=leaks,
         repeated_subjects=subjects,
         notes=notes + _cautions(contest, blend) + ([str(subjects)] if subjects else []),

@@ -63,6 +63,8 @@ class Comparison(Result):
         Of the training environments, for that method.
     test_errors, test_intervals : DataFrame or None
         With `test=`, its environments × methods, and `evaluate` of `model` on its rows.
+    test_rows : dict
+        The number of rows of each test environment.
     leaks : list of str
         Columns that together give y exactly.
     repeated_subjects : RepeatedSubjects or None
@@ -89,6 +91,7 @@ class Comparison(Result):
     diagnosis: Diagnosis | None
     test_errors: pd.DataFrame | None
     test_intervals: pd.DataFrame | None
+    test_rows: dict[Label, int]
     leaks: list[str]
     repeated_subjects: RepeatedSubjects | None
     notes: list[str]
