@@ -32,6 +32,7 @@ def roles_for(method, X, y):
         "iv",
         "div",
         "calibrated",
+        "neural-ipp",
         "adaptive-drig",
         "blend-regressor",
         "blend-classifier",

@@ -33,7 +33,7 @@ CASES = [
     "--environment= --environment-from-filename --method anchor --gamma 3",
     "--environment= --method anchor --anchors z,group --features a,b --gamma inf --sample-weight w",
     "--method wasserstein-dro",
-    "--ordered --gamma 2",
+    "--ordered --gamma 2 --bounds -99,",
     "--alpha auto --sample-weight w",
     "--method iv --features a --instruments z,group --covariates b,kind --covariance classical --sample-weight sparse",
     "--method iv --features a --instruments z,group --covariates b,kind --estimator fuller --sample-weight w",

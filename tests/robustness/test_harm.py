@@ -45,7 +45,7 @@ FAULTS = {
     "'CO' is missing in 100%": lambda X: X.assign(CO=np.nan),
     "and the other way round": lambda X: X.assign(CO=X.heat, heat=X.CO),
     "'CO' no longer moves with": lambda X: X.assign(CO=X.CO.to_numpy()[::-1]),
-    "category that training did not have": lambda X: X.assign(ward=X.ward.str.upper()),
+    "category that training did not have": lambda X: X.assign(ward="new " + X.ward),
     "'ward' is stuck": lambda X: X.assign(ward="q"),
 }
 

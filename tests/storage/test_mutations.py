@@ -12,9 +12,9 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from causalshift import InputError, load
-from causalshift.storage.files import FORMAT, VERSION, _digest
+from causalshift.storage.files import FORMAT, _digest
 
-FOLDER = Path(__file__).parents[1] / "saved_models" / str(VERSION)
+FOLDER = Path(__file__).parents[1] / "saved_models" / "2"
 ROWS = pd.DataFrame(json.loads((FOLDER / "expected.json").read_text())["rows"])
 MUTATIONS = int(os.environ.get("CAUSALSHIFT_MUTATIONS", 40))  # of each file
 VALUES = [None, True, -1, 0, 3, 10**12, 1e300, "", "x", [], [0], {}, {"$float": "nan"}]
@@ -48,7 +48,7 @@ def write_mutant(source, target, rng):
         node, name = spots[rng.integers(len(spots))]
         node[name] = VALUES[rng.integers(len(VALUES))]
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    save_file(arrays, target, {"format": FORMAT, "version": str(VERSION), "sha256": _digest(arrays)})
+    save_file(arrays, target, {"format": FORMAT, "version": FOLDER.name, "sha256": _digest(arrays)})
     return name
 
 

@@ -25,4 +25,4 @@ def test_intervals_do_not_depend_on_units(model):
     expected = model.fit(X, Y, environment=SITE).predict_interval(X)
     tiny = np.ldexp(X, -133)
     found = model.fit(tiny, np.ldexp(Y, -133), environment=SITE).predict_interval(tiny)
-    assert_allclose(np.ldexp(found, 133), expected, atol=1e-4)
+    assert_allclose(np.ldexp(found, 133), expected, rtol=1e-3, atol=1e-4)

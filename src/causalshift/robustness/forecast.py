@@ -1,6 +1,6 @@
 """What a calibrated model expects of some rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Forecast:
     mean: Floats  # (n, k) at each row's exposure; for classes, the calibrated probabilities
     scale: Floats  # (n, k) proportional to the error's size; 1 for classes
     exposure: Floats | None = None  # (n,)
+    widening: Floats | None = None  # (n, k) the factor in `scale` that is due to a row being unusual
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -33,7 +34,12 @@ class Forecast:
     def subset(self, rows: Integers) -> "Forecast":
         """Some rows, given by position."""
         exposure = None if self.exposure is None else self.exposure[rows]
-        return Forecast(self.X.subset(rows), self.mean[rows], self.scale[rows], exposure)
+        widening = None if self.widening is None else self.widening[rows]
+        return Forecast(self.X.subset(rows), self.mean[rows], self.scale[rows], exposure, widening)
+
+    def without_widening(self) -> "Forecast":
+        """The same rows with the errors that they would have if none were unusual."""
+        return self if self.widening is None else replace(self, scale=self.scale / self.widening, widening=None)
 
 
 def count_spread(mean: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The model that `adapt` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -127,7 +127,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         fit, general = self._fitted, self.estimator_.forecast(X, exposure)
         scale = general.scale * fit.narrowing
         if fit.change.coef is None:
-            return Forecast(general.X, general.mean, scale, general.exposure)
+            return replace(general, scale=scale)
         basis, scores = self.required_experience().adaptability.basis, self.outcome_.link(general.mean).copy()
         for block in blocks(0, len(general), BLOCK_ROWS):
             rows = general.subset(np.arange(block.start, block.stop))
@@ -135,7 +135,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             if fit.change.forest is not None:
                 scores[block] += fit.change.forest.predict(basis.predictors.values(rows.X))
         mean = fit.calibration.bounds.clip(self.outcome_.inverse_link(scores))
-        return Forecast(general.X, mean, scale, general.exposure)
+        return replace(general, mean=mean, scale=scale)
 
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the probabilities."""

@@ -36,7 +36,8 @@ class Intervals:
         scale = self.size.usual(mean, spread, whole=self.whole)
         if self.trees is not None:
             scale = scale * self.trees.factors(X, mean, spread)
-        return Forecast(X, mean, self.size.widened(scale, spread), exposure)
+        widened = self.size.widened(scale, spread)
+        return Forecast(X, mean, widened, exposure, widened / scale)
 
     def pieces(self, mean: Floats, scale: Floats) -> Pieces:
         """Where the intervals lie, about means (n, k) whose errors have this scale (n, k)."""
@@ -105,7 +106,8 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
     trees, factors = fit_error_trees(held_out, sizes, scale)
     unusual, excess_weight = excess_terms(sizes, scale * factors, spread, shares)
     size = replace(size, unusual=unusual, excess_weight=excess_weight)
-    scale = size.widened(scale * factors, spread)
+    usual = scale * factors
+    scale = size.widened(usual, spread)
     by_prediction = y.shape[1] == 1 and held_out.follows_x(0)[0]
 
     def shapes_from(rows: Integers) -> list[Shape]:
@@ -123,7 +125,8 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
         found = cross_fit(held_out.folds, lambda fold: shapes_from(fold.training), scores_of)
         scores[found.rows] = found.predictions
     radii = conformity(scores, held_out, guarantee, mean[:, 0])
-    return Intervals(size, trees, shapes, bounds, whole, radii), held_out.forecast(mean, scale)
+    forecast = replace(held_out.forecast(mean, scale), widening=scale / usual)
+    return Intervals(size, trees, shapes, bounds, whole, radii), forecast
 
 
 def spread_over_unit(counts: Floats) -> Floats:

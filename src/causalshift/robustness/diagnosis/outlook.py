@@ -111,6 +111,7 @@ def _signs(
     outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None, center: Floats, deviation: Floats
 ) -> Floats:
     """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""
+    forecast = forecast.without_widening()  # or a faulty column would raise the loss that it is held against
     if outcome == CLASSES:
         own = entr(forecast.mean).sum(axis=1)
     elif outcome == COUNTS:  # about the mean deviance of a Poisson count, which is 1 unless the mean is small
