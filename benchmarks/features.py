@@ -20,8 +20,8 @@ from statsmodels.regression.linear_model import OLS
 import causalshift as cs
 from benchmarks.ipp import bfgs_path
 from benchmarks.linear import ivmodels
-from causalshift.linear.tuning import GAMMAS
-from causalshift.probabilistic.fitting import PENALTIES
+from causalshift.models.ipp.fitting import PENALTIES
+from causalshift.models.linear.tuning import GAMMAS
 
 STEPS = 300  # for the neural fits here; `neural.growth` has their default effort
 Task = Callable[[], Any]

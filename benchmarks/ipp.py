@@ -10,7 +10,7 @@ from benchmarks.linear import shifted
 from benchmarks.measure import Rows, extra_bytes, timed
 from causalshift import IPP
 from causalshift.datasets import fetch_rpe1
-from causalshift.probabilistic.fitting import PENALTIES
+from causalshift.models.ipp.fitting import PENALTIES
 
 
 def bfgs_path(X: np.ndarray, y: np.ndarray, labels: np.ndarray, rule: str) -> np.ndarray:

@@ -12,8 +12,8 @@ from benchmarks import real
 from benchmarks.measure import Rows
 from causalshift import DRIG, IPP, AdaptiveDRIG, AnchorRegression, Calibrated, Moments, evaluate
 from causalshift.datasets import Sample, fetch_rpe1, make_linear_system
-from causalshift.linear.objective import group_risks
-from causalshift.selection.rule import HeldOutRisks
+from causalshift.models.linear.objective import group_risks
+from causalshift.validation.rule import HeldOutRisks
 
 Split = tuple[Moments, Moments, object]  # training, test, reference
 REAL = ("rpe1", "bike", "bike by day", "light tunnel")

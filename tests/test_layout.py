@@ -9,8 +9,8 @@ import pytest
 
 import causalshift
 
-LAYERS = "base tables core outcomes selection linear probabilistic iv trees neural robustness"
-ORDER = [*LAYERS.split(), "report", "datasets", "storage", "cli"]
+LAYERS = "base tables data outcomes numerics validation models stability blend calibration adaptation estimators"
+ORDER = [*LAYERS.split(), "diagnosis", "comparison", "report", "datasets", "storage", "cli"]
 ROOT = Path(causalshift.__file__).parent
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from causalshift import DRIG, AnchorRegression, InputError
-from causalshift.core.methods import METHODS, method_of
+from causalshift.data.methods import METHODS, method_of
 
 
 def labels_for(y):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from causalshift.core.methods import METHODS
+from causalshift.data.methods import METHODS
 
 __version__ = "0.3.0.dev0"
 
@@ -13,12 +13,12 @@ _LOCATIONS = [
     "base.errors.ConvergenceError",
     "base.errors.InputError",
     "base.threads.limit_threads",
-    "linear.moments.Moments",
-    "robustness.adaptation.adapt.adapt",
-    "robustness.comparison.compare.compare",
-    "robustness.diagnosis.diagnose.diagnose",
-    "robustness.evaluation.evaluate",
-    "selection.splitter.EnvironmentSplit",
+    "models.linear.moments.Moments",
+    "adaptation.adapt.adapt",
+    "comparison.compare.compare",
+    "diagnosis.diagnose.diagnose",
+    "comparison.evaluation.evaluate",
+    "validation.splitter.EnvironmentSplit",
     "storage.files.load",
     "storage.files.save",
     "tables.reading.read_table",
@@ -30,41 +30,41 @@ __all__ = [*_MODULES, *_PACKAGES]
 if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift import datasets as datasets
     from causalshift import report as report
+    from causalshift.adaptation.adapt import adapt as adapt
+    from causalshift.adaptation.adapted import Adapted as Adapted
     from causalshift.base.errors import ConvergenceError as ConvergenceError
     from causalshift.base.errors import InputError as InputError
     from causalshift.base.threads import limit_threads as limit_threads
-    from causalshift.iv.estimator import IVRegression as IVRegression
-    from causalshift.linear.adaptive import AdaptiveDRIG as AdaptiveDRIG
-    from causalshift.linear.baselines import Constant as Constant
-    from causalshift.linear.baselines import GroupDRO as GroupDRO
-    from causalshift.linear.baselines import LeastSquares as LeastSquares
-    from causalshift.linear.dro import DivergenceDRO as DivergenceDRO
-    from causalshift.linear.dro import WassersteinDRO as WassersteinDRO
-    from causalshift.linear.estimators import DRIG as DRIG
-    from causalshift.linear.estimators import AnchorRegression as AnchorRegression
-    from causalshift.linear.glm.estimators import AnchorClassifier as AnchorClassifier
-    from causalshift.linear.glm.estimators import AnchorPoisson as AnchorPoisson
-    from causalshift.linear.moments import Moments as Moments
-    from causalshift.neural.div import DIV as DIV
-    from causalshift.neural.engression import Engression as Engression
-    from causalshift.neural.engression_classifier import EngressionClassifier as EngressionClassifier
-    from causalshift.neural.ipp import NeuralIPP as NeuralIPP
-    from causalshift.probabilistic.ipp import IPP as IPP
-    from causalshift.robustness.adaptation.adapt import adapt as adapt
-    from causalshift.robustness.adaptation.adapted import Adapted as Adapted
-    from causalshift.robustness.blend.estimators import BlendClassifier as BlendClassifier
-    from causalshift.robustness.blend.estimators import BlendRegressor as BlendRegressor
-    from causalshift.robustness.calibration.calibrated import Calibrated as Calibrated
-    from causalshift.robustness.comparison.compare import compare as compare
-    from causalshift.robustness.diagnosis.diagnose import diagnose as diagnose
-    from causalshift.robustness.evaluation import evaluate as evaluate
-    from causalshift.robustness.imputed import Imputed as Imputed
-    from causalshift.selection.splitter import EnvironmentSplit as EnvironmentSplit
+    from causalshift.comparison.compare import compare as compare
+    from causalshift.comparison.evaluation import evaluate as evaluate
+    from causalshift.diagnosis.diagnose import diagnose as diagnose
+    from causalshift.estimators.blend import BlendClassifier as BlendClassifier
+    from causalshift.estimators.blend import BlendRegressor as BlendRegressor
+    from causalshift.estimators.calibrated import Calibrated as Calibrated
+    from causalshift.models.glm.estimators import AnchorClassifier as AnchorClassifier
+    from causalshift.models.glm.estimators import AnchorPoisson as AnchorPoisson
+    from causalshift.models.imputed import Imputed as Imputed
+    from causalshift.models.ipp.estimator import IPP as IPP
+    from causalshift.models.iv.estimator import IVRegression as IVRegression
+    from causalshift.models.linear.adaptive import AdaptiveDRIG as AdaptiveDRIG
+    from causalshift.models.linear.baselines import Constant as Constant
+    from causalshift.models.linear.baselines import GroupDRO as GroupDRO
+    from causalshift.models.linear.baselines import LeastSquares as LeastSquares
+    from causalshift.models.linear.dro import DivergenceDRO as DivergenceDRO
+    from causalshift.models.linear.dro import WassersteinDRO as WassersteinDRO
+    from causalshift.models.linear.estimators import DRIG as DRIG
+    from causalshift.models.linear.estimators import AnchorRegression as AnchorRegression
+    from causalshift.models.linear.moments import Moments as Moments
+    from causalshift.models.neural.div import DIV as DIV
+    from causalshift.models.neural.engression import Engression as Engression
+    from causalshift.models.neural.engression_classifier import EngressionClassifier as EngressionClassifier
+    from causalshift.models.neural.ipp import NeuralIPP as NeuralIPP
+    from causalshift.models.trees.estimators import BoostedClassifier as BoostedClassifier
+    from causalshift.models.trees.estimators import BoostedRegressor as BoostedRegressor
     from causalshift.storage.files import load as load
     from causalshift.storage.files import save as save
     from causalshift.tables.reading import read_table as read_table
-    from causalshift.trees.estimators import BoostedClassifier as BoostedClassifier
-    from causalshift.trees.estimators import BoostedRegressor as BoostedRegressor
+    from causalshift.validation.splitter import EnvironmentSplit as EnvironmentSplit
 else:
 
     def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from causalshift import DRIG, InputError, compare, limit_threads
 from causalshift.base.threads import map_ahead, map_ranges
-from causalshift.neural.jobs import side_by_side
+from causalshift.models.neural.jobs import side_by_side
 
 
 def threads_in_use(expected):

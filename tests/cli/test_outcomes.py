@@ -149,5 +149,5 @@ def test_the_suite_needs_no_options(name, data_folder, write, cli, tmp_path):
     cli("predict", model, train, "--output", out)
     assert pd.read_csv(out).prediction.notna().all()
     assert json.loads(cli("evaluate", model, train, "--json"))["mean"]
-    if load(model).takes_gaps():  # another model refuses a new environment's gaps and categories
+    if load(model).allows_missing():  # another model refuses a new environment's gaps and categories
         cli("evaluate", model, test)

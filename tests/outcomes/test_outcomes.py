@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 from causalshift import InputError, evaluate
 from causalshift.base.labels import encode_labels
+from causalshift.comparison.evaluation import Evaluation, overall
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
-from causalshift.robustness.evaluation import Evaluation, overall
 
 rng = np.random.default_rng(0)
 HALVES = encode_labels(np.arange(20) % 2, "environment")

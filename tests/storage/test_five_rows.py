@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 import causalshift as cs
-from causalshift.core.gaps import without_rare_columns
-from causalshift.core.matrix import Matrix
-from causalshift.robustness.blend.bases import Bases, Expanded
+from causalshift.blend.expansions import Expanded, Expansions
+from causalshift.data.gaps import without_rare_columns
+from causalshift.data.matrix import Matrix
 
 ROWS = 241  # so that the median is one row's value
 SITE = np.arange(ROWS) % 6
@@ -91,7 +91,7 @@ def test_quantiles_solve_for_means_of_five_values(blend, tmp_path):
 
 def test_no_kernel_centre_is_of_one_value_and_gaps(blend):
     X, _, model = blend
-    bases = Bases.from_state(model.get_state(statistics=False)["mixture"]["bases"], 2)
+    bases = Expansions.from_state(model.get_state(statistics=False)["mixture"]["bases"], 2)
     ranks = Expanded(bases, Matrix((X.to_numpy(),), ROWS)).ranks[:, 1]
     gap, sizes = ranks[-1], np.arange(5, 60)[:, None]
     inner = np.sort(ranks[:25])[5:20]  # the outermost values have the rank of their mean

@@ -8,8 +8,8 @@ import pytest
 
 from causalshift import InputError, LeastSquares, compare, save
 from causalshift.cli import fit
-from causalshift.core.dataset import prepare
-from causalshift.core.screening import screen_dataset
+from causalshift.data.dataset import prepare
+from causalshift.data.screening import screen_dataset
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.tables import delimited
 

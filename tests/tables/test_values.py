@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import causalshift
 from causalshift import AnchorRegression, InputError, load, read_table
 from causalshift.base.labels import find_label, label_text
-from causalshift.core.inputs import to_matrix
+from causalshift.data.inputs import to_matrix
 from causalshift.tables.convert import infer_kind
 from causalshift.tables.numbers import BadCell, Notation, to_numbers
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Reals = NDArray[Any]  # floats of either precision
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)

@@ -7,6 +7,9 @@ from textwrap import fill
 import numpy as np
 import pyarrow as pa
 
+from causalshift.adaptation.adapt import adapt, general_model
+from causalshift.adaptation.adapted import Adapted
+from causalshift.adaptation.model import AdaptableModel
 from causalshift.base.arrays import Integers, rows_by_code
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
@@ -26,12 +29,9 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
-from causalshift.core.inputs import to_matrix
-from causalshift.core.protocols import Model
-from causalshift.robustness.adaptation.adapt import adapt, general_model
-from causalshift.robustness.adaptation.adapted import Adapted
-from causalshift.robustness.calibration.base import CalibratedModel
-from causalshift.robustness.diagnosis.far_values import FAR, far_values
+from causalshift.data.inputs import to_matrix
+from causalshift.data.protocols import Model
+from causalshift.diagnosis.far_values import FAR, far_values
 from causalshift.tables.selection import Selection
 from causalshift.tables.table import Table
 
@@ -72,7 +72,7 @@ def run(
 class SiteTable:
     """Files with a model's predictors and, in any of the rows or none, its target."""
 
-    model: CalibratedModel
+    model: AdaptableModel
     table: Table
     targets: list[str]
     exposure: str | None
@@ -90,8 +90,8 @@ class SiteTable:
         environment: str | None = None,
     ) -> "SiteTable":
         """`target` and `exposure` name columns that must be there. The model's own names may be absent."""
-        general_model(model).required_experience()
-        assert isinstance(model, CalibratedModel)
+        general_model(model).held_out_summary()
+        assert isinstance(model, AdaptableModel)
         responses, exposed_by = model.columns_.responses, exposure_column(model, exposure)
         targets = split(target) or (list(responses.names) if responses.named else [])
         if target and len(targets) != len(responses.names):
@@ -111,7 +111,7 @@ class SiteTable:
     def adapted(self, frame: pa.Table) -> Adapted:
         """The model for the rows of one environment."""
         model = general_model(self.model)
-        X = to_matrix(frame, "X", model.columns_.features, gaps=model.takes_gaps())[0]
+        X = to_matrix(frame, "X", model.columns_.features, gaps=model.allows_missing())[0]
         if self.check_values and (far := far_values(model, X)):
             ordinary = ~np.any(list(far.values()), axis=0)
             problem = f"{listing(far, 3)} lies over {FAR} standard deviations out, or holds a missing-value code"

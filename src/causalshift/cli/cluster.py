@@ -11,8 +11,8 @@ from causalshift.base.errors import InputError, require
 from causalshift.cli.notes import report_reading
 from causalshift.cli.streaming import NO_WEIGHT, Arguments, StreamSummary, as_partition, summarise_stream, takes_moments
 from causalshift.cli.workers import needing_workers
-from causalshift.core.partitions import Partition, Partitions
-from causalshift.core.protocols import Model, Outcome, ReadsPartitions
+from causalshift.data.partitions import Partition, Partitions
+from causalshift.data.protocols import Model, Outcome, ReadsPartitions
 from causalshift.tables.formats import Part
 from causalshift.tables.gaps import GapCounts
 from causalshift.tables.screening.screen import Screen
@@ -59,8 +59,8 @@ def fit_on_cluster(model: Model, table: Table, arguments: Arguments, address: st
             model.fit_moments(found.moments)
         else:
             held = parts.map(_hold, table)
-            found = _checked(table, held.sum(_summarise, arguments, not model.takes_gaps()))
-            model.fit_partitions(held.map(_rows, arguments, model.outcome_, model.takes_gaps()))
+            found = _checked(table, held.sum(_summarise, arguments, not model.allows_missing()))
+            model.fit_partitions(held.map(_rows, arguments, model.outcome_, model.allows_missing()))
     return found
 
 

@@ -22,12 +22,12 @@ from causalshift.cli.tables import (
     with_targets,
 )
 from causalshift.cli.target import find_target
-from causalshift.core.inputs import to_matrix
+from causalshift.comparison.compare import compare
+from causalshift.comparison.evaluation import overall
+from causalshift.comparison.result import Comparison
+from causalshift.data.inputs import to_matrix
+from causalshift.estimators.blend_model import BlendModel
 from causalshift.outcomes.choice import OUTCOMES
-from causalshift.robustness.blend.model import BlendModel
-from causalshift.robustness.comparison.compare import compare
-from causalshift.robustness.comparison.result import Comparison
-from causalshift.robustness.evaluation import overall
 from causalshift.tables.paths import expand
 from causalshift.tables.selection import Selection
 

@@ -5,16 +5,16 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
+from causalshift.adaptation.adapt import adapt
 from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
+from causalshift.comparison.compare import compare
+from causalshift.comparison.evaluation import evaluate
 from causalshift.datasets import fetch_rpe1
-from causalshift.linear.estimators import DRIG, AnchorRegression
-from causalshift.robustness.adaptation.adapt import adapt
-from causalshift.robustness.blend.estimators import BlendRegressor
-from causalshift.robustness.calibration.calibrated import Calibrated
-from causalshift.robustness.comparison.compare import compare
-from causalshift.robustness.diagnosis.diagnose import diagnose
-from causalshift.robustness.evaluation import evaluate
+from causalshift.diagnosis.diagnose import diagnose
+from causalshift.estimators.blend import BlendRegressor
+from causalshift.estimators.calibrated import Calibrated
+from causalshift.models.linear.estimators import DRIG, AnchorRegression
 
 
 def run(study: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from causalshift.base.errors import counted
 from causalshift.cli.printing import say, show_table
-from causalshift.core.protocols import Model
+from causalshift.data.protocols import Model
 
 
 def summary_as_json(model: Model) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
-from causalshift.robustness.diagnosis.diagnose import diagnose
+from causalshift.diagnosis.diagnose import diagnose
 from causalshift.tables.selection import Selection
 
 

@@ -19,8 +19,8 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
-from causalshift.core.methods import method_of
-from causalshift.robustness.evaluation import Evaluation, overall
+from causalshift.comparison.evaluation import Evaluation, overall
+from causalshift.data.methods import method_of
 from causalshift.tables.selection import Selection
 
 _CLASS_KEY = (

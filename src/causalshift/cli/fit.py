@@ -12,6 +12,7 @@ import pyarrow as pa
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import ConvergenceError, InputError, listing
 from causalshift.base.names import split
+from causalshift.calibration.model import CalibratedModel
 from causalshift.cli.cluster import fit_on_cluster
 from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, choose_method, role_columns
@@ -29,18 +30,17 @@ from causalshift.cli.streaming import (
 )
 from causalshift.cli.tables import dialect_of, save_model, training_arguments, training_table
 from causalshift.cli.target import Target, find_target
-from causalshift.core.dataset import Dataset, prepare
-from causalshift.core.methods import METHODS, Method
-from causalshift.core.partitions import Stream
-from causalshift.core.protocols import Model
-from causalshift.core.scikit import clone
+from causalshift.comparison.subjects import find_repeated_subjects
+from causalshift.data.dataset import Dataset, prepare
+from causalshift.data.methods import METHODS, Method
+from causalshift.data.partitions import Stream
+from causalshift.data.protocols import Model
+from causalshift.data.scikit import clone
+from causalshift.estimators.blend_model import BlendModel
+from causalshift.estimators.calibrated import Calibrated, held_out_labels
 from causalshift.outcomes.bounds import check_bounds, find_bounds
-from causalshift.robustness.blend.model import BlendModel
-from causalshift.robustness.calibration.base import CalibratedModel
-from causalshift.robustness.calibration.calibrated import Calibrated, held_out_labels
-from causalshift.robustness.comparison.subjects import find_repeated_subjects
-from causalshift.selection.folds import FEWEST_HELD_OUT
 from causalshift.tables.table import Table, concatenate
+from causalshift.validation.folds import FEWEST_HELD_OUT
 
 _SMALL_CELLS = 2**22
 _MOST_HELD_CELLS = 2**25
@@ -181,7 +181,7 @@ def _fit_here(
     frame = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
-    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.takes_gaps(), ordered=ordered)
+    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.allows_missing(), ordered=ordered)
     model.fit_dataset(data)
     return data
 
@@ -197,7 +197,7 @@ def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments, order
         **arguments(summary.sample),
         outcome=model.outcome_,
         known=model.columns_,
-        gaps=model.takes_gaps(),
+        gaps=model.allows_missing(),
         ordered=ordered,
     )
 

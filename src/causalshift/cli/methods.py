@@ -8,8 +8,8 @@ from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.options import MethodOptions
 from causalshift.cli.target import Target
-from causalshift.core.methods import METHODS, Method
-from causalshift.core.protocols import Model
+from causalshift.data.methods import METHODS, Method
+from causalshift.data.protocols import Model
 
 _TUNABLE = {"alpha", "n_estimators", *(method.tuned.setting for method in METHODS.values() if method.tuned)}
 _OUTCOME_WORDS = {"continuous": "a continuous target", "count": "counts", "classes": "classes"}

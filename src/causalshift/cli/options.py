@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from causalshift.base.errors import InputError
-from causalshift.core.methods import METHODS
+from causalshift.data.methods import METHODS
 
 Guarantee = Literal["average", "each"]
 if TYPE_CHECKING:

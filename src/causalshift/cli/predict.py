@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from causalshift.adaptation.adapted import Adapted
 from causalshift.base.arrays import Integers, Mask
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
@@ -16,11 +17,10 @@ from causalshift.cli.options import Reading
 from causalshift.cli.predictions import ClassColumns, NumberColumns, RowsForModel, prediction_columns
 from causalshift.cli.printing import note
 from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
-from causalshift.core.inputs import to_matrix
-from causalshift.core.matrix import Matrix
-from causalshift.core.protocols import Model
-from causalshift.robustness.adaptation.adapted import Adapted
-from causalshift.robustness.diagnosis.far_values import FAR, far_values
+from causalshift.data.inputs import to_matrix
+from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Model
+from causalshift.diagnosis.far_values import FAR, far_values
 from causalshift.tables.output import write_table
 from causalshift.tables.selection import KEPT, Selection
 from causalshift.tables.table import COMPLETE
@@ -108,7 +108,7 @@ class Outputs:
         model, rows, usable = self.columns.model, np.arange(len(frame)), frame
         if COMPLETE in frame.column_names:
             rows, usable = rows[frame[COMPLETE].to_numpy()], frame.filter(frame[COMPLETE])
-        X = to_matrix(usable, "X", model.columns_.features, gaps=model.takes_gaps())[0] if len(usable) else None
+        X = to_matrix(usable, "X", model.columns_.features, gaps=model.allows_missing())[0] if len(usable) else None
         far = far_values(model, X) if X is not None and self.check_values else {}
         if far and not self.marking:
             raise FirstFarValue

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from causalshift.base.arrays import Integers
 from causalshift.base.errors import InputError
-from causalshift.core.matrix import Matrix
-from causalshift.core.protocols import Model
-from causalshift.neural.div import DIV
-from causalshift.probabilistic.model import Probabilistic
-from causalshift.robustness.calibration.base import CalibratedModel
+from causalshift.calibration.model import CalibratedModel
+from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Model
+from causalshift.models.neural.div import DIV
+from causalshift.outcomes.distributions.model import Probabilistic
 
 _NOT_CALIBRATED = "it was not calibrated, which takes 3 environments besides the reference. Fit with more"
 

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from causalshift.robustness.display import Result, Section
+from causalshift.base.display import Result, Section
 
 _MOST_ROWS = 60
 

@@ -11,15 +11,15 @@ import pyarrow as pa
 from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label, Labelled
 from causalshift.base.threads import map_ahead
-from causalshift.core.dataset import to_environments
-from causalshift.core.partitions import Partition, dataset_of, partition_or_none
-from causalshift.core.protocols import Model, Outcome
-from causalshift.iv.estimator import IVRegression
-from causalshift.linear.moments import Moments, moments_of
-from causalshift.linear.protocols import FitsMoments
+from causalshift.data.dataset import to_environments
+from causalshift.data.partitions import Partition, dataset_of, partition_or_none
+from causalshift.data.protocols import Model, Outcome
+from causalshift.models.iv.estimator import IVRegression
+from causalshift.models.linear.moments import Moments, moments_of
+from causalshift.models.linear.protocols import FitsMoments
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.selection.folds import sample_quota
 from causalshift.tables.table import concatenate
+from causalshift.validation.folds import sample_quota
 
 Arguments = Callable[[pa.Table], dict[str, Any]]  # from a batch to the arguments of `fit`
 NO_WEIGHT = "All the sample weights are zero. Check the column that --sample-weight names."

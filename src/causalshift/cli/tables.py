@@ -13,9 +13,9 @@ from causalshift.base.names import split
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading, Roles
 from causalshift.cli.target import Target
-from causalshift.core.protocols import Model
-from causalshift.core.schema import Schema
-from causalshift.linear.moments import Moments
+from causalshift.data.protocols import Model
+from causalshift.data.schema import Schema
+from causalshift.models.linear.moments import Moments
 from causalshift.storage.files import load, reading_options, write_file
 from causalshift.tables.parquet import check_order_is_kept
 from causalshift.tables.selection import Selection
@@ -181,7 +181,7 @@ def model_table(
         environment=selection.environment or own,
         optional=[*selection.optional, *columns.covariates.names, *filter(None, [own])],
     )
-    return table_for(columns.features, files, reading, selection, gaps=model.takes_gaps(), in_place=in_place)
+    return table_for(columns.features, files, reading, selection, gaps=model.allows_missing(), in_place=in_place)
 
 
 def read_all(table: Table) -> pa.Table:

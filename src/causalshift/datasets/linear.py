@@ -9,7 +9,7 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label
 from causalshift.datasets.sample import Sample
-from causalshift.linear.moments import Moments
+from causalshift.models.linear.moments import Moments
 
 
 class LinearPredictor(Protocol):

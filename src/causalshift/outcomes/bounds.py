@@ -9,8 +9,8 @@ from scipy.special import bdtrc
 
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
-from causalshift.core.protocols import Outcome
-from causalshift.core.state import State, read_array
+from causalshift.data.protocols import Outcome
+from causalshift.data.state import State, read_array
 
 _ROUND_FLOORS, _ROUND_CEILINGS = (0.0,), (0.0, 1.0, 100.0)  # amounts, losses, shares and percentages
 _SIGNIFICANCE = 0.001  # it takes at least ten rows to reach, so a bound gives no row away

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from causalshift.base.settings import check_choice
-from causalshift.core.frames import as_frame, column_keys, numbers_of
-from causalshift.core.protocols import Outcome
+from causalshift.data.frames import as_frame, column_keys, numbers_of
+from causalshift.data.protocols import Outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS

@@ -10,9 +10,9 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, means_by_code, rows_by_code
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, Labelled, encode_labels, label_text, match_labels, plain_label, sorted_labels
-from causalshift.core.frames import as_frame, column_keys
-from causalshift.core.matrix import Indicators, Matrix
-from causalshift.core.schema import Schema
+from causalshift.data.frames import as_frame, column_keys
+from causalshift.data.matrix import Indicators, Matrix
+from causalshift.data.schema import Schema
 from causalshift.outcomes.class_metrics import area_under_curve, calibration_line
 
 _SMALLEST_PROBABILITY = 1e-15

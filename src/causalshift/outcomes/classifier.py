@@ -7,10 +7,10 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.core.estimator import Estimator, R
-from causalshift.core.protocols import Outcome
-from causalshift.core.schema import Columns
-from causalshift.core.scikit import ClassifierMixin
+from causalshift.data.estimator import Estimator, R
+from causalshift.data.protocols import Outcome
+from causalshift.data.schema import Columns
+from causalshift.data.scikit import ClassifierMixin
 from causalshift.outcomes.classes import CLASSES
 
 

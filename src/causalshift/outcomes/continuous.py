@@ -7,9 +7,9 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, means_by_code
 from causalshift.base.labels import Labelled
-from causalshift.core.inputs import to_matrix
-from causalshift.core.matrix import Matrix
-from causalshift.core.schema import Schema
+from causalshift.data.inputs import to_matrix
+from causalshift.data.matrix import Matrix
+from causalshift.data.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from scipy.special import xlogy
 from causalshift.base.arrays import Floats, means_by_code
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Labelled
-from causalshift.core.matrix import Matrix
-from causalshift.core.schema import Schema
+from causalshift.data.matrix import Matrix
+from causalshift.data.schema import Schema
 from causalshift.outcomes.continuous import CONTINUOUS
 
 _LARGEST_SCORE = 80.0  # so that a mean stays finite, in single precision too

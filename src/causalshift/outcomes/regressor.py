@@ -3,10 +3,10 @@
 from typing import Any
 
 from causalshift.base.arrays import Floats
-from causalshift.core.dataset import to_exposure
-from causalshift.core.estimator import Estimator, R, check_exposure_applies
-from causalshift.core.protocols import Outcome
-from causalshift.core.scikit import RegressorMixin
+from causalshift.data.dataset import to_exposure
+from causalshift.data.estimator import Estimator, R, check_exposure_applies
+from causalshift.data.protocols import Outcome
+from causalshift.data.scikit import RegressorMixin
 from causalshift.outcomes.continuous import CONTINUOUS
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from causalshift.comparison.result import Comparison
 from causalshift.outcomes.classes import CLASSES
-from causalshift.robustness.comparison.result import Comparison
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
 NAMED = 25  # up to this many environments or columns are labelled one by one

@@ -8,12 +8,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from causalshift.base.arrays import Floats, effective_rows, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import microaggregated, quantile_groups
 from causalshift.base.errors import InputError
+from causalshift.comparison.effects import REVERSES, VANISHES
+from causalshift.comparison.result import Comparison
+from causalshift.estimators.blend_model import BlendModel
 from causalshift.outcomes.classes import CLASSES
 from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
-from causalshift.robustness.blend.model import BlendModel
-from causalshift.robustness.calibration.held_out import HeldOut
-from causalshift.robustness.comparison.effects import REVERSES, VANISHES
-from causalshift.robustness.comparison.result import Comparison
+from causalshift.validation.held_out import HeldOut
 
 SHOWN = 12  # predictors
 _FEWEST_BANDED, _MOST_BANDED, _ROWS_FOR_BAND = 2, 20, 50  # groups with bars, and the rows that each should have

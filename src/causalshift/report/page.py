@@ -17,6 +17,9 @@ from matplotlib.layout_engine import TightLayoutEngine
 
 from causalshift import __version__
 from causalshift.base.atomic import replacing
+from causalshift.base.display import as_html
+from causalshift.comparison.candidates import BLEND, CONSTANT
+from causalshift.comparison.result import Comparison
 from causalshift.outcomes.classes import CLASSES
 from causalshift.report.model_plots import (
     SHOWN,
@@ -29,9 +32,6 @@ from causalshift.report.model_plots import (
 )
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 from causalshift.report.pooling import has_small_environments, with_small_environments_pooled
-from causalshift.robustness.comparison.candidates import BLEND, CONSTANT
-from causalshift.robustness.comparison.result import Comparison
-from causalshift.robustness.display import as_html
 
 _MOST_TABLE_ROWS = 2000
 _MOST_RESPONSES = 4

@@ -9,11 +9,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
+from causalshift.comparison.descriptions import tuned_value
+from causalshift.comparison.result import Comparison
+from causalshift.diagnosis.result import Diagnosis
 from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, open_axes
 from causalshift.report.pooling import coverage_in_tests, with_small_environments_pooled
-from causalshift.robustness.comparison.descriptions import tuned_value
-from causalshift.robustness.comparison.result import Comparison
-from causalshift.robustness.diagnosis.result import Diagnosis
 
 
 def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:

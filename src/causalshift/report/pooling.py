@@ -6,7 +6,7 @@ import pandas as pd
 
 from causalshift.base.disclosure import FEWEST_ROWS, pooled_if_small
 from causalshift.base.labels import Label
-from causalshift.robustness.comparison.result import Comparison
+from causalshift.comparison.result import Comparison
 
 
 def with_small_environments_pooled(comparison: Comparison) -> Comparison:

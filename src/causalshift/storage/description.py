@@ -12,12 +12,12 @@ from scipy import sparse
 
 from causalshift.base.errors import InputError
 from causalshift.base.labels import plain_label
-from causalshift.core.estimator import Estimator
-from causalshift.core.methods import METHODS, method_of
-from causalshift.core.protocols import Model
-from causalshift.core.scikit import BaseEstimator, clone
-from causalshift.core.state import State
-from causalshift.linear.moments import Moments
+from causalshift.data.estimator import Estimator
+from causalshift.data.methods import METHODS, method_of
+from causalshift.data.protocols import Model
+from causalshift.data.scikit import BaseEstimator, clone
+from causalshift.data.state import State
+from causalshift.models.linear.moments import Moments
 from causalshift.storage.version_2 import upgrade_version_2
 
 Arrays = dict[str, np.ndarray]

@@ -17,10 +17,10 @@ from causalshift import __version__
 from causalshift.base import limits
 from causalshift.base.atomic import replacing
 from causalshift.base.errors import InputError
-from causalshift.core.estimator import Estimator
-from causalshift.core.protocols import Model
-from causalshift.linear.disclosure import check_shareable
-from causalshift.linear.moments import Moments
+from causalshift.data.estimator import Estimator
+from causalshift.data.protocols import Model
+from causalshift.models.linear.disclosure import check_shareable
+from causalshift.models.linear.moments import Moments
 from causalshift.storage.description import Encoder, decode, foreign
 from causalshift.storage.version_1 import read_version_1
 

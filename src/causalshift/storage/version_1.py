@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.core.methods import METHODS
-from causalshift.core.schema import ROLES
-from causalshift.core.state import State
-from causalshift.linear.moments import Moments
-from causalshift.robustness.calibration.conformal import highest_level
-from causalshift.robustness.calibration.shape import symmetric
-from causalshift.selection.folds import sample_quota
+from causalshift.calibration.conformal import highest_level
+from causalshift.calibration.shape import symmetric
+from causalshift.data.methods import METHODS
+from causalshift.data.schema import ROLES
+from causalshift.data.state import State
+from causalshift.models.linear.moments import Moments
 from causalshift.storage.description import Arrays, build_model, sparse_matrix
+from causalshift.validation.folds import sample_quota
 
 Fields = dict[str, Any]
 _ADDED: dict[str, Fields] = {"Schema": {"classes": []}, "Columns": {"exposure": None}}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalshift.core.state import State
+from causalshift.data.state import State
 
 
 def upgrade_version_2(method: str, state: State) -> State:

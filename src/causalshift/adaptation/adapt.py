@@ -1,0 +1,108 @@
+"""`adapt`: a general model, fitted to one new environment."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
+
+from causalshift.adaptation.adapted import Adapted
+from causalshift.adaptation.fitting import Change, from_unlabelled, looks_picked, with_labels
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.adaptation.narrowing import recalibrated
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import InputError
+from causalshift.base.threads import serial_blas
+from causalshift.data.dataset import check_exposure_given, check_indexes, check_length
+from causalshift.outcomes.classes import CLASSES
+
+
+def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None) -> Adapted:
+    """Adapt a model to one new environment, from its unlabelled rows and from as many labels as there are.
+
+    No training data are needed. Each step is taken only if it helped in the held-out training environments, or if the
+    labels clearly show that it helps here.
+
+    Parameters
+    ----------
+    model : a fitted blend, or `Calibrated` around any estimator
+        `compare` returns one. A model that is already adapted starts again from the general one.
+    X : array, sparse matrix or frame of shape (n, p)
+        The environment's rows: all, or a random sample.
+    y : array, series or frame of shape (n,) or (n, k), optional
+        NaN or None marks a row without a label. Label rows at random, not by their outcome. With several responses, a
+        row counts as labelled if it has them all.
+    exposure : array of shape (n,), optional
+        For a model of counts that was fitted with one.
+
+    Returns
+    -------
+    Adapted
+        A model for this environment alone. `changes_` says what was changed, and what gain to expect.
+
+    Examples
+    --------
+    >>> local = adapt(model, X_site, y_site)
+    >>> print(local.changes_)
+    >>> local.predict_interval(X_site)
+    """
+    general = general_model(model)
+    adaptability = general.held_out_summary().adaptability
+    check_indexes(X=X, y=y, exposure=exposure)
+    forecast = general.forecast(X, exposure)
+    rows, labels = _labelled(general, y, len(forecast))
+    if len(rows):
+        check_exposure_given(general.columns_, exposure)
+
+    widened = general.admitting(labels)
+    bounds_yield = widened is not general
+    if bounds_yield:
+        general, forecast = widened, widened.forecast(X, exposure)
+    labelled, left_out = forecast.subset(rows), None
+    with serial_blas:
+        if len(rows) == len(forecast) and general.outcome_ == CLASSES and looks_picked(labelled, labels):
+            change = Change()  # the rows were picked by their class, so their means mislead too
+        else:
+            change = from_unlabelled(adaptability, forecast)
+        if len(rows):
+            if change.coef is None and len(rows) == len(forecast):
+                change = Change()  # no word about unlabelled rows, where there are none
+            change, left_out = with_labels(change, adaptability, labelled, labels, general.calibration().bounds)
+    if isinstance(model, Adapted) and model.changed_:
+        change = change.saying(
+            "This replaces the earlier adaptation, whose labels count only if they were given again."
+        )
+    if bounds_yield:
+        change = change.saying("Some labels lie beyond a bound that training suggested, so that bound is dropped.")
+    calibration, narrowing = recalibrated(general.calibration(), change, left_out, adaptability.usual_error)
+    return Adapted.of(general, change, calibration, narrowing)
+
+
+def general_model(model: object) -> AdaptableModel:
+    """The model that adapting starts from. One that cannot be adapted is refused."""
+    if not isinstance(model, AdaptableModel):
+        raise InputError(
+            f"adapt needs a model that was checked on held-out environments, and {type(model).__name__} was not. "
+            "Use the model from compare, a blend, or Calibrated(model), fitted with at least three environments."
+        )
+    return model.estimator_ if isinstance(model, Adapted) else model
+
+
+def _labelled(model: AdaptableModel, y: Any, count: int) -> tuple[Integers, Floats]:
+    """The positions (r,) of the rows that have a label, and those labels (r, k) as the outcome encodes them."""
+    responses = model.columns_.responses
+    present = np.zeros(count, bool)
+    if y is not None:
+        values: Any = np.ma.asarray(y, dtype=object)
+        if not values.ndim:
+            raise InputError("y must hold a label, or NaN, for each row of X.")
+        check_length("y", len(values), count)
+        present = ~(pd.isna(values.data) | np.ma.getmaskarray(values)).reshape(count, -1).any(axis=1)
+    rows = np.flatnonzero(present)
+    if not len(rows):
+        return rows, np.empty((0, responses.width))
+    # Gaps may have turned a single column of numbers into objects. Several responses are matched by name.
+    y = np.array(values.data[rows].tolist()) if values.ndim == 1 else _safe_indexing(y, rows)
+    labels = model.outcome_.encode(y, responses)[0]
+    labels.check_finite(responses.term_names)
+    return rows, labels.take()

@@ -1,0 +1,109 @@
+"""All that a model learns from its held-out environments about adapting to a new one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.adaptation.basis import Basis, learn_basis
+from causalshift.adaptation.learning_curve import LearningCurve, Trial, trace_learning_curve
+from causalshift.adaptation.mundlak import FEWEST_ENVIRONMENTS, FEWEST_ROWS, Mundlak, learn_mundlak
+from causalshift.adaptation.posterior import fit_labels
+from causalshift.adaptation.prior import Prior, learn_prior
+from causalshift.adaptation.site import Site
+from causalshift.base.arrays import Floats, Integers
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.predictors import Predictors
+from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Outcome
+from causalshift.data.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
+from causalshift.outcomes.continuous import CONTINUOUS
+
+_MAIN_TERMS = 5  # the prediction and the leading predictors
+_RESPONSES_TRIED = 3
+
+
+@dataclass(frozen=True)
+class Adaptability:
+    """How environments depart from the general model, and what following them gained."""
+
+    basis: Basis
+    prior: Prior
+    mundlak: Mundlak | None  # None unless unlabelled rows helped
+    learning_curve: LearningCurve
+    usual_error: Floats  # (k,) the mean size of a held-out error, over its forecast's scale
+
+    def state(self) -> State:
+        """What a model file holds."""
+        return {
+            "basis": self.basis.state(),
+            "prior": self.prior.state(),
+            "context": self.mundlak and self.mundlak.state(),
+            "rehearsal": self.learning_curve.state(),
+            "usual_error": self.usual_error,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Adaptability":
+        """The checked record that `state` wrote."""
+        basis, mundlak = Basis.from_state(state["basis"], outcome, predictors, responses), state["context"]
+        return cls(
+            basis=basis,
+            prior=Prior.from_state(state["prior"], len(basis.groups)),
+            mundlak=None if mundlak is None else Mundlak.from_state(mundlak, basis.smooth_terms, len(basis.unit)),
+            learning_curve=LearningCurve.from_state(state["rehearsal"]),
+            usual_error=read_array(state, "usual_error", (responses,)),
+        )
+
+
+def learn_adaptability(
+    outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats, members: list[Integers], bounds: Bounds
+) -> Adaptability:
+    """Learn from held-out rows. `members` has each environment's, in random order."""
+    # An environment's mean would give a value away where its other rows have a gap, or a 0, in that column. So all is
+    # learnt from a table of blurred predictors, in which they stand side by side.
+    forecast = replace(forecast, X=Matrix((predictors.blurred(forecast.X),), len(forecast)))
+    side_by_side = replace(predictors, positions=np.arange(len(predictors.positions)))
+    basis = learn_basis(outcome, side_by_side, forecast, y)
+    site = basis.site(forecast)
+    prior, sources = learn_prior(site, y, members, basis.groups)
+
+    def scored(rows: Integers, departures: Floats) -> Trial:
+        """Several responses count alike, and `departures` may be for the first few only."""
+        kept = slice(departures.shape[1] if outcome == CONTINUOUS else None)
+        truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
+        after = bounds.clip(outcome.inverse_link(site.scores[rows, kept] + departures))
+        unit = basis.unit[kept] if outcome == CONTINUOUS else 1
+        loss_before, loss_after = (outcome.loss(truth / unit, each / unit).mean() for each in (before, after))
+        error_before, error_after = ((np.abs(truth - each) / scale).mean() for each in (before, after))
+        return loss_before, loss_after, error_before, error_after
+
+    mundlak, unlabelled = None, []
+    large = [rows for rows in members if len(rows) >= FEWEST_ROWS]
+    if len(large) >= FEWEST_ENVIRONMENTS:
+        main = min(_MAIN_TERMS, len(basis.numbers) + 1)
+        mundlak, departures = learn_mundlak(site, y, large, basis.smooth_terms, main)
+        unlabelled = [scored(rows, departures[rows]) for rows in large]
+
+    tried, labels = _first_responses(site, y)
+
+    def trial(environment: int, labelled: Integers, others: Integers) -> Trial:
+        unseen = prior.without(np.flatnonzero(sources == environment))
+        coef = fit_labels(tried.subset(labelled), labels[labelled], unseen, basis.groups).coef
+        return scored(others, tried.subset(others).departures(coef))
+
+    learning_curve = trace_learning_curve(members, unlabelled, trial, cost=tried.scores.shape[1])
+    sizes = np.abs(y - forecast.mean) / forecast.scale
+    usual_error = np.mean([sizes[rows].mean(axis=0) for rows in members], axis=0)
+    basis = replace(basis, predictors=predictors)
+    return Adaptability(
+        basis, prior, mundlak if learning_curve.loss_ratios[0] < 1 else None, learning_curve, usual_error
+    )
+
+
+def _first_responses(site: Site, y: Floats) -> tuple[Site, Floats]:
+    """Responses are adapted one by one, so a few can stand for many."""
+    if site.outcome != CONTINUOUS:
+        return site, y
+    names = ("scores", "relative_scores", "amplitude", "flatness", "precision", "surprise")
+    return replace(site, **{name: getattr(site, name)[:, :_RESPONSES_TRIED] for name in names}), y[:, :_RESPONSES_TRIED]

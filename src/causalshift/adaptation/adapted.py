@@ -1,0 +1,195 @@
+"""The model that `adapt` returns."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from causalshift.adaptation.fitting import BLOCK_ROWS, Change
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.adaptation.summary import HeldOutSummary
+from causalshift.adaptation.wrapper import CalibratedWrapper
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.threads import blocks
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.model import Calibration, read_calibration
+from causalshift.data.dataset import Dataset
+from causalshift.data.protocols import Fact, Outcome, Summary
+from causalshift.data.schema import Columns
+from causalshift.data.state import State, read_array
+from causalshift.models.imputed import read_model
+from causalshift.models.trees.forest import Forest
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.distributions.two_piece import TwoPiece
+
+_SUSPICIOUS_WIDENING = 3
+_USE_ADAPT = (
+    "An adapted model is not fitted anew. Make one with adapt(model, X, y), from a blend or a calibrated model."
+)
+
+
+@dataclass(frozen=True)
+class AdaptedFit:
+    """A general model, and how it changes for one environment."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    general: AdaptableModel
+    change: Change
+    calibration: Calibration
+    narrowing: Floats  # (k,) multiplies the scale of the general model's errors
+
+    @property
+    def summary(self) -> HeldOutSummary | None:
+        """The general model's."""
+        return self.general.held_out_summary()
+
+
+class Adapted(CalibratedWrapper[AdaptedFit]):
+    """A blend or a calibrated model, adapted to one environment. `adapt` makes it.
+
+    It predicts row by row as the general model does, with intervals or class sets, and can be saved.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The general model.
+    changed_ : bool
+        Whether any prediction differs from the general model's.
+    changes_ : str
+        What was changed and why, and the gain to expect.
+    expected_gain_ : float
+        The share by which the loss is expected to fall; NaN if the training environments were too small to tell.
+    classes_ : ndarray of shape (K,)
+        For classes.
+    """
+
+    @classmethod
+    def of(cls, general: AdaptableModel, change: Change, calibration: Calibration, narrowing: Floats) -> "Adapted":
+        """Return the `general` model with a `change` to its scores, and with its errors' scale times `narrowing`."""
+        return cls()._holding(
+            AdaptedFit(general.columns_, general.environments_, general, change, calibration, narrowing)
+        )
+
+    def _holding(self, record: AdaptedFit) -> "Adapted":
+        self._record = record
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        """Refuse X and y: `adapt` makes this model, from a general one."""
+        raise InputError(_USE_ADAPT)
+
+    def fit_dataset(self, data: Dataset) -> NoReturn:
+        """Refuse the rows: `adapt` makes this model, from a general one."""
+        raise InputError(_USE_ADAPT)
+
+    @property
+    def estimator_(self) -> AdaptableModel:
+        """The general model."""
+        return self._fitted.general
+
+    @property
+    def outcome_(self) -> Outcome:
+        """The kind of response."""
+        return self.estimator_.outcome_
+
+    @property
+    def changed_(self) -> bool:
+        """Whether any prediction differs from the general model's."""
+        return self._fitted.change.coef is not None
+
+    @property
+    def expected_gain_(self) -> float:
+        """The share by which the loss is expected to fall; NaN if the training environments were too small to tell."""
+        return float(1 - self._fitted.change.loss_ratio)
+
+    @property
+    def changes_(self) -> str:
+        """What was changed and why, and the gain to expect."""
+        sentences, narrowing = list(self._fitted.change.sentences), float(self._fitted.narrowing.mean())
+        if np.isnan(self.expected_gain_):
+            sentences.append("The training environments were too small to tell what gain to expect.")
+        elif self.changed_:
+            sentences.append(f"Expect the {self.outcome_.loss_name} to fall by about {self.expected_gain_:.0%}.")
+        if narrowing >= _SUSPICIOUS_WIDENING:
+            sentences.append(
+                f"Intervals are about {narrowing:,.0f} times as wide: check that y has the training units."
+            )
+        elif self.outcome_ != CLASSES and abs(narrowing - 1) >= 0.02:
+            sentences.append(
+                f"Intervals are about {abs(narrowing - 1):.0%} {'wider' if narrowing > 1 else 'narrower'}."
+            )
+        return " ".join(sentences)
+
+    def forecast(self, X: Any, exposure: Any = None) -> Forecast:
+        """Return the adapted means for X (n, p) at the `exposure` (n,), with the size of error to expect."""
+        fit, general = self._fitted, self.estimator_.forecast(X, exposure)
+        scale = general.scale * fit.narrowing
+        if fit.change.coef is None:
+            return replace(general, scale=scale)
+        basis, scores = self.held_out_summary().adaptability.basis, self.outcome_.link(general.mean).copy()
+        for block in blocks(0, len(general), BLOCK_ROWS):
+            rows = general.subset(np.arange(block.start, block.stop))
+            scores[block] += basis.site(rows).departures(fit.change.coef)
+            if fit.change.forest is not None:
+                scores[block] += fit.change.forest.predict(basis.predictors.values(rows.X))
+        mean = fit.calibration.bounds.clip(self.outcome_.inverse_link(scores))
+        return replace(general, mean=mean, scale=scale)
+
+    def predict_mean(self, X: Any) -> Floats:
+        """Predict the mean (n, k) for each row of X (n, p). For classes, these are the probabilities."""
+        return self.forecast(X).mean if self.changed_ else self.estimator_.predict_mean(X)
+
+    def predict_distribution(self, X: Any, exposure: Any = None) -> TwoPiece:
+        """Predict the distribution of y for each row of X (n, p); for a count, at the `exposure` (n,) if given."""
+        intervals, found = self._intervals(), self.forecast(X, exposure)
+        predicted = None if self.changed_ else self.predict(X, exposure).reshape(found.mean.shape)
+        return intervals.distribution(found, flat=self.columns_.flat, predicted=predicted)
+
+    def allows_missing(self) -> bool:
+        """Return whether the general model takes gaps and new categories."""
+        return self.estimator_.allows_missing()
+
+    def feature_scales(self) -> Floats | None:
+        """Return the general model's training mean and standard deviation (2, p) of X's columns, if it keeps them."""
+        return self.estimator_.feature_scales()
+
+    def summary(self) -> Summary:
+        """Return what was changed, and the gain to expect."""
+        gain = Fact(round(self.expected_gain_, 3), f"the share by which the {self.outcome_.loss_name} should fall")
+        details = {"changed": self.changed_, "changes": self.changes_}
+        name = f"Adapted {self.estimator_.summary().method}"
+        return Summary(name, self.promise_, {"expected_gain": gain}, details=details)
+
+    def _why_unfitted(self) -> str:
+        return _USE_ADAPT
+
+    def _write_record(self, *, statistics: bool) -> State:
+        fit, change = self._fitted, self._fitted.change
+        return {
+            "estimator": fit.general,
+            "coef": change.coef,
+            "forest": change.forest and change.forest.state(),
+            "loss_ratio": change.loss_ratio,
+            "error_ratio": change.error_ratio,
+            "sentences": list(change.sentences),
+            "errors": fit.calibration.state(),
+            "narrowing": fit.narrowing,
+        }
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> AdaptedFit:
+        general = read_model(state, columns)
+        if not isinstance(general, AdaptableModel):
+            raise TypeError("only a calibrated model can have been adapted")
+        basis, forest = general.held_out_summary().adaptability.basis, state["forest"]
+        change = Change(
+            coef=None if state["coef"] is None else read_array(state, "coef", (len(basis.groups), len(basis.unit))),
+            forest=None if forest is None else Forest.from_state(forest, basis.predictors.levels, len(basis.unit)),
+            loss_ratio=float(state["loss_ratio"]),
+            error_ratio=float(state["error_ratio"]),
+            sentences=tuple(map(str, state["sentences"])),
+        )
+        narrowing = read_array(state, "narrowing", (columns.responses.width,))
+        return AdaptedFit(columns, rows, general, change, read_calibration(state["errors"], columns), narrowing)

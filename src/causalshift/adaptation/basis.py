@@ -1,0 +1,210 @@
+"""The terms in which one environment's y may depart from the general model's prediction."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from causalshift.adaptation.site import OWN_TERMS, Site
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS, group_medians
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.predictors import Predictors, read_positions
+from causalshift.data.dataset import to_environments
+from causalshift.data.protocols import Outcome
+from causalshift.data.state import State, read_array
+from causalshift.models.trees.boosting import boost
+from causalshift.models.trees.forest import Forest
+from causalshift.models.trees.problem import TreeProblem, TreeSettings
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.outcomes.counts import COUNTS
+
+_TREES = TreeSettings(0.15, leaves=12, least_rows=10, feature_fraction=0.6, random_thresholds=True, rounds=24)
+_POWER = 2 / 3  # of the errors' scale, that departures follow; an environment's level does not follow it at all
+_TREE_ROWS = 4_000
+_MOST_NUMBERS, _MOST_LEVELS, _MOST_SCORES = 30, 60, 6
+_KNOTS = np.linspace(0, 1, 6)  # ranks at which a curve may bend
+STRAIGHT, CURVED, LEAVES = OWN_TERMS, OWN_TERMS + 1, OWN_TERMS + 2  # each own term is a group too
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Lines and curves in the prediction and the main predictors, and the leaves of trees that mimic the model.
+
+    Two rows that often share a leaf are alike in what matters to the model, so they are expected to err alike.
+    """
+
+    outcome: Outcome
+    predictors: Predictors
+    numbers: Integers  # the predictors that have a line and a curve
+    level_columns: Integers  # and the categories that have a term: of which predictor,
+    level_codes: Integers  # and which
+    forest: Forest | None
+    origin: Floats  # (s,) the raw scores are measured from it,
+    reach: Floats  # (s,) and in these units
+    pivot: Floats  # (s,) about which their slope turns: 0 where y is never negative, and otherwise the origin
+    typical_scale: Floats  # (k,) of the forecasts
+    unit: Floats  # (s,) of the raw scores, in which errors have a size of about 1
+    center: Floats  # (D,) of the shared terms
+    factors: Floats  # (D,) by which they are multiplied
+
+    @cached_property
+    def groups(self) -> Integers:
+        """For each own and each shared term, the number of the group with which it shares a prior variance."""
+        ranked = min(len(self.origin), _MOST_SCORES) + len(self.numbers)
+        leaves = 0 if self.forest is None else len(self.forest.values)
+        sizes = [ranked + len(self.level_codes), ranked * len(_KNOTS), leaves]
+        return np.append(np.arange(OWN_TERMS), np.repeat([STRAIGHT, CURVED, LEAVES], sizes))
+
+    @property
+    def smooth_terms(self) -> int:
+        """How many of the shared terms are lines and curves. They come first."""
+        return int(np.isin(self.groups, (STRAIGHT, CURVED)).sum())
+
+    def site(self, forecast: Forecast) -> Site:
+        """Some rows in this basis."""
+        amplitude, precision = np.ones((len(forecast), len(self.unit))), self.surprise(forecast)
+        if self.outcome == CONTINUOUS:
+            amplitude = self.unit * (forecast.scale / self.typical_scale) ** _POWER
+            precision = amplitude**-2
+        shared = self._raw_terms(forecast)
+        shared -= self.center
+        shared *= self.factors
+        return Site(
+            outcome=self.outcome,
+            scores=self.outcome.link(forecast.mean),
+            relative_scores=(self.outcome.link(forecast.rate) - self.pivot)
+            / np.hypot(self.reach, self.origin - self.pivot),
+            amplitude=amplitude,
+            flatness=self.unit / amplitude,
+            precision=precision,
+            surprise=self.surprise(forecast),
+            shared=shared,
+        )
+
+    def surprise(self, forecast: Forecast) -> Floats:
+        """What turns each row's loss, for each raw score (n, s), into a squared number of its standard deviations."""
+        if self.outcome == CONTINUOUS:
+            return (self.typical_scale / forecast.scale / self.unit) ** 2
+        if self.outcome == COUNTS:
+            return self.typical_scale**2 / forecast.dispersion
+        return np.ones((len(forecast), len(self.unit)))
+
+    def _raw_terms(self, forecast: Forecast) -> Floats:
+        values = self.predictors.values(forecast.X)
+        own = (self.outcome.link(forecast.rate) - self.origin) / self.reach
+        scores = np.hstack([own[:, :_MOST_SCORES], self.predictors.normal_scores(values)[:, self.numbers]])
+        ranks = ndtr(np.nan_to_num(scores))
+        terms = np.zeros((len(forecast), len(self.groups) - OWN_TERMS))
+        bumps = np.maximum(1 - np.abs(ranks[:, :, None] - _KNOTS) / _KNOTS[1], 0).reshape(len(ranks), -1)
+        smooth = np.hstack([ranks * np.sqrt(12), 1.5 * (values[:, self.level_columns] == self.level_codes), bumps])
+        terms[:, : smooth.shape[1]] = smooth
+        if self.forest is not None:
+            np.put_along_axis(terms, smooth.shape[1] + self.forest.leaves(values), 1, axis=1)
+        return terms
+
+    def state(self) -> State:
+        """What a model file holds of the basis."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+        return arrays | {"forest": self.forest and self.forest.state()}
+
+    @classmethod
+    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Basis":
+        """The checked basis that `state` wrote."""
+        width, count = outcome.score_width(responses), len(predictors.positions)
+        level_columns = read_positions(state, "level_columns", count)
+        basis = cls(
+            outcome=outcome,
+            predictors=predictors,
+            numbers=read_positions(state, "numbers", count),
+            level_columns=level_columns,
+            level_codes=read_array(state, "level_codes", level_columns.shape, "i"),
+            forest=None if state["forest"] is None else Forest.from_state(state["forest"], predictors.levels, 1),
+            origin=read_array(state, "origin", (width,)),
+            reach=read_array(state, "reach", (width,)),
+            pivot=read_array(state, "pivot", (width,)),
+            typical_scale=read_array(state, "typical_scale", (responses,)),
+            unit=read_array(state, "unit", (width,)),
+            center=read_array(state, "center", (None,)),
+            factors=read_array(state, "factors", (None,)),
+        )
+        if not len(basis.center) == len(basis.factors) == len(basis.groups) - OWN_TERMS:
+            raise ValueError("the basis has other terms")
+        return basis
+
+
+def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats) -> Basis:
+    """The basis for these held-out forecasts. Of y, only the sign and the errors' size are used."""
+    scores = outcome.link(forecast.rate)
+    origin, reach = scores.mean(axis=0), _positive(scores.std(axis=0))
+    typical_scale, unit = group_medians(forecast.scale), np.ones(scores.shape[1])
+    pivot = origin
+    if outcome == CONTINUOUS:
+        pivot = np.where(y.min(axis=0) >= 0, 0, origin)
+        unit = _positive(
+            np.sqrt(np.mean((y - forecast.mean) ** 2 * (typical_scale / forecast.scale) ** (2 * _POWER), axis=0))
+        )
+    elif outcome == COUNTS:
+        typical_scale = np.sqrt(group_medians(forecast.dispersion))
+
+    rows = np.random.default_rng(0).permutation(len(y))[:_TREE_ROWS]
+    few = forecast.subset(rows)
+    values = predictors.values(few.X)
+    forest = _mimic(predictors, values, ndtr((scores[rows] - origin) / reach))
+    importance = np.zeros(values.shape[1]) if forest is None else forest.importances()
+    by_importance = np.argsort(-importance, kind="stable")
+    numbers = by_importance[predictors.levels[by_importance] == 0][:_MOST_NUMBERS]
+    columns, codes = _common_levels(values, by_importance[predictors.levels[by_importance] > 0], importance)
+    basis = Basis(
+        outcome=outcome,
+        predictors=predictors,
+        numbers=numbers,
+        level_columns=columns,
+        level_codes=codes,
+        forest=forest,
+        origin=origin,
+        reach=reach,
+        pivot=pivot,
+        typical_scale=typical_scale,
+        unit=unit,
+        center=np.empty(0),  # these two are measured on the terms themselves
+        factors=np.empty(0),
+    )
+
+    # A predictor that the model leans on is likelier to act differently somewhere, but no predictor is ruled out.
+    say = importance**0.25 + 0.02
+    ranked = np.append(np.ones(min(len(origin), _MOST_SCORES)), say[numbers])
+    factors = np.ones(len(basis.groups) - OWN_TERMS)
+    factors[: basis.smooth_terms] = np.concatenate([ranked, say[columns], np.repeat(ranked, len(_KNOTS))])
+    terms, groups = basis._raw_terms(few), basis.groups[OWN_TERMS:]
+    factors /= _positive(np.sqrt(np.bincount(groups, terms.var(axis=0) * factors**2)))[groups]
+    return replace(basis, center=terms.mean(axis=0), factors=factors)
+
+
+def _mimic(predictors: Predictors, values: Floats, ranks: Floats) -> Forest | None:
+    """Small trees that predict, from the `values` (n, p), the `ranks` (n, s) of the model's first few scores."""
+    if not values.shape[1]:
+        return None
+    design, environments = predictors.design(values), to_environments(None, len(values))
+    targets = ranks.T[:_MOST_SCORES]
+    settings = replace(_TREES, rounds=_TREES.rounds // len(targets))
+    forests = [boost(TreeProblem(design, each[:, None], CONTINUOUS, environments), 1, settings) for each in targets]
+    forest = Forest.weighted_sum(forests, np.ones(len(forests)))
+    return forest if len(forest.features) else None
+
+
+def _common_levels(values: Floats, categorical: Integers, importance: Floats) -> tuple[Integers, Integers]:
+    """The predictor and the code of each category that gets a term: common ones, of important predictors."""
+    found = []
+    for column in categorical:
+        codes, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
+        for code, count in zip(codes, counts, strict=True):
+            if count >= FEWEST_ROWS:
+                found.append((count * (importance[column] + 0.001), column, code))
+    chosen = np.array([each[1:] for each in sorted(found, reverse=True)[:_MOST_LEVELS]], np.int64).reshape(-1, 2)
+    return chosen[:, 0].copy(), chosen[:, 1].copy()
+
+
+def _positive(sizes: Floats) -> Floats:
+    return np.where(sizes > 0, sizes, 1.0)

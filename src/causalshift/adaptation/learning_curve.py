@@ -1,0 +1,85 @@
+"""What adapting gained when it was tried on the held-out environments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.data.state import State, read_array
+
+LABELS = (0, 10, 50, 200)
+_TRIALS = {10: 30, 50: 20, 200: 6}
+_FEWEST_TRIALS = 4
+_FEWEST_SCORED, _MOST_SCORED = 10, 200
+_LEAST_ERROR_RATIO = 1e-3  # so that intervals keep a width where y can be told exactly
+_LEAST_GAIN = 0.01
+
+# For one environment: the mean loss before and after adapting, and the mean size of the errors before and after.
+Trial = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    """One value for each of `LABELS`. Where no environment had the rows for a trial, it is NaN."""
+
+    loss_ratios: Floats  # after adapting, over before; exactly 1 where there was no clear gain
+    error_ratios: Floats  # the same for the errors' size, by which intervals narrow
+    environments: Integers  # how many took part
+
+    def at(self, labels: int) -> tuple[float, float]:
+        """Both ratios for some number of labels, at least 1. Past the largest number that was tried, they stay put."""
+        known = np.flatnonzero(self.environments[1:]) + 1
+        if not len(known):
+            return np.nan, 1.0
+        places = np.log1p([0, *np.take(LABELS, known)])
+        loss, error = (
+            float(np.interp(np.log1p(labels), places, [1, *each[known]]))
+            for each in (self.loss_ratios, self.error_ratios)
+        )
+        return loss, error
+
+    def state(self) -> State:
+        """What a model file holds of the learning curve."""
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> "LearningCurve":
+        """The checked learning curve that `state` wrote."""
+        losses, errors = (read_array(state, name, (len(LABELS),)) for name in ("loss_ratios", "error_ratios"))
+        return cls(losses, errors, read_array(state, "environments", (len(LABELS),), "i"))
+
+
+def trace_learning_curve(
+    members: list[Integers], unlabelled: list[Trial], trial: Callable[[int, Integers, Integers], Trial], cost: int
+) -> LearningCurve:
+    """Sum up the `unlabelled` trials, and run others with each number of labels.
+
+    `trial` takes an environment's number, its rows to label and its rows to score. A higher `cost` means fewer trials.
+    """
+    rng = np.random.default_rng(0)
+    results = [(*_ratios(unlabelled, margin=0.5), len(unlabelled))]
+    for labels in LABELS[1:]:
+        large = [place for place, rows in enumerate(members) if len(rows) >= labels + _FEWEST_SCORED]
+        chosen = list(islice(cycle(large), max(_TRIALS[labels] // cost, _FEWEST_TRIALS)))
+        trials = []
+        for place in chosen:
+            rows = rng.permutation(members[place])
+            trials.append(trial(place, rows[:labels], rows[labels : labels + _MOST_SCORED]))
+        results.append((*_ratios(trials, margin=0), len(set(chosen))))
+    losses, errors, environments = map(np.array, zip(*results, strict=True))
+    for each in (losses, errors):  # trials are noisy, and more labels are no worse than fewer
+        each[1:] = np.minimum.accumulate(each[1:])
+    return LearningCurve(losses, errors, environments)
+
+
+def _ratios(trials: list[Trial], margin: float) -> tuple[float, float]:
+    """Of the losses and of the errors. A gain counts if it is `margin` standard errors above none, and not slight."""
+    if not trials:
+        return np.nan, np.nan
+    before, after, errors_before, errors_after = np.transpose(trials)
+    gains = before - after
+    if gains.mean() <= max(margin * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * before.mean()):
+        return 1.0, 1.0
+    return after.sum() / before.sum(), max(errors_after.sum() / errors_before.sum(), _LEAST_ERROR_RATIO)

@@ -1,0 +1,108 @@
+"""How environments depart from the general model, learnt from the held-out ones.
+
+An environment's coefficients are Gaussian about 0. Part of their covariance is diagonal, with variances that maximise
+the likelihood of the held-out residuals (MacKay 1992, "Bayesian interpolation"). The rest lies along the departures
+that those environments themselves showed.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.adaptation.site import Site
+from causalshift.base.arrays import Floats, Integers
+from causalshift.data.state import State, read_array
+from causalshift.outcomes.classes import CLASSES
+
+_CHUNK_ROWS, _ALL_ROWS = 100, 4_000
+_FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
+_STEPS = 7
+_FIRST_VARIANCE, _SMALL_VARIANCE, _DOUBT = 0.03, 0.01, 0.3  # a group's variance is drawn to the small one by the doubt
+_TERM_DOUBT = 2  # and a term's to that of its group
+_DIAGONAL_SHARE, _PATTERN_SHARE = 0.7, 0.5  # over 1 together, since estimated departures are too small
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The covariance of an environment's coefficients is diag(variances) + patternsᵀ·patterns."""
+
+    variances: Floats  # (D,)
+    patterns: Floats  # (c, D)
+    noise: float  # the variance of a residual of weight 1
+
+    def without(self, patterns: Integers) -> "Prior":
+        """The prior that lacks some patterns, such as those of one environment."""
+        return replace(self, patterns=np.delete(self.patterns, patterns, axis=0))
+
+    def state(self) -> State:
+        """What a model file holds of the prior."""
+        return {"variances": self.variances, "patterns": self.patterns, "noise": self.noise}
+
+    @classmethod
+    def from_state(cls, state: State, terms: int) -> "Prior":
+        """The checked prior that `state` wrote."""
+        variances, patterns = read_array(state, "variances", (terms,)), read_array(state, "patterns", (None, terms))
+        return cls(variances, patterns, float(state["noise"]))
+
+
+def learn_prior(site: Site, y: Floats, members: list[Integers], groups: Integers) -> tuple[Prior, Integers]:
+    """The prior, and the environment (c,) behind each pattern. `members` has each one's rows, in random order."""
+    residuals, weights = site.working(y, site.scores)
+    chunks = _chunks(members)
+    designs, responses = [], []
+    for place, (_, rows) in enumerate(chunks):
+        score = place % residuals.shape[1]  # several scores share one prior
+        root = np.sqrt(weights[rows, score])
+        designs.append(site.subset(rows).terms(score) * root[:, None])
+        responses.append(residuals[rows, score] * root)
+    count = groups.max() + 1
+    kernels = [np.array([each[:, groups == g] @ each[:, groups == g].T for g in range(count)]) for each in designs]
+    by_group, noise = _likeliest_variances(kernels, responses, known_noise=site.outcome == CLASSES)
+
+    variances = by_group[groups]
+    pulls, information = np.empty((2, len(chunks), len(groups)))
+    for place, (design, response, kernel) in enumerate(zip(designs, responses, kernels, strict=True)):
+        solved = _precision(kernel, by_group, noise) @ design
+        pulls[place], information[place] = response @ solved, np.einsum("nd,nd->d", solved, design)
+    shown, expected = variances * (pulls**2).sum(axis=0), variances * information.sum(axis=0)
+    large = np.array([len(rows) >= _FEWEST_FOR_PATTERN for _, rows in chunks])
+    prior = Prior(
+        variances=_DIAGONAL_SHARE * variances * (shown + _TERM_DOUBT) / (expected + _TERM_DOUBT),
+        patterns=variances * pulls[large] * np.sqrt(_PATTERN_SHARE / max(large.sum(), 1)),
+        noise=noise,
+    )
+    return prior, np.array([environment for environment, _ in chunks])[large]
+
+
+def _chunks(members: list[Integers]) -> list[tuple[int, Integers]]:
+    """Small sets of rows, each of one environment. Environments take turns, until there are enough rows."""
+    chunks, total = [], 0
+    for start in range(0, max(map(len, members)), _CHUNK_ROWS):
+        for environment, rows in enumerate(members):
+            chunk = rows[start : start + _CHUNK_ROWS]
+            if total < _ALL_ROWS and (start == 0 or len(chunk) > _CHUNK_ROWS // 3):
+                chunks.append((environment, chunk))
+                total += len(chunk)
+    return chunks
+
+
+def _likeliest_variances(kernels: list[Floats], responses: list[Floats], *, known_noise: bool) -> tuple[Floats, float]:
+    """Each group's variance and that of the noise, from each chunk's kernels (G, n, n) and response (n,)."""
+    variances = np.full(len(kernels[0]), _FIRST_VARIANCE)
+    noise = 1.0 if known_noise else float(np.mean(np.concatenate(responses) ** 2)) * 0.7 or 1.0
+    for _ in range(_STEPS):
+        shown, expected = np.zeros((2, len(variances) + 1))
+        for kernel, response in zip(kernels, responses, strict=True):
+            precision = _precision(kernel, variances, noise)
+            solved = precision @ response
+            shown += np.append(kernel @ solved @ solved, solved @ solved)
+            expected += np.append(np.tensordot(kernel, precision), np.trace(precision))
+        variances = (variances**2 * shown[:-1] + _DOUBT * _SMALL_VARIANCE) / (variances * expected[:-1] + _DOUBT)
+        if not known_noise:
+            noise = max(noise * shown[-1] / expected[-1], 1e-4)
+    return variances, float(noise)
+
+
+def _precision(kernels: Floats, variances: Floats, noise: float) -> Floats:
+    covariance: Floats = np.tensordot(variances, kernels, axes=1) + noise * np.eye(kernels.shape[1])
+    return np.asarray(np.linalg.inv(covariance), float)

@@ -1,0 +1,49 @@
+"""Rows of one environment, ready for the linear algebra of adapting."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.data.protocols import Outcome
+
+OWN_TERMS = 3  # a level that follows the amplitude, a level that does not, and a slope on the score itself
+_LONGEST_STEP = 4  # on the scale of log odds or logs
+
+
+@dataclass(frozen=True)
+class Site:
+    """An adapted raw score is the general one plus amplitude · (terms @ coef). Arrays are (n, s) unless stated."""
+
+    outcome: Outcome
+    scores: Floats  # the general model's, at each row's exposure
+    relative_scores: Floats  # those for an exposure of 1, standardised
+    amplitude: Floats
+    flatness: Floats  # undoes the amplitude
+    precision: Floats  # multiplies each row's loss
+    surprise: Floats  # what turns a row's loss into a squared number of its own standard deviations
+    shared: Floats  # (n, D) the terms that all scores have
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def subset(self, rows: Integers) -> "Site":
+        """Some rows, given by position."""
+        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]})
+
+    def terms(self, score: int) -> Floats:
+        """The own and the shared terms (n, OWN_TERMS + D) of one raw score."""
+        flat = self.flatness[:, score]
+        return np.column_stack([np.ones(len(self)), flat, flat * self.relative_scores[:, score], self.shared])
+
+    def departures(self, coef: Floats) -> Floats:
+        """What coefficients (OWN_TERMS + D, s) add to the raw scores."""
+        own = coef[0] + self.flatness * (coef[1] + coef[2] * self.relative_scores)
+        return self.amplitude * (own + self.shared @ coef[OWN_TERMS:])
+
+    def working(self, y: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        """The residuals, in amplitudes, and their weights, whose least squares are a Newton step from `scores`."""
+        gradient, curvature = self.outcome.derivatives(y, scores)
+        if self.outcome.name != "continuous":  # where the curvature vanishes, a Newton step has no bound
+            curvature = np.maximum(curvature, np.abs(gradient) / _LONGEST_STEP + 1e-12)
+        return -gradient / (curvature * self.amplitude), curvature * self.amplitude**2 * self.precision

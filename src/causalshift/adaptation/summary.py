@@ -1,0 +1,88 @@
+"""What a calibrated model keeps of its held-out environments, for `adapt` and `diagnose`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.adaptation.adaptability import Adaptability, learn_adaptability
+from causalshift.base.arrays import Integers, rows_by_code
+from causalshift.base.threads import serial_blas
+from causalshift.calibration.baseline import BatchBaseline, learn_baseline
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.loss_forecast import LossForecast, learn_loss_forecast
+from causalshift.calibration.model import Calibration, fit_calibration
+from causalshift.calibration.predictors import Predictors, choose_predictors
+from causalshift.data.protocols import Outcome
+from causalshift.data.schema import Columns, Schema
+from causalshift.data.state import State
+from causalshift.outcomes.bounds import Bounds
+from causalshift.validation.held_out import HeldOut
+
+_MOST_ENVIRONMENTS = 120
+_ROWS, _LEAST_QUOTA, _REHEARSAL_QUOTA, _REHEARSED = 7_000, 80, 300, 6
+
+
+@dataclass(frozen=True)
+class HeldOutSummary:
+    """Sums and coefficients. No row is kept."""
+
+    predictors: Predictors
+    adaptability: Adaptability
+    loss_forecast: LossForecast
+    baseline: BatchBaseline | None  # None unless two environments have enough rows
+
+    def state(self) -> State:
+        """What a model file holds."""
+        names = ("predictors", "adaptability", "outlook", "norms")
+        return {name: part and part.state() for name, part in zip(names, vars(self).values(), strict=True)}
+
+
+def read_held_out_summary(state: State | None, outcome: Outcome, columns: Columns) -> HeldOutSummary | None:
+    """The checked summary that `state` wrote. A file of format 1 has none."""
+    if state is None:
+        return None
+    predictors = Predictors.from_state(state["predictors"], columns.features)
+    return HeldOutSummary(
+        predictors=predictors,
+        adaptability=Adaptability.from_state(state["adaptability"], outcome, predictors, columns.responses.width),
+        loss_forecast=LossForecast.from_state(state["outlook"]),
+        baseline=None if state["norms"] is None else BatchBaseline.from_state(state["norms"], predictors),
+    )
+
+
+def calibrate_and_summarise(
+    held_out: HeldOut, outcome: Outcome, bounds: Bounds, guarantee: str
+) -> tuple[Calibration, HeldOutSummary]:
+    """All that the held-out rows teach: intervals or class sets, and what `adapt` and `diagnose` need."""
+    calibration, forecast = fit_calibration(held_out, outcome, bounds, guarantee)
+    return calibration, _summarise(held_out, forecast, outcome, bounds)
+
+
+def _summarise(held_out: HeldOut, forecast: Forecast, outcome: Outcome, bounds: Bounds) -> HeldOutSummary:
+    """Learn from a sample of the held-out rows, which have this `forecast`."""
+    samples = _samples(held_out.environments.codes)
+    rows, edges = np.concatenate(samples), np.cumsum(list(map(len, samples)))
+    members: list[Integers] = np.split(np.arange(len(rows)), edges[:-1])
+    few, y = forecast.subset(rows), held_out.y[rows]
+    with serial_blas:
+        predictors = choose_predictors(few.X, held_out.features or Schema(), outcome.link(few.rate))
+        return HeldOutSummary(
+            predictors=predictors,
+            adaptability=learn_adaptability(outcome, predictors, few, y, members, bounds),
+            loss_forecast=learn_loss_forecast(outcome, held_out, forecast),
+            baseline=learn_baseline(predictors, predictors.values(few.X), members),
+        )
+
+
+def _samples(codes: Integers) -> list[Integers]:
+    """Random rows of random environments. A few give enough rows to try adapting with 200 labels."""
+    rng = np.random.default_rng(0)
+    # In order of their first rows, and not of their labels, so that how those are spelt changes nothing.
+    members = sorted(rows_by_code(codes), key=lambda rows: rows[0])
+    members = [members[place] for place in rng.permutation(len(members))[:_MOST_ENVIRONMENTS]]
+    quota = max(_ROWS // len(members), _LEAST_QUOTA)
+    rehearsed = [place for place, rows in enumerate(members) if len(rows) >= _REHEARSAL_QUOTA][:_REHEARSED]
+    return [
+        rng.permutation(rows)[: max(quota, _REHEARSAL_QUOTA) if place in rehearsed else quota]
+        for place, rows in enumerate(members)
+    ]

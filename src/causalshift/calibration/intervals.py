@@ -1,0 +1,139 @@
+"""Intervals for a number: where they lie in each row, and the radii that make them cover."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.calibration.conformal import Conformity, conformity
+from causalshift.calibration.drift import growth
+from causalshift.calibration.error_size import ErrorSize, excess_terms, fit_tempering, fit_variation
+from causalshift.calibration.error_trees import ErrorTrees, fit_error_trees
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.shape import Shape, fit_shape
+from causalshift.data.matrix import Matrix
+from causalshift.data.schema import Columns
+from causalshift.data.state import State, read_array
+from causalshift.outcomes.bounds import Bounds
+from causalshift.outcomes.distributions.two_piece import Pieces, TwoPiece
+from causalshift.validation.cross_fit import cross_fit
+from causalshift.validation.held_out import HeldOut
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """All that turns a prediction into a calibrated distribution."""
+
+    size: ErrorSize
+    trees: ErrorTrees | None
+    shapes: list[Shape]  # one for each response
+    bounds: Bounds
+    whole: bool
+    conformity: Conformity
+
+    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+        """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
+        scale = self.size.usual(mean, spread, whole=self.whole)
+        if self.trees is not None:
+            scale = scale * self.trees.factors(X, mean, spread)
+        widened = self.size.widened(scale, spread)
+        return Forecast(X, mean, widened, exposure, widened / scale)
+
+    def pieces(self, mean: Floats, scale: Floats) -> Pieces:
+        """Where the intervals lie, about means (n, k) whose errors have this scale (n, k)."""
+        return _pieces(mean, scale, self.shapes, self.bounds)
+
+    def distribution(self, forecast: Forecast, *, flat: bool, predicted: Floats | None = None) -> TwoPiece:
+        """The distribution of y in some rows.
+
+        `predicted` is what the model itself predicts, if that is not the forecast's mean.
+        """
+        return TwoPiece(
+            forecast.mean if predicted is None else predicted,
+            self.pieces(forecast.mean, forecast.scale),
+            self.conformity.radii,
+            highest_level=self.conformity.highest_level,
+            bounds=self.bounds,
+            whole=self.whole,
+            flat=flat,
+        )
+
+    def state(self) -> State:
+        """What a model file holds of the intervals."""
+        return {
+            **self.conformity.state(),
+            **self.size.state(),
+            "trees": self.trees and self.trees.state(),
+            "shapes": np.array([shape.table for shape in self.shapes]),
+            "bounds": self.bounds.state(),
+            "whole": self.whole,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, columns: Columns) -> "Intervals":
+        """The checked intervals that `state` wrote, for a model with these columns."""
+        responses, trees = columns.responses.width, state["trees"]
+        tables = read_array(state, "shapes", (responses, None, 4))
+        if not tables.size:
+            raise ValueError("the intervals have no shape")
+        return cls(
+            size=ErrorSize.from_state(state, responses),
+            trees=None if trees is None else ErrorTrees.from_state(trees, columns.features, responses),
+            shapes=list(map(Shape, tables)),
+            bounds=Bounds.from_state(state["bounds"], responses),
+            whole=bool(state["whole"]),
+            conformity=Conformity.from_state(state, responses),
+        )
+
+
+def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: bool) -> tuple[Intervals, Forecast]:
+    """Learn the size and the shape of the held-out errors, and then the radii that give each level.
+
+    Also the held-out rows' own forecast, with scales from trees that did not see their environment.
+    """
+    y, mean, spread, shares = held_out.y, held_out.mean, held_out.spread, held_out.shares
+    whole = counts and not (y % 1).any()
+    if whole:
+        y = spread_over_unit(y)
+    errors = y - mean
+    if held_out.periods is not None:
+        errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors).T])
+        y = mean + errors
+    sizes, none = np.abs(errors), np.zeros(y.shape[1])
+    variation = fit_variation(held_out.y, mean, shares) if counts else None
+    size = ErrorSize(fit_tempering(sizes, spread, shares), variation, none, none)
+    scale = size.usual(mean, spread, whole=whole)
+    trees, factors = fit_error_trees(held_out, sizes, scale)
+    unusual, excess_weight = excess_terms(sizes, scale * factors, spread, shares)
+    size = replace(size, unusual=unusual, excess_weight=excess_weight)
+    usual = scale * factors
+    scale = size.widened(usual, spread)
+    by_prediction = y.shape[1] == 1 and held_out.follows_x(0)[0]
+
+    def shapes_from(rows: Integers) -> list[Shape]:
+        columns = zip(mean[rows].T, (errors / scale)[rows].T, strict=True)
+        return [fit_shape(*column, shares[rows], by_prediction=by_prediction) for column in columns]
+
+    def scores_of(shapes: list[Shape], rows: Integers) -> Floats:
+        return np.abs(_pieces(mean[rows], scale[rows], shapes, bounds).standardised(y[rows]))
+
+    every_row = np.arange(len(y))
+    shapes = shapes_from(every_row)
+    scores = scores_of(shapes, every_row)
+    if len(held_out.folds) > 1 and any(shape.skewed for shape in shapes):
+        # A shape fits the errors that it came from too well, so each row is scored by one that did not see it.
+        found = cross_fit(held_out.folds, lambda fold: shapes_from(fold.training), scores_of)
+        scores[found.rows] = found.predictions
+    radii = conformity(scores, held_out, guarantee, mean[:, 0])
+    forecast = replace(Forecast.of(held_out, mean, scale), widening=scale / usual)
+    return Intervals(size, trees, shapes, bounds, whole, radii), forecast
+
+
+def spread_over_unit(counts: Floats) -> Floats:
+    """Counts with uniform noise, which gives them quantiles that round to their own."""
+    return counts + np.random.default_rng(0).uniform(-0.5, 0.5, counts.shape)
+
+
+def _pieces(mean: Floats, scale: Floats, shapes: list[Shape], bounds: Bounds) -> Pieces:
+    offset, below, above = np.stack([shape.at(each) for shape, each in zip(shapes, mean.T, strict=True)], axis=-1)
+    return Pieces(mean, bounds.clip(mean + scale * offset), scale * below, scale * above)

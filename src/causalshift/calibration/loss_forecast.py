@@ -1,0 +1,125 @@
+"""The loss to expect in a batch, from its unlabelled rows.
+
+Each row has a loss that the model expects of itself: the square of its error's scale, or the entropy of its
+probabilities. Over the held-out environments, the log of the actual mean loss is regressed on the log of that mean, and
+on how far above the usual ones, and how far to either side, the batch's predictions lie.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, stdtrit
+
+from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
+from causalshift.base.disclosure import pooled_if_small
+from causalshift.calibration.forecast import Forecast
+from causalshift.data.protocols import Outcome
+from causalshift.data.state import State, read_array
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.counts import COUNTS
+from causalshift.validation.held_out import HeldOut
+
+LEVEL = 0.9
+_PRIOR_SLOPES, _PRIOR_DEVIATIONS = np.array([1, 0, 0.05]), np.full(3, 0.3)
+_PRIOR_SPREAD = 0.2  # of the log loss between environments, with the weight of one environment
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class LossForecast:
+    """log loss = intercept + slopes·signs + an error whose variance is `spread`² + `row_variance` / rows."""
+
+    usual: float  # the median loss of a held-out environment
+    mean: float  # and their mean
+    center: Floats  # (s,) of the raw scores
+    deviation: Floats  # (s,)
+    intercept: float
+    slopes: Floats  # (3,)
+    spread: float
+    row_variance: float
+    environments: int
+
+    def expected(self, outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None) -> Floats:
+        """For each batch, the loss (m,) that is as likely to be exceeded as not."""
+        signs = _signs(outcome, forecast, codes, weights, self.center, self.deviation)
+        return np.exp(np.minimum(self.intercept + signs @ self.slopes, 700))
+
+    def margins(self, rows: Floats) -> Floats:
+        """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
+        deviations = np.sqrt(self.spread**2 + np.log1p(self.row_variance / rows))
+        return np.exp(stdtrit(self.environments, (1 + LEVEL) / 2) * deviations)
+
+    def state(self) -> State:
+        """What a model file holds of the forecast."""
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> "LossForecast":
+        """The checked forecast that `state` wrote."""
+        center = read_array(state, "center", (None,))
+        numbers = {name: float(state[name]) for name in ("usual", "mean", "intercept", "spread", "row_variance")}
+        return cls(
+            center=center,
+            deviation=read_array(state, "deviation", center.shape),
+            slopes=read_array(state, "slopes", _PRIOR_SLOPES.shape),
+            environments=int(state["environments"]),
+            **numbers,
+        )
+
+
+def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> LossForecast:
+    """The regression over the held-out environments, whose rows have this `forecast`."""
+    codes, weights, shares = held_out.environments.codes, held_out.weights, held_out.shares
+    scores = outcome.link(forecast.rate)
+    center = np.average(scores, axis=0, weights=shares)
+    deviation = np.sqrt(np.average((scores - center) ** 2, axis=0, weights=shares))
+    deviation = np.where(deviation > 0, deviation, 1)
+    by_row = outcome.loss(held_out.y, forecast.mean)
+    losses = np.maximum(means_by_code(codes, by_row, weights), _TINY)
+    row_variance = float(np.average((by_row / losses[codes] - 1) ** 2, weights=shares))
+    sampling = np.log1p(row_variance / effective_rows(codes, shares))
+
+    signs, logs = _signs(outcome, forecast, codes, weights, center, deviation), np.log(losses)
+    design, beyond_prior = np.column_stack([np.ones(len(logs)), signs]), logs - signs @ _PRIOR_SLOPES
+    errors = beyond_prior - beyond_prior.mean()
+    for _ in range(2):  # the weights depend on the spread, and that on the fit
+        precisions = 1 / (_spread(errors, sampling) ** 2 + sampling)
+        weighted = design.T * precisions
+        solver = np.linalg.solve(weighted @ design + np.diag([0, *_PRIOR_DEVIATIONS**-2.0]), weighted)
+        coef = solver @ beyond_prior
+        errors = (beyond_prior - design @ coef) / np.maximum(1 - np.einsum("mc,cm->m", design, solver), 0.01)
+    return LossForecast(
+        usual=float(np.median(pooled_if_small(losses, held_out.environments.counts))),
+        mean=float(losses.mean()),
+        center=center,
+        deviation=deviation,
+        intercept=float(coef[0]),
+        slopes=_PRIOR_SLOPES + coef[1:],
+        spread=_spread(errors, sampling),
+        row_variance=row_variance,
+        environments=len(losses),
+    )
+
+
+def _spread(errors: Floats, sampling: Floats) -> float:
+    """The standard deviation of the `errors` (m,), less their `sampling` variances, but at least a third of it."""
+    squares = errors @ errors
+    return float(np.sqrt((max(squares - sampling.sum(), squares / 9) + _PRIOR_SPREAD**2) / (len(errors) + 1)))
+
+
+def _signs(
+    outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None, center: Floats, deviation: Floats
+) -> Floats:
+    """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""
+    forecast = forecast.without_widening()  # or a faulty column would raise the loss that it is held against
+    if outcome == CLASSES:
+        own = entr(forecast.mean).sum(axis=1)
+    elif outcome == COUNTS:  # about the mean deviance of a Poisson count, which is 1 unless the mean is small
+        twice = np.maximum(2 * forecast.mean, _TINY)
+        own = (forecast.dispersion * twice * np.log1p(1 / twice))[:, 0]
+    else:
+        own = (forecast.scale**2).mean(axis=1)
+    standardised = ((outcome.link(forecast.rate) - center) / deviation).clip(-1e6, 1e6)
+    offsets = np.column_stack([means_by_code(codes, each, weights) for each in standardised.T])
+    logs = np.log(np.maximum(means_by_code(codes, own, weights), _TINY))
+    return np.column_stack([logs, offsets.mean(axis=1).clip(-2, 2), np.log1p((offsets**2).mean(axis=1))])

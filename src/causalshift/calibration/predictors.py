@@ -1,0 +1,174 @@
+"""The predictors that adapting and diagnosing look at, each as one column on a common scale."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+
+from causalshift.base.arrays import Floats, Integers, tied_means
+from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles, microaggregated
+from causalshift.data.matrix import MISSING, Indicators, Matrix
+from causalshift.data.schema import Schema
+from causalshift.data.state import State, read_array
+from causalshift.models.trees.design import TreeDesign, levels_of
+
+MOST_WATCHED = 200
+_LEVELS = np.linspace(0.01, 0.99, 33)
+_NORMAL_SCORES = ndtri(_LEVELS)
+_FURTHEST = 10  # normal score
+_CELLS_TO_CHOOSE = 5_000_000
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """Some of X's columns, with their distribution in training."""
+
+    positions: Integers  # (p,) among the model's predictors, a categorical one counting once
+    levels: Integers  # (p,) the number of categories, or 0 for a number
+    quantiles: Floats  # (p, len(_LEVELS))
+    deviations: Floats  # (p,) past the outer quantiles, a normal score grows by 1 for each of these
+
+    def values(self, X: Matrix) -> Floats:
+        """These columns (n, p) of X, with a code for a category and NaN for a gap."""
+        return predictor_values(X, self.positions)
+
+    def blurred(self, X: Matrix) -> Floats:
+        """The `values` (n, p), with each number replaced by the mean of five neighbouring ones."""
+        values = self.values(X)
+        for j in np.flatnonzero(self.levels == 0):
+            values[:, j] = microaggregated(values[:, j])
+        return values
+
+    def design(self, values: Floats) -> TreeDesign:
+        """The `values` (n, p) as trees are grown on them."""
+        parts = [
+            Indicators(np.nan_to_num(column, nan=MISSING).astype(int), count) if count else column
+            for column, count in zip(values.T, self.levels, strict=True)
+        ]
+        return TreeDesign(Matrix(tuple(parts), len(values)))
+
+    def normal_scores(self, values: Floats) -> Floats:
+        """The `values` (n, p) on a scale that was standard normal in training. Gaps and categories give NaN."""
+        scores = np.full(values.shape, np.nan, order="F")
+        for j in np.flatnonzero(self.levels == 0):
+            scores[:, j] = np.interp(values[:, j], self.quantiles[j], self._tied_scores[j])
+        with np.errstate(over="ignore"):
+            beyond = (values - values.clip(self.quantiles[:, 0], self.quantiles[:, -1])) / self.deviations
+        return (scores + beyond).clip(-_FURTHEST, _FURTHEST)
+
+    def value_at(self, column: int, scores: Floats) -> Floats:
+        """The values (n,) of a numeric column that have these normal scores, within its outer quantiles."""
+        return np.interp(scores, _NORMAL_SCORES, self.quantiles[column])
+
+    @cached_property
+    def _tied_scores(self) -> list[Floats]:
+        return [tied_means(each, _NORMAL_SCORES) for each in self.quantiles]
+
+    def state(self) -> State:
+        """What a model file holds of the predictors."""
+        return {"positions": self.positions, "quantiles": self.quantiles, "deviations": self.deviations}
+
+    @classmethod
+    def from_state(cls, state: State, features: Schema) -> "Predictors":
+        """The checked predictors that `state` wrote, of a model with these columns."""
+        positions = read_positions(state, "positions", len(features.names))
+        quantiles = read_array(state, "quantiles", (len(positions), len(_LEVELS)))
+        deviations = read_array(state, "deviations", (len(positions),))
+        return cls(positions, levels_of(features)[positions], quantiles, deviations)
+
+
+def read_positions(state: State, name: str, count: int) -> Integers:
+    """An array of positions among `count` things, checked."""
+    positions = read_array(state, name, (None,), "i")
+    if not ((positions >= 0) & (positions < count)).all():
+        raise ValueError(f"{name} are out of range")
+    return positions
+
+
+def choose_predictors(X: Matrix, features: Schema, scores: Floats) -> Predictors:
+    """The columns that vary and have five values or, of many, those most correlated with the raw scores (n, s)."""
+    positions = np.arange(len(features.names))
+    if len(positions) > MOST_WATCHED:
+        rows = np.arange(0, X.length, X.length * X.width // _CELLS_TO_CHOOSE + 1)
+        positions = np.sort(most_related(X.take(rows), scores[rows], features, MOST_WATCHED))
+    values = predictor_values(X, positions)
+    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    varies &= (~np.isnan(values)).sum(axis=0) >= FEWEST_ROWS
+    positions, values = positions[varies], values[:, varies]
+    quantiles = np.reshape([group_quantiles(each, _LEVELS) for each in values.T], (-1, len(_LEVELS)))
+    # A column that is mostly one value has no range between its quantiles, and a long tail inflates its deviation.
+    by_range = (quantiles[:, -1] - quantiles[:, 0]) / np.ptp(_NORMAL_SCORES)
+    deviations = np.where(by_range > 0, by_range, np.nanstd(values, axis=0))
+    return Predictors(positions, levels_of(features)[positions], quantiles, deviations)
+
+
+def most_related(terms: Floats, scores: Floats, features: Schema, most: int) -> Integers:
+    """The positions of the `most` predictors whose `terms`, the dense rows of X, correlate most with scores (n, s)."""
+    if len(features.names) <= most:
+        return np.arange(len(features.names))
+    centred = np.nan_to_num(terms - pd.DataFrame(terms).mean().to_numpy())
+    related = np.abs(centred.T @ (scores - scores.mean(axis=0))).max(axis=1)
+    related /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    starts = [terms.start for terms in features.slices]
+    return np.argsort(-np.maximum.reduceat(related, starts), kind="stable")[:most]
+
+
+def predictor_values(X: Matrix, positions: Integers) -> Floats:
+    """Some predictors (n, p), with a code for a category and NaN for a gap. The other columns are not read."""
+    values, starts = np.empty((X.length, len(positions)), order="F"), _part_starts(X)
+    owners = np.searchsorted(starts, positions, "right") - 1
+    for owner in np.unique(owners):
+        part, wanted = X.parts[owner], owners == owner
+        if isinstance(part, Indicators):
+            part = np.where(part.codes < 0, np.nan, part.codes)
+        elif part.ndim == 2 and wanted.sum() < part.shape[1]:
+            part = part[:, positions[wanted] - starts[owner]]
+        values[:, wanted] = replace(X, parts=(part,)).take()
+    return values
+
+
+def with_predictor(X: Any, position: int, values: Floats) -> Any:
+    """A copy of a few rows of X, of the same type, with other values (n,) for one predictor.
+
+    A `Matrix` takes codes for a categorical predictor. The user's own frame or array takes numbers only.
+    """
+    if isinstance(X, Matrix):
+        parts = list(X.copy().parts)
+        starts = _part_starts(X)
+        owner = np.searchsorted(starts, position, "right") - 1
+        if isinstance(parts[owner], Indicators):
+            parts[owner] = replace(parts[owner], codes=np.nan_to_num(values, nan=MISSING).astype(int))
+        else:
+            parts[owner][:, position - starts[owner]] = values
+        return Matrix(tuple(parts), X.length)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        column = frame.get_column(frame.columns[position]).cast(nw.Float64)
+        return frame.with_columns(column.scatter(range(len(values)), values)).to_native()
+    return _with_column(X.astype(float) if sparse.issparse(X) else np.asarray(X, float), position, values)
+
+
+def with_value_of(X: Any, position: int, row: int) -> Any:
+    """A copy of the user's X, of the same type, with one row's value all down a column."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame.with_columns(frame.get_column(frame.columns[position])[[row] * len(frame)]).to_native()
+    table = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+    return _with_column(table, position, table[row, position])
+
+
+def _with_column(table: Any, position: int, values: Any) -> Any:
+    changed = table.tolil(copy=True) if sparse.issparse(table) else table.copy()
+    changed[:, position] = values
+    return changed.tocsr() if sparse.issparse(table) else changed
+
+
+def _part_starts(X: Matrix) -> Integers:
+    """The position of each part's first predictor."""
+    counts = [1 if isinstance(part, Indicators) else width for part, width in zip(X.parts, X.widths, strict=True)]
+    return np.cumsum([0, *counts])[:-1]

@@ -1,0 +1,280 @@
+"""`compare`: every method on held-out environments."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.settings import check_choice
+from causalshift.calibration.conformal import GUARANTEES
+from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT, WIDE
+from causalshift.comparison.contest import Contest
+from causalshift.comparison.descriptions import is_neural
+from causalshift.comparison.effects import EffectProbe
+from causalshift.comparison.evaluation import evaluate
+from causalshift.comparison.expectations import plain_errors
+from causalshift.comparison.extras import UserRows, check_extras
+from causalshift.comparison.inputs import check_data, named_test_arguments
+from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
+from causalshift.comparison.result import Comparison
+from causalshift.comparison.scoring import Scorer, path_within
+from causalshift.comparison.subjects import find_repeated_subjects
+from causalshift.data.dataset import Dataset, prepare
+from causalshift.data.estimator import Estimator, check_exposure_applies
+from causalshift.data.protocols import Model, Predictor
+from causalshift.data.scikit import clone
+from causalshift.diagnosis.diagnose import diagnose_dataset
+from causalshift.diagnosis.result import Diagnosis
+from causalshift.estimators.blend_model import BlendModel, check_shift
+from causalshift.estimators.calibrated import Calibrated, unwrapped
+from causalshift.models.foreign import predicted_mean
+from causalshift.models.imputed import Imputed
+from causalshift.models.linear.moments import Moments
+from causalshift.models.linear.pooled import Pooled
+from causalshift.models.linear.protocols import Diagnosable
+from causalshift.outcomes.bounds import check_bounds, find_bounds
+from causalshift.outcomes.choice import choose_outcome
+from causalshift.validation.cross_fit import CrossFit
+from causalshift.validation.held_out import HeldOut
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    environment: Any = None,
+    reference: Any = None,
+    test: Any = None,
+    sample_weight: Any = None,
+    outcome: str = "auto",
+    exposure: Any = None,
+    methods: str = "all",
+    shift: float = 1,
+    ordered: bool | str = "auto",
+    extra: Mapping[str, Any] | None = None,
+    neural: bool = False,
+    guarantee: str = "average",
+    verbose: bool | None = None,
+    trust_values: bool = False,
+    bounds: Any = "auto",
+) -> Comparison:
+    """Score each method on held-out environments, and hand back the best one with calibrated intervals.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n, p)
+        It may have gaps.
+    y : array, series or frame of shape (n,) or (n, k)
+    environment : labels of shape (n,)
+    reference : label, optional
+        The unshifted environment, which is never held out. Without one, DRIG takes the one where X varies least.
+    test : (X, y) or (X, y, environment), optional
+        Scored once the choice is made, and never used for it.
+    sample_weight : array of shape (n,), optional
+    outcome : "auto", "continuous", "count" or "classes"
+        "auto" means classes for text, boolean and two-valued y, a count if there is an exposure, else continuous.
+    exposure : array of shape (n,), optional
+        For counts. Test data then give theirs as a fourth item.
+    methods : "all" or "linear"
+        "linear" leaves out the blend and the trees, so that the recommended model has `coef_`.
+    shift : float
+        How many times stronger, in variance, than the training shifts a new one may be; see `BlendRegressor`.
+    ordered : bool or "auto"
+        Whether the environments follow each other in time. "auto" says so of dates and periods.
+    extra : dict, optional
+        Your own scikit-learn estimators, by name. They are scored on the same folds, and may be recommended.
+    neural : bool
+        Also try engression and neural IPP, which takes minutes.
+    guarantee : "average" or "each"
+        For the recommended model's intervals; see `Calibrated`.
+    verbose : bool, optional
+        Whether to show a progress bar; by default, in terminals and notebooks.
+    trust_values : bool
+        By default, values that look like a missing-value code, other units, a row number, a subtotal or a mistyped y
+        are refused. True says that they are real.
+    bounds : "auto" or (low, high)
+        The range of y, which the recommended model keeps to; see `Calibrated`.
+
+    Returns
+    -------
+    Comparison
+        Print it for the verdict and the table. `.model` is the recommended model, fitted to all rows.
+
+    Examples
+    --------
+    >>> result = compare(X, y, environment=site)
+    >>> result.model.predict_interval(X_new)
+    """
+    check_choice("guarantee", guarantee, GUARANTEES)
+    check_choice("methods", methods, ("all", "linear"))
+    if check_shift(shift) != 1 and methods == "linear":
+        raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
+    kind = choose_outcome("count" if outcome == "auto" and exposure is not None else outcome, y)
+    check_exposure_applies(exposure, kind)
+    given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
+    data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
+    testing = None if test is None else named_test_arguments(test)
+    test_data = None if testing is None else prepare(**testing, outcome=kind, known=data.columns, gaps=True)
+    check_data(data, test_data, trust_values=trust_values)
+
+    contest = Contest(data, kind, reference, linear_only=methods == "linear", neural=neural)
+    if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
+        data = replace(data, time_order=None)
+        contest = replace(contest, data=data)
+    extras, user = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND]), UserRows.of(X, y, given, data)
+    calibration: dict[str, Any] = {"guarantee": guarantee, "ordered": ordered}
+    if check_bounds(bounds, kind) is not None:
+        find_bounds(bounds, kind, data.y.take())  # refuses a y beyond them before the slow part
+        calibration["bounds"] = bounds
+    blend = contest.blend(shift=shift, **calibration)
+    scores, notes = contest.run(blend, extras, user, verbose)
+    models: dict[str, Any] = {name: each.model for name, each in scores.items()}
+    errors = pd.DataFrame({name: each.errors for name, each in scores.items()})
+    paths = {name: each.path for name, each in scores.items() if not each.path.empty}
+    leaks, subjects = _leaks(contest.moments), find_repeated_subjects(data)
+
+    recommended = model = predictions = plain = probe = None
+    if contest.folds:
+        # Where y is given exactly, the errors are rounding, and so are their differences.
+        recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
+        models[recommended] = _on_all_rows(models[recommended], data)
+        model = _calibrated(models[recommended], contest, user, calibration)
+        held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
+        plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
+        predictions = held_out[recommended]
+        if recommended != CONSTANT:
+            user_X = None if _is_own(models[recommended]) else user.X
+            probe = EffectProbe.of(models[recommended], kind, data, scores[recommended].held_out, user_X)
+    test_errors = test_intervals = None
+    if testing is not None and test_data is not None:
+        test_errors = _test_errors(models, contest, test_data, testing["X"])
+        if model is not None and model.highest_level_ >= 0.9:
+            test_intervals = evaluate(model, **testing)
+    diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
+    return Comparison(
+        recommended=recommended,
+        model=model,
+        models=models,
+        extra=[name for name in extras if name in models],
+        pooled=contest.pooled,
+        reference=contest.reference,
+        held_out=bool(contest.folds),
+        ordered=data.time_order is not None,
+        shift=shift,
+        errors=errors,
+        plain_errors=plain,
+        predictions=predictions,
+        probe=probe,
+        paths=paths,
+        coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
+        diagnosed=diagnosed,
+        diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
+        test_errors=test_errors,
+        test_intervals=test_intervals,
+        test_rows={} if test_data is None else test_data.environments.rows,
+        leaks=leaks,
+        repeated_subjects=subjects,
+        notes=notes + _cautions(contest, blend) + ([str(subjects)] if subjects else []),
+    )
+
+
+def _recommend(contest: Contest, models: dict[str, Any], errors: pd.DataFrame, shift: float) -> str:
+    if contest.linear_only:
+        return unless_clearly_beaten(errors, contest.pooled)
+    linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
+    simpler = [contest.pooled, *(name for name in linear if not is_neural(models[name])), BOOSTING]
+    return recommend(errors, [name for name in simpler if name in errors], shift)
+
+
+def _is_own(model: Predictor) -> bool:
+    """Whether a model reads our own form of the rows, and not the user's."""
+    return isinstance(model, Estimator) and not isinstance(model, Calibrated)
+
+
+def _on_all_rows(model: Any, data: Dataset) -> Any:
+    """The model or, if it was fitted to a sample, a fit to all rows with the settings that it chose."""
+    if not _is_own(model) or sum(model.environments_.values()) == len(data):
+        return model
+    return clone(model).set_params(**model.tuned_settings()).fit_dataset(data)
+
+
+def _calibrated(model: Any, contest: Contest, user: UserRows, settings: dict[str, Any]) -> AdaptableModel:
+    """A fitted model, with intervals or class sets."""
+    if isinstance(model, AdaptableModel):
+        return model
+    if not isinstance(model, Estimator):
+        wrapper = Calibrated(clone(model), **settings)
+        return wrapper.calibrate_foreign(model, user.refit(wrapper.estimator, contest.data), contest.candidates)
+    chosen = _taking_gaps(model, contest.fill)
+    return Calibrated(clone(chosen), **settings).calibrate(chosen, contest.data, contest.candidates, contest.sample)
+
+
+def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
+    rows = data.subset(found.rows)
+    return HeldOut.of(rows, rows.expected(found.predictions), np.ones_like(found.predictions))
+
+
+def _test_errors(models: dict[str, Any], contest: Contest, test: Dataset, X: Any) -> pd.DataFrame:
+    """Each model's mean loss in each test environment. `X` holds the test rows in the user's own form."""
+    scorer, errors = Scorer(contest.data, contest.outcome, [], None, lambda _: None), {}
+    for name, model in models.items():
+        if _is_own(model):
+            means = _taking_gaps(model, contest.fill).predict_mean(test.X)
+        else:
+            means = predicted_mean(model, X, test.columns.responses)
+        errors[name] = scorer.errors(means, test)
+    return pd.DataFrame(errors)
+
+
+def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:
+    notes = []
+    if not contest.conditions.tuned and len(contest.templates) > 2:
+        notes.append(
+            "There are too few environments to tune within each fold, so each linear method has one moderate setting."
+        )
+    if contest.sample is not None:
+        notes.append(
+            f"Methods that pass over the rows were compared on {len(contest.sample):,} of them, drawn from every "
+            "environment. The recommended model then used all, so its errors may be lower than shown."
+        )
+    if contest.conditions.wide:
+        notes.append(
+            f"With over {WIDE} columns, a category's levels included, only the quicker linear methods take part."
+        )
+    if blend is not None and blend.caution_:
+        notes.append(blend.caution_)
+    return notes
+
+
+def _leaks(moments: Moments | None) -> list[str]:
+    """The columns that together give y exactly."""
+    if moments is None or moments.columns.responses.width > 1:
+        return []
+    return [moments.columns.features.term_names[i] for i in Pooled.of(moments).leaks]
+
+
+def _taking_gaps(model: Model, fill: Floats) -> Model:
+    """A fitted model that new rows with gaps or new categories do not stop."""
+    return model if model.allows_missing() else Imputed(clone(model)).wrap(model, fill)
+
+
+def _coefficients(model: Model, errors: pd.DataFrame) -> pd.DataFrame:
+    """Along the path that has these `errors`, the effect of one standard deviation of each column."""
+    names, path = model.columns_.features.term_names, path_within(model, errors.columns.to_numpy(float))
+    scales = model.feature_scales()
+    if path is None or scales is None:
+        return pd.DataFrame(columns=names, dtype=float)
+    return pd.DataFrame(path.coefs.reshape(len(path), -1) * scales[1], path.values, names)
+
+
+def _diagnosis(model: Predictor | None, data: Dataset) -> Diagnosis | None:
+    inner = model and unwrapped(model)
+    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable):
+        profile = inner.training_statistics().profile
+        return None if profile is None else diagnose_dataset(inner, profile, data, with_response=True)
+    return None

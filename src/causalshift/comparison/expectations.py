@@ -1,0 +1,38 @@
+"""What to expect in a new environment, in terms that need no training in statistics."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from causalshift.base.arrays import effective_rows, means_by_code
+from causalshift.calibration.model import CalibratedModel
+from causalshift.data.protocols import Outcome
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.validation.held_out import HeldOut
+
+_LEVEL = 0.9
+_TOLERATED = 0.85  # a coverage above it is no failure, however many rows show that it is below the level
+
+
+def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.Series:
+    """By environment, the share of rows given the wrong class, or the root mean squared error.
+
+    `losses` are the mean losses of the same predictions. Several responses are in standard deviations there.
+    """
+    if outcome == CONTINUOUS:
+        return np.sqrt(losses)
+    y, mean, codes = held_out.y, held_out.mean, held_out.environments.codes
+    if outcome == CLASSES:
+        wrong = 1 - y[np.arange(len(y)), mean.argmax(axis=1)]
+        return pd.Series(means_by_code(codes, wrong, held_out.weights), losses.index)
+    return pd.Series(np.sqrt(means_by_code(codes, CONTINUOUS.loss(y, mean), held_out.weights)), losses.index)
+
+
+def coverage_failures(model: CalibratedModel, held_out: HeldOut) -> pd.Series:
+    """The coverage, lowest first, of the environments where it is further below 90% than chance explains."""
+    coverage, environments = model.coverage_, held_out.environments
+    effective = dict(zip(environments.labels, effective_rows(environments.codes, held_out.shares), strict=True))
+    rows = np.array([round(effective.get(label, model.environments_[label])) for label in coverage.index])
+    chance = bdtr(np.round(coverage.to_numpy() * rows), rows, _LEVEL)
+    return coverage[(coverage < _TOLERATED) & (chance < 0.05 / len(coverage))].sort_values()

@@ -1,0 +1,31 @@
+"""The arguments of `compare`, checked."""
+
+from typing import Any
+
+import numpy as np
+
+from causalshift.base.errors import InputError
+from causalshift.data.dataset import Dataset, check_environments
+from causalshift.data.screening import screen_dataset
+from causalshift.outcomes.classifier import check_several_classes
+
+
+def named_test_arguments(test: Any) -> dict[str, Any]:
+    """`test`, under the names that `evaluate` takes."""
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3, 4):
+        raise InputError("test must be (X, y), (X, y, environment) or, for counts, (X, y, environment, exposure).")
+    return dict(zip(("X", "y", "environment", "exposure"), test, strict=False))
+
+
+def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> None:
+    """Refuse rows from which no comparison would be right."""
+    check_environments(data.environments.counts)
+    check_several_classes(data.columns)
+    for rows in filter(None, (data, test)):
+        rows.check_finite(gaps=True)
+        if not trust_values:
+            screen_dataset(rows, training=rows is data)
+    if test is not None and (test.exposure is None) != (data.exposure is None):
+        raise InputError("Give an exposure for both training and test rows: test=(X, y, environment, exposure).")
+    if not np.ptp(y := data.y.take(), axis=0).any():
+        raise InputError(f"y is {y[0, 0]:g} in every row, so there is nothing to predict. Check the target.")

@@ -1,0 +1,241 @@
+"""What `compare` found."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.base.display import Result, Section
+from causalshift.base.errors import listing
+from causalshift.base.labels import Label
+from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT
+from causalshift.comparison.descriptions import SENTENCES, tuned_value, tunes_itself
+from causalshift.comparison.effects import EFFECT_COLUMNS, EffectProbe
+from causalshift.comparison.expectations import coverage_failures
+from causalshift.comparison.subjects import RepeatedSubjects
+from causalshift.comparison.verdict import verdict_of
+from causalshift.data.protocols import Model, Outcome
+from causalshift.diagnosis.result import Diagnosis
+from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.held_out import HeldOut
+from causalshift.validation.rule import tail_risks
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """What `compare` found. Printing it gives the verdict and the table.
+
+    Attributes
+    ----------
+    recommended : str or None
+        The recommended method; None with too few environments to tell.
+    model : BlendRegressor, BlendClassifier, Calibrated or None
+        That method, fitted to all rows, with intervals or class sets.
+    models : dict
+        Every method by name, fitted to all rows or, if `notes` says so, to a sample.
+    extra : list of str
+        The names of your own estimators.
+    pooled : str
+        The name of the pooled linear fit, such as least squares, from which changes are measured.
+    reference : label or None
+    held_out : bool
+        False where `errors` and `paths` are those of the training environments.
+    ordered : bool
+        Whether later environments were held out from earlier ones.
+    shift : float
+        How many times stronger than in training the blend allows a shift to be.
+    errors : DataFrame
+        The mean loss, environments × methods.
+    plain_errors : DataFrame or None
+        Environments × the recommended method and the constant: the root mean squared error in y's units (in standard
+        deviations for several responses) or, for classes, the share of rows whose likeliest class is wrong.
+    predictions : HeldOut or None
+        The held-out rows' `y`, `environments`, and the recommended method's `mean` for them.
+    probe : EffectProbe or None
+        The sample of those rows from which `effects` is worked out.
+    paths : dict of DataFrames
+        By method, the mean loss, environments × γ or λ.
+    coefficients : dict of DataFrames
+        By method, the effect of one standard deviation, γ or λ × columns.
+    diagnosed : str
+        Anchor regression if it is recommended, and otherwise DRIG.
+    diagnosis : Diagnosis or None
+        Of the training environments, for that method.
+    test_errors, test_intervals : DataFrame or None
+        With `test=`, its environments × methods, and `evaluate` of `model` on its rows.
+    test_rows : dict
+        The number of rows of each test environment.
+    leaks : list of str
+        Columns that together give y exactly.
+    repeated_subjects : RepeatedSubjects or None
+        If the same subjects seem to recur across environments, the `columns` that show it and the `share` of such rows.
+    notes : list of str
+    """
+
+    recommended: str | None
+    model: AdaptableModel | None
+    models: dict[str, Model]
+    extra: list[str]
+    pooled: str
+    reference: Label | None
+    held_out: bool
+    ordered: bool
+    shift: float
+    errors: pd.DataFrame
+    plain_errors: pd.DataFrame | None
+    predictions: HeldOut | None
+    probe: EffectProbe | None
+    paths: dict[str, pd.DataFrame]
+    coefficients: dict[str, pd.DataFrame]
+    diagnosed: str
+    diagnosis: Diagnosis | None
+    test_errors: pd.DataFrame | None
+    test_intervals: pd.DataFrame | None
+    test_rows: dict[Label, int]
+    leaks: list[str]
+    repeated_subjects: RepeatedSubjects | None
+    notes: list[str]
+
+    @property
+    def outcome(self) -> Outcome:
+        """The kind of response."""
+        return self.models[self.pooled].outcome_
+
+    @property
+    def linear_only(self) -> bool:
+        """Whether the blend and the trees were left out."""
+        return BLEND not in self.models
+
+    @property
+    def loss_name(self) -> str:
+        """The measure in `errors`, in words."""
+        return self.outcome.loss_name
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row for each method. `change` is the mean paired change from the pooled fit, as a share of its error."""
+        errors, pooled = self.errors, self.errors[self.pooled]
+        change = (errors.sub(pooled, axis=0) / (pooled.mean() or 1)).round(9)  # equal fits differ by rounding
+        table = pd.DataFrame(
+            {
+                "setting": [self._setting(name) for name in errors],
+                "mean": errors.mean(),
+                "worst": errors.max(),
+                "change": change.mean(),
+                "standard error": change.sem(),
+            }
+        )
+        if self.held_out and len(errors) >= FEWEST_HELD_OUT:
+            table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(self.pooled))[0])
+        if self.test_errors is not None:
+            table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()
+        return table.rename_axis("method")
+
+    @property
+    def final_settings(self) -> dict[str, str]:
+        """By method, its γ, λ or radius when it is fitted to all rows, such as "γ = 5"."""
+        plain = (CONSTANT, self.pooled, BOOSTING)
+        tuned = {name: tuned_value(model) for name, model in self.models.items() if name not in plain}
+        return {name: f"{each[0]} = {each[1]:.3g}" for name, each in tuned.items() if each is not None}
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """One plain sentence for each method."""
+        return {
+            name: f"Your own {type(model).__name__}." if name in self.extra else SENTENCES[name]
+            for name, model in self.models.items()
+        }
+
+    @property
+    def expected_error(self) -> pd.DataFrame | None:
+        """For the recommended method and the constant, the "typical" (median) and "bad" (worst) of `plain_errors`."""
+        if self.plain_errors is None:
+            return None
+        return pd.DataFrame({"typical": self.plain_errors.median(), "bad": self.plain_errors.max()})
+
+    @property
+    def coverage_failures(self) -> pd.Series:
+        """The 90% coverage in the held-out environments where it is below 85% and chance does not explain that."""
+        if self.model is None or self.predictions is None:
+            return pd.Series(name="coverage", dtype=float)
+        return coverage_failures(self.model, self.predictions)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The predictors that the recommended model relies on, and whether each one's effect holds across environments.
+
+        It is worked out on first use, from about 2,000 held-out rows of at most 40 environments. Of more than 40
+        predictors, those most correlated with the prediction are listed. It is empty for the constant. These are
+        effects on the prediction, not causes, and correlated predictors share in each other's failures.
+
+        Returns
+        -------
+        DataFrame
+            One row for each predictor. `importance` is its share of how far the predictions move when predictors are
+            set, one at a time, to their median or commonest value. `median slope` is that of `effect_slopes`.
+            `holds in` and `fails in` count the environments where the slope is clearly positive, and where it is
+            clearly near or below 0. `finding` is "holds", "vanishes in some", "reverses in some" or "cannot tell".
+        """
+        return pd.DataFrame(columns=EFFECT_COLUMNS) if self.probe is None else self.probe.table
+
+    @property
+    def effect_slopes(self) -> pd.DataFrame:
+        """Predictors × environments: 1 where the effect is as modelled, 0 where it vanishes, NaN if unknown."""
+        return pd.DataFrame() if self.probe is None else self.probe.slopes
+
+    @property
+    def verdict(self) -> str:
+        """The recommendation, in a few sentences."""
+        return verdict_of(self)
+
+    @property
+    def scope(self) -> str:
+        """What was fitted, in words."""
+        model = self.model or self.models[self.pooled]
+        rows, names = model.environments_, model.columns_.features.names
+        reference = "" if self.reference is None else f", with {self.reference!r} as the reference"
+        return (
+            f"Trained on {sum(rows.values()):,} rows in {len(rows):,} environments{reference}. "
+            f"The predictors are {listing(names, 20)}."
+        )
+
+    def sections(self) -> list[Section]:
+        """The table, with its title and caption."""
+        table = self.table
+        caption = [f'"change" is the mean difference from {self.pooled}, as a share of its error: -0.1 is 10% better.']
+        if "tail" in table:
+            caption.append('"tail" is a steadier stand-in for "worst".')
+        if self.held_out:
+            caption.append(self._rules())
+            final = [f"{name} has {each}" for name, each in self.final_settings.items() if self._is_nested(name)]
+            if final:
+                caption.append(f"Fitted to all rows, {', '.join(final)}.")
+        if self.test_errors is not None:
+            caption.append("The test data played no part in the choice.")
+        measure = self.loss_name[0].upper() + self.loss_name[1:]
+        title = f"{measure} over {'held-out' if self.held_out else 'training'} environments"
+        return [Section(title, table, " ".join([*caption, self.scope]))]
+
+    def _rules(self) -> str:
+        if self.linear_only:
+            return (
+                f"Of the methods that clearly beat {self.pooled}, the one with the lowest tail is recommended. "
+                "None was fitted or tuned on the environment it is scored on."
+            )
+        return (
+            "No method was fitted on the environment it is scored on, nor did the blend's weights or the linear "
+            "methods' tuning see it. Boosting's rounds, and the rounds and ridges of the blend's members, were chosen "
+            "on all folds together, which flatters those two a little."
+        )
+
+    def _is_nested(self, name: str) -> bool:
+        return self.held_out and tunes_itself(self.models[name])
+
+    def _setting(self, name: str) -> str:
+        """The setting that the errors in the table come from."""
+        if name == BLEND and self.shift > 1:
+            return f"shift = {self.shift:g}"
+        tuned = tuned_value(self.models[name]) if name in self.final_settings else None
+        if tuned is not None and self._is_nested(name):
+            return f"{tuned[0]} chosen in each fold"
+        return self.final_settings.get(name, "")

@@ -1,0 +1,127 @@
+"""One method's held-out predictions, and its loss in each environment."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
+from causalshift.base.errors import ConvergenceError, InputError
+from causalshift.data.dataset import Dataset
+from causalshift.data.protocols import Model, Outcome, Predictor
+from causalshift.data.scikit import clone
+from causalshift.estimators.blend_fit import response_units
+from causalshift.estimators.blend_model import BlendModel
+from causalshift.models.foreign import ForeignRefit, predicted_mean
+from causalshift.models.linear.moments import Moments
+from causalshift.models.linear.protocols import FitsMoments
+from causalshift.models.refit import Refit, refit_of
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.validation.cross_fit import CrossFit, cross_fit
+from causalshift.validation.path import HasPath, ModelPath
+from causalshift.validation.plan import Fold
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A method, fitted to all rows and scored."""
+
+    model: Predictor
+    errors: pd.Series  # by environment
+    held_out: CrossFit  # the means (r, k), for an exposure of 1, that those errors come from
+    path: pd.DataFrame = field(default_factory=pd.DataFrame)  # environments × the values with a fit in every fold
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores methods on the same folds of the same rows. With no folds, it scores the training rows."""
+
+    data: Dataset
+    outcome: Outcome
+    folds: list[Fold]
+    moments: Moments | None  # those of `data`, which save most linear methods their pass over the rows
+    advance: Callable[[float], None]
+    wanted: Mask | None = None  # the rows to score, if not all
+    sample: Integers | None = None  # the rows to fit to, if not all, for the methods that pass over them
+
+    def blend(self, blend: BlendModel) -> tuple["Scorer", Scores]:
+        """Fit the blend, whose own cross-fit scores it. Also a scorer for the same rows, which may be a sample."""
+        found = blend.cross_fit_dataset(self.data)
+        self.advance(1)
+        wanted = np.zeros(len(self.data), bool)
+        wanted[found.rows] = True
+        errors = self.errors(found.predictions, self.data.subset(found.rows))
+        return replace(self, wanted=wanted), Scores(blend, errors, found)
+
+    def tuned_once(self, template: Model) -> Scores:
+        """Tune a model on all rows, as the blend's members are, and keep those settings in every fold."""
+        model = clone(template).fit_dataset(self._fitted_rows)
+        fixed = clone(template).set_params(**model.tuned_settings())
+        return self.refitted(model, refit_of(fixed, self.data, None, self.sample), np.empty(0))
+
+    def own(self, template: Model) -> Scores:
+        """Fit and tune one of our models without each fold, and follow its path too."""
+        model = clone(template)
+        if self.moments is not None and isinstance(model, FitsMoments):
+            model.fit_moments(self.moments)
+        else:
+            model.fit_dataset(self._fitted_rows)
+        one_number = self.outcome == CONTINUOUS and self.data.y.width == 1
+        grid = model.path_grid() if one_number and isinstance(model, HasPath) else np.empty(0)
+        return self.refitted(model, refit_of(template, self.data, self.moments, self.sample), grid)
+
+    def foreign(self, refit: ForeignRefit) -> Scores:
+        """Fit another library's estimator to the user's own X and y, without each fold."""
+        return self.refitted(refit.fit(), refit, np.empty(0))
+
+    def refitted(self, model: Predictor, refit: Refit, grid: Floats) -> Scores:
+        """Score a fitted `model` by its refits, and along `grid` where they have a path."""
+
+        def predict(fitted: Predictor, rows: Integers) -> Floats:
+            X = refit.inputs(rows)
+            predictions = np.full((len(rows), 1 + len(grid), self.data.y.width), np.nan)
+            predictions[:, 0] = predicted_mean(fitted, X, self.data.columns.responses)
+            if (path := path_within(fitted, grid)) is not None:
+                for value, fit in zip(path.values, path, strict=True):
+                    predictions[:, 1 + np.searchsorted(grid, value)] = fit.predict_mean(X)
+            self.advance(1 / max(len(self.folds), 1))
+            return predictions
+
+        if self.folds:
+            found = cross_fit(self.folds, refit.fit, predict, wanted=self.wanted)
+        else:
+            every_row = np.arange(len(self.data))
+            found = CrossFit(every_row, predict(model, every_row))
+        if not np.isfinite(found.predictions[:, 0]).all():
+            raise InputError("It predicts NaN or infinity in a held-out environment.")
+        rows = self.data.subset(found.rows)
+        errors = [self.errors(found.predictions[:, j], rows) for j in range(1 + len(grid))]
+        path = pd.DataFrame(dict(zip(grid.tolist(), errors[1:], strict=True))).dropna(axis=1)
+        return Scores(model, errors[0], CrossFit(found.rows, found.predictions[:, 0]), path)
+
+    def errors(self, means: Floats, rows: Dataset) -> pd.Series:
+        """The mean loss, in each environment of `rows`, of predictions (n, k) for an exposure of 1."""
+        y, means = rows.y.take(), rows.expected(means)
+        if self.outcome == CONTINUOUS:
+            y, means = y / self._units, means / self._units
+        losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
+        return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
+
+    @cached_property
+    def _fitted_rows(self) -> Dataset:
+        return self.data if self.sample is None else self.data.subset(self.sample)
+
+    @cached_property
+    def _units(self) -> Floats:
+        return response_units(self.data.y.take())
+
+
+def path_within(model: Predictor, values: Floats) -> ModelPath[Model] | None:
+    """The model's path over those of `values` at which it exists; None if it has none, or the solver fails."""
+    if len(values) and isinstance(model, HasPath) and len(values := np.intersect1d(values, model.path_grid())):
+        with suppress(ConvergenceError):
+            return model.path(values)
+    return None

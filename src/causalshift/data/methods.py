@@ -1,0 +1,208 @@
+"""The one table of methods. The package's names, the commands, `compare` and model files all read it.
+
+`causalshift --help` loads it, so it imports nothing heavy: a row names its class, which loads on first use.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from causalshift.data.protocols import Model
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A setting that "auto" can choose, and the symbol that stands for it in tables and plots."""
+
+    setting: str
+    symbol: str
+
+
+GAMMA = Tuned("gamma", "γ")
+PENALTY = Tuned("penalty", "λ")
+RADIUS = Tuned("radius", "radius")
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of the table.
+
+    Attributes
+    ----------
+    name : str
+        The stable name in model files and, unless there is an `option`, for `--method`. It never changes.
+    location : str
+        The class, as "module.Class" within the package. The class's name is public as `causalshift.Class`.
+    title : str or None
+        The method's name in `compare`, if it takes part.
+    outcomes : tuple of str
+        The kinds of response that it predicts.
+    roles : tuple of str
+        The columns that `fit` takes besides X, y, the environment and the sample weights.
+    needs : tuple of str
+        `fit` needs at least one of these roles, among which "environment" counts.
+    tuned : Tuned or None
+        The setting that trades accuracy in training for robustness.
+    option : str or None
+        The name for `--method`, where methods for different outcomes share one.
+    gaps : bool
+        Whether X may have missing values and new categories.
+    neural : bool
+        Whether it needs the "neural" extra and takes long to fit.
+    causal : bool
+        Whether it predicts under interventions, which held-out rows cannot check.
+    wrapper : bool
+        Whether it wraps another estimator, and so is no choice for `--method`.
+    """
+
+    name: str
+    location: str
+    title: str | None = None
+    outcomes: tuple[str, ...] = ("continuous",)
+    roles: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ("environment",)
+    tuned: Tuned | None = None
+    option: str | None = None
+    gaps: bool = False
+    neural: bool = False
+    causal: bool = False
+    wrapper: bool = False
+
+    @property
+    def class_name(self) -> str:
+        """The public name of the estimator."""
+        return self.location.rpartition(".")[2]
+
+    @property
+    def command_name(self) -> str:
+        """The name for `--method`."""
+        return self.option or self.name
+
+    def estimator_class(self) -> type["Model"]:
+        """Import the estimator's class."""
+        return getattr(import_module(f"causalshift.{self.location.rpartition('.')[0]}"), self.class_name)
+
+
+_ROWS = (
+    Method("constant", "models.linear.baselines.Constant", "constant", needs=()),
+    Method("least-squares", "models.linear.baselines.LeastSquares", "least squares", needs=()),
+    Method("group-dro", "models.linear.baselines.GroupDRO", "group DRO"),
+    Method("wasserstein-dro", "models.linear.dro.WassersteinDRO", "Wasserstein DRO", tuned=RADIUS),
+    Method("divergence-dro", "models.linear.dro.DivergenceDRO", "divergence DRO", tuned=RADIUS),
+    Method(
+        "anchor",
+        "models.linear.estimators.AnchorRegression",
+        "anchor",
+        roles=("anchors",),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+    ),
+    Method("drig", "models.linear.estimators.DRIG", "DRIG", tuned=GAMMA),
+    Method("adaptive-drig", "models.linear.adaptive.AdaptiveDRIG"),
+    Method("ipp", "models.ipp.estimator.IPP", "IPP", tuned=PENALTY),
+    Method(
+        "anchor-classifier",
+        "models.glm.estimators.AnchorClassifier",
+        "anchor",
+        outcomes=("classes",),
+        roles=("anchors",),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+    ),
+    Method(
+        "anchor-poisson",
+        "models.glm.estimators.AnchorPoisson",
+        "anchor",
+        outcomes=("count",),
+        roles=("anchors", "exposure"),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+    ),
+    Method(
+        "boosted-regressor",
+        "models.trees.estimators.BoostedRegressor",
+        outcomes=("continuous", "count"),
+        roles=("anchors", "exposure"),
+        needs=(),
+        tuned=GAMMA,
+        option="boosted",
+        gaps=True,
+    ),
+    Method(
+        "boosted-classifier",
+        "models.trees.estimators.BoostedClassifier",
+        outcomes=("classes",),
+        roles=("anchors",),
+        needs=(),
+        tuned=GAMMA,
+        option="boosted",
+        gaps=True,
+    ),
+    Method(
+        "blend-regressor",
+        "estimators.blend.BlendRegressor",
+        outcomes=("continuous", "count"),
+        roles=("exposure",),
+        option="blend",
+        gaps=True,
+    ),
+    Method("blend-classifier", "estimators.blend.BlendClassifier", outcomes=("classes",), option="blend", gaps=True),
+    Method(
+        "iv",
+        "models.iv.estimator.IVRegression",
+        roles=("instruments", "covariates", "cluster"),
+        needs=("instruments",),
+        causal=True,
+    ),
+    Method(
+        "engression",
+        "models.neural.engression.Engression",
+        "engression",
+        outcomes=("continuous", "count"),
+        needs=(),
+        gaps=True,
+        neural=True,
+    ),
+    Method(
+        "engression-classifier",
+        "models.neural.engression_classifier.EngressionClassifier",
+        outcomes=("classes",),
+        needs=(),
+        option="engression",
+        gaps=True,
+        neural=True,
+    ),
+    Method("neural-ipp", "models.neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
+    Method(
+        "div",
+        "models.neural.div.DIV",
+        roles=("instruments", "covariates"),
+        needs=("instruments",),
+        neural=True,
+        causal=True,
+    ),
+    Method("imputed", "models.imputed.Imputed", gaps=True, wrapper=True),
+    Method(
+        "calibrated",
+        "estimators.calibrated.Calibrated",
+        outcomes=("continuous", "count", "classes"),
+        roles=("anchors", "exposure"),
+        wrapper=True,
+    ),
+    Method("adapted", "adaptation.adapted.Adapted", outcomes=("continuous", "count", "classes"), wrapper=True),
+)
+METHODS = {method.name: method for method in _ROWS}
+_BY_LOCATION = {f"causalshift.{method.location}": method for method in _ROWS}
+
+
+def method_of(model: object) -> Method | None:
+    """The row of an estimator's class, or of the nearest class that it derives from; None if it is not ours."""
+    for ancestor in type(model).__mro__:
+        if method := _BY_LOCATION.get(f"{ancestor.__module__}.{ancestor.__name__}"):
+            return method
+    return None

@@ -1,0 +1,176 @@
+"""What a model and an outcome must offer. Code that works with any model is written against these.
+
+Further abilities are small protocols beside the types that they need: `ReadsPartitions` here, `HasPath` in
+`selection.path`, `FitsMoments` and `Diagnosable` in `linear.protocols`, and `Probabilistic` in `probabilistic.model`.
+They hold methods only, so that `isinstance` also recognises a model that is not fitted yet.
+"""
+
+from dataclasses import dataclass, field
+from textwrap import fill
+from typing import Any, Protocol, Self, runtime_checkable
+
+import pandas as pd
+
+from causalshift.base.arrays import Floats
+from causalshift.base.labels import Label, Labelled
+from causalshift.data.dataset import Dataset, ResponseEncoder
+from causalshift.data.partitions import Partitions
+from causalshift.data.schema import Columns
+from causalshift.data.state import State
+
+
+class Outcome(ResponseEncoder, Protocol):
+    """A kind of response: how y is encoded, and how a prediction of it is scored.
+
+    `y` and `mean` are (n, k), and `score` is (n, s). A model works on the raw score, and predicts the mean
+    `inverse_link(score)`.
+    """
+
+    @property
+    def name(self) -> str:
+        """The stable name, as in `outcome="continuous"`."""
+
+    @property
+    def loss_name(self) -> str:
+        """The mean loss in words, such as "mean squared error"."""
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The lowest and the highest value that y, as it is encoded, can have."""
+
+    def score_width(self, width: int) -> int:
+        """The number s of raw scores, for y of k = `width` columns."""
+
+    def link(self, mean: Floats) -> Floats:
+        """The raw score that gives this mean."""
+
+    def inverse_link(self, score: Floats) -> Floats:
+        """The mean that this raw score gives."""
+
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        """Each row's loss (n,)."""
+
+    def loss_slope(self, y: Floats, mean: Floats) -> Floats:
+        """The gradient (n, k) of each row's loss by its mean."""
+
+    def negative_log_likelihood(self, y: Floats, score: Floats) -> Floats:
+        """Each row's (n,), up to a constant. Unlike `loss` it has no cap, and so agrees with `derivatives`."""
+
+    def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
+        """The gradient and the curvature, both (n, s), of the negative log likelihood by each raw score."""
+
+    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
+        """The columns of `evaluate`, each with one value for each environment."""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One fitted value, with what it means to the reader."""
+
+    value: Any
+    meaning: str
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What a fitted model tells of itself.
+
+    Attributes
+    ----------
+    method : str
+        The name of the estimator's class.
+    intervals : str
+        Whether there are intervals and what they promise, as a sentence.
+    facts : dict
+        Single fitted values, such as the γ in use, by name.
+    coefficients : DataFrame or None
+        For a linear model, the intercept and then each term (rows), for each response (columns).
+    details : dict
+        Further values for JSON output.
+    headline : str
+        A finding that comes before all else, if there is one.
+    """
+
+    method: str
+    intervals: str
+    facts: dict[str, Fact] = field(default_factory=dict)
+    coefficients: pd.DataFrame | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    headline: str = ""
+
+    def lines(self) -> list[str]:
+        """The facts, and then the sentence on intervals."""
+        lines = []
+        for name, fact in self.facts.items():
+            if fact.value is not None:
+                shown = f"{fact.value:g}" if isinstance(fact.value, float) else fact.value
+                lines.append(f"{name}: {shown} ({fact.meaning})")
+        return [*lines, self.intervals]
+
+    def __repr__(self) -> str:
+        table = "" if self.coefficients is None else self.coefficients.to_string(max_rows=60)
+        return "\n\n".join(filter(None, [fill(self.headline, 100), "\n".join([self.method, *self.lines()]), table]))
+
+
+class Predictor(Protocol):
+    """Anything fitted that predicts, ours or another library's."""
+
+    def predict(self, X: Any) -> Any:
+        """Predict y for each row of X. Our models also take the `Matrix` of a data set."""
+
+
+class Model(Predictor, Protocol):
+    """Any of causalshift's estimators. `core.estimator.Estimator` gives the shared part of an implementation."""
+
+    @property
+    def outcome_(self) -> Outcome:
+        """The kind of response."""
+
+    @property
+    def columns_(self) -> Columns:
+        """The training columns, by role."""
+
+    @property
+    def environments_(self) -> dict[Label, int]:
+        """The number of training rows in each environment."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, as in scikit-learn."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, as in scikit-learn."""
+
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked."""
+
+    def predict_mean(self, X: Any) -> Floats:
+        """The mean (n, k) of y as the outcome encodes it: a number, a count for an exposure of 1, or probabilities."""
+
+    def allows_missing(self) -> bool:
+        """Whether X may have missing values, and categories that training did not have."""
+
+    def tuned_settings(self) -> dict[str, Any]:
+        """The settings that make a refit keep whatever this fit chose for itself."""
+
+    def kept_in_training(self) -> list[Label]:
+        """The environments that cannot stand for a new one and are never held out, such as the reference."""
+
+    def feature_scales(self) -> Floats | None:
+        """The training mean and standard deviation (2, p) of each numeric column of X, if the fit keeps them."""
+
+    def summary(self) -> Summary:
+        """The fit in words and numbers."""
+
+    def get_state(self, *, statistics: bool) -> State:
+        """The fit, for a model file. Unless `statistics`, no training row can be solved from it."""
+
+    def set_state(self, state: State) -> Self:
+        """Become the fit that `get_state` described."""
+
+
+@runtime_checkable
+class ReadsPartitions(Protocol):
+    """A model that fits to Dask partitions without gathering their rows."""
+
+    def fit_partitions(self, parts: Partitions) -> Model:
+        """Fit to partitions that stay on their workers."""

@@ -1,0 +1,183 @@
+"""`diagnose`: how environments differ, where a model is protected, and whether a new batch is covered."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.base.arrays import rows_by_code
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blas_for
+from causalshift.data.dataset import Dataset, check_indexes, prepare
+from causalshift.data.estimator import Estimator
+from causalshift.data.gaps import fill_gaps
+from causalshift.data.inputs import to_matrix
+from causalshift.data.protocols import Model, Predictor
+from causalshift.data.schema import Schema
+from causalshift.diagnosis.harm import Checkup
+from causalshift.diagnosis.result import UNUSUAL, Diagnosis
+from causalshift.estimators.calibrated import unwrapped
+from causalshift.models.linear.differences import differences
+from causalshift.models.linear.directions import Directions
+from causalshift.models.linear.grouping import compact_moments
+from causalshift.models.linear.profile import ShiftProfile
+from causalshift.models.linear.protocols import Diagnosable
+from causalshift.outcomes.continuous import CONTINUOUS
+
+_MOST_BATCH_CELLS = 2**23
+
+
+def diagnose(
+    model: Predictor, X: Any, y: Any = None, environment: Any = None, *, sample_weight: Any = None, exposure: Any = None
+) -> Diagnosis:
+    """Tell whether a fitted model can be trusted in new batches of rows.
+
+    A blend, or `Calibrated` around any estimator, gives each batch's expected loss, and an alarm if a column that
+    matters is unlike any training environment's. Every causalshift model also tells how far a batch lies from the
+    training data, and which γ would bound its error. The class of shifts for that is the model's own for anchor
+    regression and DRIG, and DRIG's for any other model.
+
+    Parameters
+    ----------
+    model : a fitted causalshift estimator other than `DIV` and `IVRegression`
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array, series or frame of shape (n,) or (n, k), optional
+        With it, the actual loss and coverage are reported. Without it, a shift in y alone goes unseen.
+    environment : labels of shape (n,), optional
+        Each environment is a batch. Without labels, all rows are one.
+    sample_weight : array of shape (n,), optional
+    exposure : array of shape (n,), optional
+        For a model of counts that was fitted with one. Without it, y is not used, and every exposure counts as 1.
+
+    Returns
+    -------
+    Diagnosis
+        Print it for the verdict and the tables.
+
+    Examples
+    --------
+    >>> diagnose(model, X_new).batches[["expected loss", "alarm", "reason"]]
+    """
+    if not (isinstance(model, AdaptableModel) and model.has_held_out_summary()):
+        fitted, profile = _model_and_profile(model)
+        data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight)
+        found = diagnose_dataset(fitted, profile, data, with_response=y is not None)
+        return replace(found, batches=found.batches.join(_by_distance(found.batches)))
+
+    data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
+    inner, labelled = unwrapped(model), y is not None and (exposure is not None or model.columns_.exposure is None)
+    harm = Checkup(model, data, data.X if isinstance(inner, Estimator) else X, labelled).table()
+    harm.insert(0, "n", data.environments.counts)
+    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable) and inner.training_statistics().profile:
+        found = diagnose_dataset(*_model_and_profile(inner), data, with_response=y is not None)
+        harm = harm.join(found.batches.drop(columns="n"))
+    else:
+        nothing = pd.DataFrame()
+        found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labelled)
+    return replace(found, batches=harm, loss_name=model.outcome_.loss_name)
+
+
+def _by_distance(batches: pd.DataFrame) -> pd.DataFrame:
+    """What stands in for the expected loss and the alarm, where a model was not checked on held-out environments."""
+    reasons = "The batch lies unusually far from the training data, along " + batches["along"] + "."
+    unusual = batches["unusual"]
+    return pd.DataFrame({"expected loss": np.nan, "alarm": unusual, "reason": reasons.where(unusual, "")})
+
+
+def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
+    """The checked rows. Without y, they have zeros in its place."""
+    check_indexes(X=X, **given)
+    columns, outcome = model.columns_, model.outcome_
+    foreign = not isinstance(unwrapped(model), Estimator)
+    gaps = foreign or model.allows_missing()
+    if not columns.features.names:  # another library's model, of an X that only it can read
+        X, columns = np.zeros((np.shape(X)[0], 1)), replace(columns, features=Schema.numbered("x", 1))
+    if y is None:
+        y, outcome = np.zeros(to_matrix(X, "X", columns.features, gaps=gaps)[0].length), CONTINUOUS
+        columns = replace(columns, responses=Schema.numbered("y", 1))
+    data = prepare(X, y, outcome=outcome, known=columns, gaps=gaps, ordered=False, **given)
+    data.check_finite(gaps=gaps)
+    return data
+
+
+def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with_response: bool) -> Diagnosis:
+    """`diagnose`, for rows that are already checked."""
+    # A count grows with its exposure, and a rate's spread shrinks with it, so either would show shifts that are none.
+    has_exposure = model.columns_.exposure is not None
+    with_response = with_response and not has_exposure
+    features, responses = (each.term_names for each in profile.watched.columns.schemas[:2])
+    names = features + responses if with_response else features
+    data = profile.watched.dataset(replace(data, X=fill_gaps(data.X, profile.mean[: data.X.width])))
+    gamma = model.tuned_settings().get("gamma")
+    in_force = 1 if gamma is None else gamma
+
+    with blas_for(len(names)):
+        space = Directions.of(profile.shifts, names)
+        of_x = Directions.of(profile.shifts, features) if with_response else space
+        batches = _cover_batches(space, data)
+    usual = profile.stretches[int(with_response)]
+    batches.insert(0, "n", data.environments.counts)
+    batches.insert(3, "rank", np.searchsorted(usual, batches["stretch"] * (1 - 1e-6)) / len(usual))
+    batches.insert(4, "unusual", (batches["rank"] >= UNUSUAL) & (batches["stretch"] > 1))
+    batches.insert(5, "covered", np.isfinite(batches["gamma"]) & (batches["gamma"] <= in_force))
+
+    directions = _directions(of_x, in_force)
+    several = 1 < len(data.environments.labels) < len(data)
+    if several:
+        differing = differences(compact_moments(data), len(names), data).table(names)
+    else:
+        differing = profile.differences.table(features + responses)
+    return Diagnosis(
+        gamma=gamma,
+        batches=batches,
+        directions=directions,
+        loadings=pd.DataFrame(of_x.patterns, features, directions.index),
+        differences=differing,
+        compared="given" if several else "training",
+        with_response=with_response,
+        has_exposure=has_exposure,
+    )
+
+
+def _model_and_profile(model: Predictor) -> tuple[Model, ShiftProfile]:
+    inner = unwrapped(model)
+    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable):
+        return inner, inner.training_statistics().required_profile()
+    name = type(inner).__name__
+    if isinstance(inner, Estimator):
+        raise InputError(
+            f"{name} predicts under interventions, not in new environments, so it has no training shifts to compare "
+            "a batch with. To compare batches, diagnose LeastSquares() fitted to the same rows."
+        )
+    raise InputError(
+        f"diagnose needs a causalshift model, and {name} is not one: it keeps no summary of its training data. "
+        "Wrap it in Calibrated, and fit that with the environments."
+    )
+
+
+def _cover_batches(space: Directions, data: Dataset) -> pd.DataFrame:
+    """`Directions.cover` for each environment, on a sample of the rows of a very large one."""
+    rng, side = np.random.default_rng(0), len(space.names)
+    most = max(_MOST_BATCH_CELLS // side, 10_000)
+    covers = []
+    for rows in rows_by_code(data.environments.codes):
+        if len(rows) > most:
+            rows = np.sort(rng.choice(rows, most, replace=False))
+        covers.append(
+            space.cover(data.joint.take(rows)[:, :side], None if data.weights is None else data.weights[rows])
+        )
+    return pd.DataFrame(covers, pd.Index(data.environments.labels, name="batch"))
+
+
+def _directions(space: Directions, gamma: float) -> pd.DataFrame:
+    with np.errstate(invalid="ignore"):
+        tolerated = np.where(space.strength == 0, 1, 1 + (gamma - 1) * space.strength)
+    table = {
+        "columns": list(map(space.name, space.patterns.T)),
+        "shifted share": np.maximum(space.strength, 0),
+        "variance tolerated": np.maximum(tolerated, 0),
+        "protected": tolerated > 1,
+    }
+    return pd.DataFrame(table, pd.RangeIndex(1, len(tolerated) + 1, name="direction"))

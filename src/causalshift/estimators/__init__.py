@@ -1,0 +1,1 @@
+"""The estimators that calibrate themselves on held-out environments: the blends, and `Calibrated`."""

@@ -1,0 +1,188 @@
+"""What the blend of numbers and the blend of classes share."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from causalshift.adaptation.model import AdaptableModel
+from causalshift.adaptation.summary import read_held_out_summary
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.settings import check_choice, check_number, check_seed
+from causalshift.blend.all_rows import AllRows
+from causalshift.blend.mixture import Mixture
+from causalshift.blend.stacking import FEWEST_TO_WEIGH
+from causalshift.calibration.conformal import GUARANTEES
+from causalshift.calibration.drift import moved
+from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.model import read_calibration, read_drift
+from causalshift.data.dataset import Dataset, check_environments, to_exposure
+from causalshift.data.estimator import OVERFLOW
+from causalshift.data.inventory import Inventory, inventory_of, sample_of
+from causalshift.data.matrix import Matrix
+from causalshift.data.partitions import Partitions, Stream, dataset_of
+from causalshift.data.protocols import Fact, Summary
+from causalshift.data.schema import Columns
+from causalshift.data.state import State, read_optional_label
+from causalshift.data.time_order import time_order
+from causalshift.estimators.blend_fit import BlendFit, BlendSettings, fit_blend
+from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics
+from causalshift.outcomes.classifier import check_several_classes
+from causalshift.outcomes.regressor import times_exposure
+from causalshift.validation.cross_fit import CrossFit
+
+_MOST_SHIFT = 1_000
+_GATHERED_CELLS, _GATHERED_ROWS = 20_000_000, (2_000, 500_000)  # of the sample that is taken from parts
+
+
+class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
+    """A blend, for any outcome."""
+
+    shift: float
+    reference: Any
+    ordered: bool | str
+    random_state: Any
+    guarantee: str
+    bounds: Any = "auto"
+
+    @property
+    def weights_(self) -> pd.Series:
+        """The weight of each member that was tried, largest first. They add up to 1."""
+        weights = pd.Series(self._fitted.weights, name="weight").rename_axis("member")
+        return weights.sort_values(ascending=False, kind="stable")
+
+    @property
+    def reference_(self) -> Label | None:
+        """The reference, if one was named."""
+        return self._fitted.reference
+
+    @property
+    def ordered_(self) -> bool:
+        """Whether later environments were held out from earlier ones."""
+        return self._fitted.ordered
+
+    @property
+    def caution_(self) -> str | None:
+        """A sentence, if there were too few environments to learn the weights from."""
+        count = len(self.coverage_)
+        if count >= FEWEST_TO_WEIGH:
+            return None
+        return (
+            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend leans on fixed "
+            f"weights. Learning them takes at least {FEWEST_TO_WEIGH}."
+        )
+
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
+        self.cross_fit_dataset(data)
+        return self
+
+    def fit_partitions(self, parts: Partitions | Stream) -> Self:
+        """Fit to rows that stay in their parts, but for a sample from every environment, and return the estimator."""
+        inventory: Inventory = parts.sum(inventory_of)
+        datasets = parts.map(dataset_of, inventory.columns)
+        columns = len(inventory.columns.features.names) + len(inventory.columns.responses.names)
+        sample = sample_of(datasets, inventory, int(np.clip(_GATHERED_CELLS // columns, *_GATHERED_ROWS)))
+        order = time_order(sample.environments.labels, self.ordered, inventory.declared)
+        self._cross_fit(replace(sample, time_order=order), AllRows(datasets, inventory))
+        return self
+
+    def cross_fit_dataset(self, data: Dataset) -> CrossFit:
+        """Fit as `fit_dataset` does, and return means from members and weights that did not see the environment."""
+        return self._cross_fit(data, None)
+
+    def _cross_fit(self, data: Dataset, everything: AllRows | None) -> CrossFit:
+        check_choice("guarantee", self.guarantee, GUARANTEES)
+        settings = BlendSettings(
+            self.outcome_,
+            check_shift(self.shift),
+            self.reference,
+            self.guarantee,
+            check_seed(self.random_state),
+            self.bounds,
+        )
+        data.check_finite(gaps=True)
+        check_environments(data.environments.counts)
+        check_several_classes(data.columns)
+        if self.ordered != "auto" and bool(self.ordered) != (data.time_order is not None):  # rows that a wrapper made
+            order = time_order(data.environments.labels, self.ordered, data.environments.declared)
+            data = replace(data, time_order=order)
+        self._record, held_out = fit_blend(data, settings, everything)
+        return held_out
+
+    def forecast(self, X: Any, exposure: Any = None) -> Forecast:
+        """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""
+        matrix = self._design(X)
+        mean, spread = (times_exposure(each, exposure, self.outcome_) for each in self._mixed(matrix))
+        mean = self.calibration().bounds.clip(mean)
+        return self.calibration().forecast(matrix, mean, spread, to_exposure(exposure, len(mean)))
+
+    def kept_in_training(self) -> list[Label]:
+        """Return the label of the reference, if one was named."""
+        return [] if self.reference_ is None else [self.reference_]
+
+    def summary(self) -> Summary:
+        """Return the fit in words and numbers, with the members' weights."""
+        intervals = " ".join(filter(None, (self.promise_, self.caution_)))
+        return replace(super().summary(), intervals=intervals, details={"weights": self.weights_.to_dict()})
+
+    def _facts(self) -> dict[str, Fact]:
+        used = "; ".join(f"{weight:.0%} {name}" for name, weight in self.weights_.items() if weight)
+        facts = {
+            "shift": Fact(self.shift, "how many times stronger than in training a shift may be"),
+            "members": Fact(len(self._fitted.mixture.members), used),
+        }
+        if self.ordered_:
+            facts["ordered"] = Fact(True, "later environments were held out from earlier ones")
+        return facts | self._bounds_facts()
+
+    def _mixed(self, X: Matrix) -> tuple[Floats, Floats]:
+        """The mean (n, k) for an exposure of 1, before any calibration or bound, and the members' disagreement."""
+        X.check_finite(self.coef_names_, gaps=True)
+        fit = self._fitted
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, spread = fit.mixture.predict(X, fit.calibration.bounds)
+        if not np.isfinite(spread).all():
+            raise InputError(OVERFLOW)
+        return moved(self.outcome_, mean, fit.drift), spread
+
+    def _write_record(self, *, statistics: bool) -> State:
+        fit = self._fitted
+        return {
+            "mixture": fit.mixture.state(),
+            "names": list(fit.weights),
+            "weights": list(fit.weights.values()),
+            "reference": fit.reference,
+            "ordered": fit.ordered,
+            "drift": fit.drift,
+            "errors": fit.calibration.state(),
+            "experience": fit.summary and fit.summary.state(),
+            "statistics": fit.statistics.state(statistics=statistics),
+        }
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BlendFit:
+        return BlendFit(
+            columns=columns,
+            rows=rows,
+            mixture=Mixture.from_state(state["mixture"], self.outcome_, columns),
+            weights=dict(zip(map(str, state["names"]), map(float, state["weights"]), strict=True)),
+            reference=read_optional_label(state["reference"]),
+            ordered=bool(state["ordered"]),
+            drift=read_drift(state, self.outcome_, columns),
+            calibration=read_calibration(state["errors"], columns),
+            summary=read_held_out_summary(state["experience"], self.outcome_, columns),
+            statistics=TrainingStatistics.from_state(state["statistics"], columns),
+        )
+
+
+def check_shift(shift: Any) -> float:
+    """`shift` as a number from 1 up."""
+    if (value := check_number("shift", shift)) < 1 or value > _MOST_SHIFT:
+        raise InputError(
+            f"shift must be from 1 to {_MOST_SHIFT:,}, not {shift!r}. It says how many times stronger, in variance, "
+            "than the training shifts a new one may be."
+        )
+    return value

@@ -1,0 +1,1 @@
+"""The methods, each of which can be fitted by itself."""

@@ -1,0 +1,296 @@
+"""Logistic, softmax and Poisson regression with the anchor penalty, as scikit-learn estimators."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base.arrays import Floats
+from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.settings import check_tunable
+from causalshift.data.dataset import Dataset
+from causalshift.data.estimator import OVERFLOW
+from causalshift.data.inventory import Parts
+from causalshift.data.partitions import Partitions, Whole
+from causalshift.data.protocols import Fact, Outcome, Summary
+from causalshift.data.schema import Columns
+from causalshift.data.state import State
+from causalshift.models.glm.fitting import GlmFit, fit_glm
+from causalshift.models.linear.statistics import DiagnosableModel
+from causalshift.models.linear.tuning import GAMMAS
+from causalshift.outcomes.classifier import Classifier
+from causalshift.outcomes.counts import COUNTS
+from causalshift.outcomes.regressor import Regressor
+from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.path import ModelPath, check_values
+from causalshift.validation.rule import HeldOutRisks
+
+
+class AnchorGlm(DiagnosableModel[GlmFit]):
+    """The settings and methods that the two estimators share."""
+
+    def __init__(self, gamma: float | str = "auto", alpha: float | str = "auto") -> None:
+        self.gamma = gamma
+        self.alpha = alpha
+
+    def fit_dataset(self, data: Dataset) -> Self:
+        """Fit to rows that are already checked, and return the estimator."""
+        return self._fit_parts(Whole(data))
+
+    def fit_partitions(self, parts: Partitions) -> Self:
+        """Fit to Dask partitions, of which only a bounded sample leaves the workers, and return the estimator."""
+        return self._fit_parts(parts)
+
+    def _fit_parts(self, parts: Parts) -> Self:
+        gamma = check_tunable("gamma", self.gamma, infinite=True)
+        _check_finite_gamma(gamma)
+        self._record = fit_glm(parts, self.outcome_, gamma, check_tunable("alpha", self.alpha))
+        return self
+
+    def predict_mean(self, X: Any) -> Floats:
+        """Predict the mean (n, k) for each row of X (n, p): probabilities, or a count for an exposure of 1."""
+        line, design = self._fitted.line, self._design(X)
+        scores = line.scores(design)
+        finite = np.isfinite(scores).all()
+        if not (finite and line.coef.any(axis=1).all()):  # BLAS may skip a zero coefficient, and an infinity with it
+            design.check_finite(self.coef_names_, gaps=True)
+        if not finite:
+            raise InputError(OVERFLOW)
+        return self.outcome_.inverse_link(scores)
+
+    @property
+    def coef_(self) -> Floats:
+        """The slopes (s, p) of the s raw scores, in the units of X. `coef_names_` names the p."""
+        return self._fitted.line.coef.T
+
+    @property
+    def intercept_(self) -> float | Floats:
+        """The intercept (s,) of each raw score."""
+        return self._fitted.line.intercept
+
+    @property
+    def gamma_(self) -> float:
+        """The γ in use."""
+        return self._fitted.gamma
+
+    @property
+    def alpha_(self) -> float:
+        """The ridge α in use."""
+        return self._fitted.alpha
+
+    @property
+    def held_out_(self) -> HeldOutRisks | None:
+        """The losses that gamma="auto" chose by; `.summary()` gives a table."""
+        return self._fitted.held_out
+
+    def tuned_settings(self) -> dict[str, Any]:
+        """Return γ and α in use, by name."""
+        return {"gamma": self.gamma_, "alpha": self.alpha_}
+
+    def path(self, values: Iterable[float]) -> ModelPath[Self]:
+        """Give the fitted model at each γ, with the same α. Each fit starts from its neighbour's.
+
+        It reads the training rows again, so they must be unchanged, and a loaded or unpickled model has no path.
+
+        Parameters
+        ----------
+        values : iterable of v numbers
+
+        Returns
+        -------
+        ModelPath
+            A sequence of v fitted models, with `.values`, `.coefs` and `.intercepts`.
+        """
+        gammas = check_values("gamma", values, infinite=True)
+        _check_finite_gamma(max(gammas))
+        models = [self._with(fit, gamma=fit.gamma, alpha=fit.alpha) for fit in self._fitted.along(gammas)]
+        coefs = np.array([model.coef_ for model in models])
+        return ModelPath(gammas, models, coefs, np.array([model.intercept_ for model in models]))
+
+    def path_grid(self) -> Floats:
+        """Return values of γ from 0 to 100 or, if this fit has no path, its own γ."""
+        return GAMMAS.copy() if self._fitted.has_path else np.array([self.gamma_])
+
+    def summary(self) -> Summary:
+        """Return the fit in words and numbers, with its table of coefficients on the scale of the link."""
+        line, names = self._fitted.line, self._score_names()
+        terms = pd.Index(["(intercept)", *self.coef_names_], name="coefficient")
+        table = pd.DataFrame(np.vstack([line.intercept, line.coef]), terms, names)
+        slopes = [dict(zip(self.coef_names_, column, strict=True)) for column in line.coef.T.tolist()]
+        details = {
+            key: values[0] if len(names) == 1 else dict(zip(names, values, strict=True))
+            for key, values in {"coef": slopes, "intercept": line.intercept.tolist()}.items()
+        }
+        return replace(super().summary(), coefficients=table, details=details)
+
+    def _score_names(self) -> list[str]:
+        """The response, or each class that has a raw score."""
+        return self.columns_.responses.term_names[-len(self._fitted.line.intercept) :]
+
+    def _facts(self) -> dict[str, Fact]:
+        meaning = "how many times stronger than in training a shift may be"
+        if self.gamma == "auto" and self.held_out_ is None:
+            meaning = f"the pooled fit, since choosing gamma takes {FEWEST_HELD_OUT} environments to hold out"
+        return {
+            "gamma": Fact(self.gamma_, meaning),
+            "alpha": Fact(self.alpha_, "the ridge on the coefficients of the standardised columns"),
+        }
+
+    def _write_record(self, *, statistics: bool) -> State:
+        return self._fitted.state(statistics=statistics)
+
+    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> GlmFit:
+        return GlmFit.from_state(state, self.outcome_, columns, rows)
+
+
+def _check_finite_gamma(gamma: float | None) -> None:
+    if gamma == math.inf:
+        raise InputError(
+            "gamma must be finite for classes and counts, where no formula gives the limit. "
+            "Use a large value, such as 100."
+        )
+
+
+class AnchorClassifier(AnchorGlm, Classifier[GlmFit]):
+    """Fit logistic or softmax regression that withstands shifts between environments.
+
+    It minimises L + (γ − 1)(L − L₀) + (α/2)‖b‖². L is the mean log loss, and L₀ is what is left of it once each
+    environment has its own intercepts and the anchors their own slopes. X may have gaps and new categories.
+
+    Parameters
+    ----------
+    gamma : "auto" or a finite number, at least 0
+        How many times stronger than the training shifts a shift may be. 0 gives the slopes within environments, and
+        1 is the pooled fit. "auto" chooses by held-out environments, and is 1 with fewer than three.
+    alpha : "auto" or a number, at least 0
+        The ridge on the coefficients b of the standardised columns. "auto" minimises the held-out log loss.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+    coef_ : ndarray of shape (1, p) for two classes, and otherwise (K, p)
+        The slopes of the log odds of the second class, or of each class's score. The latter add up to 0.
+    intercept_ : ndarray of shape (1,) or (K,)
+    gamma_, alpha_ : float
+        The values in use.
+    held_out_ : HeldOutRisks or None
+        The losses that gamma="auto" chose by.
+
+    Examples
+    --------
+    >>> model = AnchorClassifier(gamma=5).fit(X, diagnosis, environment=hospital)
+    >>> model.predict_proba(X_new)
+    """
+
+    def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, anchors: Any = None) -> Self:
+        """Fit the model to rows with environments, anchors, or both.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+        y : text, booleans or codes of shape (n,)
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+        anchors : array or frame of shape (n, q), optional
+            Numeric or categorical variables along which shifts are expected.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight, anchors=anchors)
+
+
+class AnchorPoisson(AnchorGlm, Regressor[GlmFit]):
+    """Fit Poisson regression that withstands shifts between environments.
+
+    It minimises the objective of `AnchorClassifier`, with half the mean Poisson deviance as L. The mean count is
+    exposure · exp(X @ coef_ + intercept_). X may have gaps and new categories.
+
+    Parameters
+    ----------
+    gamma, alpha : "auto" or a finite number, at least 0
+        As in `AnchorClassifier`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,)
+    intercept_ : float
+    gamma_, alpha_, held_out_
+        As in `AnchorClassifier`.
+
+    Examples
+    --------
+    >>> model = AnchorPoisson(gamma=5).fit(X, claims, environment=region, exposure=years)
+    >>> model.predict(X_new, exposure=years_new)
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+    @property
+    def outcome_(self) -> Outcome:
+        """The kind of response."""
+        return COUNTS
+
+    @property
+    def coef_(self) -> Floats:
+        """The slopes (p,) of the log of the mean, in the units of X. `coef_names_` names the p."""
+        return self._fitted.line.coef[:, 0]
+
+    @property
+    def intercept_(self) -> float:
+        """The log of the mean where X is 0 and the exposure 1."""
+        return float(self._fitted.line.intercept[0])
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        environment: Any = None,
+        sample_weight: Any = None,
+        anchors: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Fit the model to rows with environments, anchors, or both.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+        y : array or series of shape (n,)
+            Counts, which need not be whole.
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+        anchors : array or frame of shape (n, q), optional
+            Numeric or categorical variables along which shifts are expected.
+        exposure : positive array of shape (n,), optional
+            The time, area or population over which each row was counted.
+
+        Returns
+        -------
+        self
+        """
+        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        return self._fit_inputs(X, y, exposure=exposure, **others)
+
+    def predict(self, X: Any, exposure: Any = None) -> Floats:
+        """Predict the mean count of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        exposure : positive number or array of shape (n,), optional
+            By default 1, which gives a rate.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, 1) if y was 2-D
+        """
+        return self._at_exposure(self.predict_mean(X), exposure)

@@ -1,0 +1,87 @@
+"""The centre and scale of each column, from one pass over rows that may have gaps and lie in several parts."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.threads import blocks, map_ranges
+from causalshift.data.matrix import Matrix
+from causalshift.numerics.whitening import varying
+
+_INDICATOR_SPREAD = 0.5  # that of a level which half of the rows have
+
+
+@dataclass(frozen=True)
+class ColumnSums:
+    """For each column (p,), the rows that have a value: their number, weight, mean and centred sum of squares."""
+
+    rows: Integers
+    mass: Floats
+    mean: Floats
+    squares: Floats
+
+    def __add__(self, other: "ColumnSums") -> "ColumnSums":
+        mass, gap = self.mass + other.mass, other.mean - self.mean
+        share = other.mass / np.where(mass > 0, mass, 1)
+        squares = self.squares + other.squares + gap**2 * self.mass * share
+        return ColumnSums(self.rows + other.rows, mass, self.mean + gap * share, squares)
+
+    def without(self, columns: Mask) -> "ColumnSums":
+        """The sums with some `columns` (p,) taken to be empty."""
+        return ColumnSums(self.rows * ~columns, self.mass * ~columns, self.mean * ~columns, self.squares * ~columns)
+
+    @property
+    def variance(self) -> Floats:
+        """The variance (p,), which is 0 for a column without values."""
+        return self.squares / np.where(self.mass > 0, self.mass, 1)
+
+    def factors(self, *, rescale: bool = True) -> Floats:
+        """What multiplies each centred column (p,): one over its standard deviation, or 0 if it is constant.
+
+        Every 0/1 column counts as balanced, or the ridge would hardly hold back a rare level.
+        """
+        variance = self.variance
+        varies = varying(variance, self.mean)
+        if not rescale:
+            return varies.astype(float)
+        indicator = np.isclose(variance, self.mean * (1 - self.mean), rtol=1e-9, atol=0)
+        return varies / np.where(indicator | ~varies, _INDICATOR_SPREAD, np.sqrt(variance))
+
+
+def column_sums(matrix: Matrix, weights: Floats | None) -> ColumnSums:
+    """The sums of a matrix's columns. They are not finite if it holds an infinity."""
+
+    def over_range(start: int, stop: int) -> ColumnSums:
+        size = max(matrix.block_rows // 2, 16)
+        buffer = matrix.buffer(min(size, stop - start))
+        with np.errstate(all="ignore"):
+            each = [
+                _of_block(matrix.take(rows, buffer), None if weights is None else weights[rows])
+                for rows in blocks(start, stop, size)
+            ]
+            return reduce(add, each)
+
+    with np.errstate(all="ignore"):
+        return reduce(add, map_ranges(over_range, matrix.length, matrix.width))
+
+
+def _of_block(block: Floats, weights: Floats | None) -> ColumnSums:
+    """Overwrites the block. Shifting it by its own values makes a large offset cost no digits."""
+    row_weights = np.ones(len(block)) if weights is None else weights
+    pivot = block[0].copy()
+    if not np.isfinite(pivot).all():
+        pivot = np.nan_to_num(np.fmax.reduce(block))
+    block -= pivot
+    rows = np.full(block.shape[1], len(block))
+    mass, sums = np.full(block.shape[1], row_weights.sum()), row_weights @ block
+    if np.isnan(sums).any():
+        missing = np.isnan(block)
+        block[missing] = 0
+        rows -= missing.sum(axis=0)
+        mass, sums = row_weights @ ~missing, row_weights @ block
+    offset = sums / np.where(mass > 0, mass, 1)
+    block *= block
+    return ColumnSums(rows, mass, pivot + offset, np.maximum(row_weights @ block - offset * sums, 0))

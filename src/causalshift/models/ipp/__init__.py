@@ -1,0 +1,1 @@
+"""Invariant probabilistic prediction with a linear mean and log scale."""

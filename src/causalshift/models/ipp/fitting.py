@@ -1,0 +1,114 @@
+"""Linear IPP as pure functions from a problem to frozen records."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import ConvergenceError
+from causalshift.base.labels import Label
+from causalshift.base.threads import blas_for
+from causalshift.data.schema import Columns
+from causalshift.models.ipp.invariance import Invariance, choose_penalty, objective, welch_p_value
+from causalshift.models.ipp.newton import Minimum, minimise
+from causalshift.models.ipp.problem import Point, Problem
+from causalshift.models.ipp.search import climb, improve
+from causalshift.models.linear.statistics import TrainingStatistics
+from causalshift.outcomes.distributions.scores import in_units
+from causalshift.validation.folds import stratified_group_folds
+from causalshift.validation.rule import HeldOutRisks
+
+PENALTIES = np.array([0, 1, 2, 3, 4, *range(5, 71, 5)], dtype=float)
+_HELD_OUT_PENALTIES = np.array([0.0, 1, 2, 5, 10, 20, 40, 70])
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class LocationScaleFit:
+    """A normal distribution whose mean and log standard deviation are both linear in X."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    statistics: TrainingStatistics
+    coef: Floats  # (p, 1)
+    intercept: Floats  # (1,)
+    scale_coef: Floats  # (p,)
+    scale_intercept: float
+    invariance: Invariance
+
+
+def fit_path(problem: Problem, rising: Sequence[float], restarts: int | None) -> list[LocationScaleFit]:
+    """The fit at each of some rising values of λ. `restarts` is None to let the curvature decide on random starts."""
+    with blas_for(problem.width):
+        minima = improve(problem, rising, list(climb(problem, rising)), restarts)
+    return [_record(problem, penalty, minimum) for penalty, minimum in zip(rising, minima, strict=True)]
+
+
+def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
+    """The fit at the λ that `choose_penalty` takes from `PENALTIES`. Only that last fit is solved to full precision."""
+    unit = problem.spread if problem.rule == "crps" else 1  # so that the choice does not depend on y's units
+    grid = (PENALTIES / unit).tolist()
+    minima: dict[float, Minimum] = {}
+
+    def p_values() -> Iterator[tuple[float, float]]:
+        for penalty, minimum in zip(grid, climb(problem.rough(), grid), strict=True):
+            minima[penalty] = minimum
+            yield penalty, _p_value(problem, minimum)
+
+    with blas_for(problem.width):
+        penalty, held_out = choose_penalty(
+            p_values(), len(problem.rows), lambda: _held_out(problem.rough(), _HELD_OUT_PENALTIES / unit)
+        )
+        below = minima[max(value for value in minima if value <= penalty)]
+        minimum = minimise(problem, penalty, below)
+        fit = _record(problem, penalty, improve(problem, [penalty], [minimum], restarts)[0])
+    return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
+
+
+def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
+    """Each environment's risk at each λ, under a fit that left its fold out."""
+    risks = np.full((len(problem.rows), len(penalties)), np.inf)
+    first = problem.start()
+    for fold in stratified_group_folds(problem.active, first.sums.risks, _FOLDS):
+        rest, start = _without(problem, fold, first)
+        with suppress(ConvergenceError):  # the remaining λ stay out
+            for j, minimum in enumerate(climb(rest, penalties, start)):
+                risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.coordinates.unit)
+    return HeldOutRisks(penalties, tuple(problem.rows), risks, neutral=0.0)
+
+
+def _without(problem: Problem, fold: Integers, first: Point) -> tuple[Problem, Minimum]:
+    """The problem with a fold held out, and where to start it.
+
+    A direction that varies only in the fold, such as a rare category, is fixed. Rounding would otherwise steer it.
+    """
+    rest = replace(problem, active=np.setdiff1d(problem.active, fold))
+    values, vectors = np.linalg.eigh(rest.risk_curvature(first, 0))
+    seen = np.abs(values) > 1e-10 * np.abs(values).max(initial=0)
+    start = Point(np.zeros(seen.sum()), first.sums, first.gradients @ vectors[:, seen])
+    return replace(rest, basis=rest.basis @ vectors[:, seen]), Minimum(start, np.diag(values[seen]))
+
+
+def _p_value(problem: Problem, minimum: Minimum) -> float:
+    """Welch's test of equal risks at a minimum."""
+    sums = minimum.point.sums
+    return welch_p_value(sums.risks, sums.squares - sums.risks**2, problem.sizes)
+
+
+def _record(problem: Problem, penalty: float, minimum: Minimum) -> LocationScaleFit:
+    """The minimum in the data's units."""
+    slopes, intercepts = problem.coefficients(minimum.point)
+    risks = in_units(problem.rule, minimum.point.sums.risks, problem.coordinates.unit)
+    invariance = Invariance(penalty, risks, objective(risks, penalty), _p_value(problem, minimum))
+    return LocationScaleFit(
+        columns=problem.columns,
+        rows=problem.rows,
+        statistics=problem.statistics,
+        coef=slopes[:, :1],
+        intercept=intercepts[:1],
+        scale_coef=slopes[:, 1],
+        scale_intercept=float(intercepts[1]),
+        invariance=invariance,
+    )

@@ -1,0 +1,70 @@
+"""The control variable: what is left of a treatment once its mean and spread, given the causes, are taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.base.arrays import Floats
+from causalshift.models.iv.control.bases import TermBlock, additive
+from causalshift.models.iv.control.smoothing import regress
+
+_WIDEST_SPREADS = 4  # the factor by which the causes may change a treatment's spread
+_DEPENDENCE = 0.005  # the share of a wave's variance that the causes may explain, beyond chance
+_MOST_INTERACTING = 2  # instruments whose slope may change with the other causes
+
+
+@dataclass(frozen=True)
+class Control:
+    """A control variable."""
+
+    values: Floats  # (n,) of variance 1
+    spread: Floats  # (n,) the treatment's, over its mean
+    errors: Floats  # (n, r) independent errors that the estimation leaves in the values
+
+
+def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weights: Floats) -> Control | None:
+    """The standardised residual, or None if the causes also change its shape, so that it is no valid control."""
+    causes = np.hstack([instruments, covariates])
+    for_mean, for_spread = _mean_terms(causes, instruments.shape[1]), additive(causes, 24)
+    spread = np.ones(len(treatment))
+    for _ in range(2):  # the second time, each row counts by its precision
+        location = regress(for_mean, treatment, weights / spread**2)
+        residual = treatment - for_mean.columns @ location.mean
+        usual = np.average(np.abs(residual), weights=weights)
+        if usual < 1e-3:
+            return None
+        scale = regress(for_spread, np.abs(residual) / usual, weights / spread**2)
+        spread = for_spread.columns @ scale.mean
+        low, high = np.quantile(spread, [0.02, 0.98])
+        if high >= _WIDEST_SPREADS * low:
+            return None
+        spread = np.maximum(spread, low / 2)
+    unit = spread * np.sqrt(np.average((residual / spread) ** 2, weights=weights))
+    values = residual / unit
+    if _shape_depends(for_spread, values, weights):
+        return None
+    moved = for_mean.columns @ location.root() / unit[:, None]
+    stretched = for_spread.columns @ scale.root() / spread[:, None]
+    stretched -= stretched.mean(axis=0)  # the control's unit is arbitrary
+    return Control(values, spread / spread.mean(), np.hstack([moved, values[:, None] * stretched]))
+
+
+def _mean_terms(causes: Floats, instrument_count: int) -> TermBlock:
+    """A curve for each cause, and the first instruments times curves of the causes after them."""
+    blocks = [additive(causes, 48)]
+    for j in range(min(instrument_count, _MOST_INTERACTING, causes.shape[1] - 1)):
+        others = additive(causes[:, j + 1 :], 48)
+        slopes = np.where(others.profiles.any(axis=0), 0.0, 1.0)  # which are shrunk here, as the curves are
+        profiles = np.vstack([slopes, others.profiles])
+        blocks.append(TermBlock(causes[:, [j]] * others.columns[:, 1:], profiles[:, 1:]))  # but for the intercept
+    return TermBlock.join(blocks)
+
+
+def _shape_depends(causes: TermBlock, control: Floats, weights: Floats) -> bool:
+    """Whether the causes explain more than a little of any of a few waves of the control variable."""
+    for wave in (np.cos(1.5 * control), np.sin(1.5 * control), np.cos(3 * control), np.sin(3 * control)):
+        posterior = regress(causes, wave, weights, prune=False)
+        explained = np.var(causes.columns @ posterior.mean) / np.var(wave)
+        if explained > _DEPENDENCE + (20 + 2 * posterior.freedom) / len(wave):
+            return True
+    return False

@@ -1,0 +1,59 @@
+"""Columns on the scale that the networks work in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalshift.base.arrays import Floats
+from causalshift.base.disclosure import group_medians
+from causalshift.base.errors import InputError
+from causalshift.base.threads import blocks
+from causalshift.data.matrix import Matrix
+from causalshift.data.state import State, read_array
+from causalshift.models.neural.network import Singles
+from causalshift.numerics.whitening import varying
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The centre and the scale of each column."""
+
+    center: Floats
+    scale: Floats  # 0 for a constant column, which the network then never sees
+
+    @classmethod
+    def of(cls, matrix: Matrix, *, robust: bool = False) -> "Scaling":
+        """Measure each column's mean and standard deviation or, if `robust`, its median and mean distance from it."""
+        if matrix.length < _FEWEST_ROWS:
+            raise InputError(f"A network cannot be fitted to {matrix.length} sample(s). Use a linear method.")
+        first, total = matrix.take(slice(1))[0], np.zeros(matrix.width)
+        pieces = list(blocks(0, matrix.length, matrix.block_rows))
+        if robust:
+            center = group_medians(matrix.take())
+        else:
+            center = first + sum((matrix.take(rows) - first).sum(axis=0) for rows in pieces) / matrix.length
+        for rows in pieces:
+            total += (np.abs(matrix.take(rows) - center) ** (1 if robust else 2)).sum(axis=0)
+        # For a normal column, both are its standard deviation.
+        scale = total / matrix.length * np.sqrt(np.pi / 2) if robust else np.sqrt(total / matrix.length)
+        return cls(center, np.where(varying(scale**2, center), scale, 0))
+
+    def apply(self, matrix: Matrix) -> Singles:
+        """A copy of the rows in single precision, standardised as the first columns are."""
+        center, scale = self.center[: matrix.width], self.scale[: matrix.width]
+        result = np.empty((matrix.length, matrix.width), np.float32)
+        for rows in blocks(0, matrix.length, matrix.block_rows):
+            with np.errstate(over="ignore"):  # such a row is refused when it is predicted
+                result[rows] = (matrix.take(rows) - center) / np.where(scale > 0, scale, np.inf)
+        return result
+
+    def state(self) -> State:
+        """What a model file holds of the scaling."""
+        return {"center": self.center, "scale": self.scale}
+
+    @classmethod
+    def from_state(cls, state: State, width: int) -> "Scaling":
+        """Read and check what `state` wrote, for this many columns."""
+        return cls(read_array(state, "center", (width,)), read_array(state, "scale", (width,)))

@@ -1,0 +1,1 @@
+"""Linear algebra and small fits that several methods share."""

@@ -1,1 +1,0 @@
-"""Predictive distributions, scoring rules, and invariant probabilistic prediction."""

@@ -1,1 +1,0 @@
-"""How a fitted model fares across environments."""
