@@ -21,10 +21,10 @@ from causalshift import (
     save,
 )
 from causalshift.base.arrays import shares_by_code
+from causalshift.blend import training
 from causalshift.blend.stacking import Stacking
 from causalshift.data.dataset import prepare
 from causalshift.datasets import make_linear_system
-from causalshift.estimators import blend_fit as fitting
 from causalshift.outcomes.continuous import CONTINUOUS
 
 
@@ -167,7 +167,7 @@ def test_several_responses_count_alike_whatever_their_units():
 
 def test_a_table_larger_than_the_sample_is_fitted_as_well(monkeypatch):
     X, mean, e = curved(0, 6, 500)
-    monkeypatch.setattr(fitting, "_SAMPLE_ROWS", 2_000)
+    monkeypatch.setattr(training, "_SAMPLE_ROWS", 2_000)
     blend = BlendRegressor(reference=0)
     found = blend.cross_fit_dataset(prepare(X, noisy(mean), outcome=CONTINUOUS, environment=e))
     assert 1_600 < len(found.rows) < 1_700  # the reference is left out

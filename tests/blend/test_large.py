@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 from causalshift import DRIG, BlendClassifier, BlendRegressor, LeastSquares, compare, diagnose, load, save
-from causalshift.blend import fitting, model
+from causalshift.blend import training
 from causalshift.blend.all_rows import AllRows, LinearRefit
 from causalshift.blend.expansions import learn_expansions
 from causalshift.blend.linear_members import Candidate, LineSettings
@@ -15,6 +15,7 @@ from causalshift.blend.members import scores_of
 from causalshift.data.dataset import prepare
 from causalshift.data.inventory import inventory_of
 from causalshift.data.partitions import Whole
+from causalshift.estimators import blend_model as model
 from causalshift.models.linear import watched_columns
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -32,7 +33,7 @@ def table(rows, seed=0, curve=0.0):
 @pytest.fixture
 def small_samples(monkeypatch):
     for name, value in {"_MOST_WHOLE": 900, "_CROSSED_ROWS": 600, "_SAMPLE_ROWS": 600, "_LEAST_SAMPLE": 600}.items():
-        monkeypatch.setattr(fitting, name, value)
+        monkeypatch.setattr(training, name, value)
     monkeypatch.setattr(model, "_GATHERED_ROWS", (600, 600))
 
 

@@ -1,8 +1,9 @@
 """The members of a blend that was cross-fitted on a sample, fitted again to more rows."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label
 from causalshift.blend.expansions import Expansions
-from causalshift.blend.linear_members import SLIGHT_RIDGE, Candidate, drig_within_reach
-from causalshift.blend.members import Member, scores_of
+from causalshift.blend.members import ScoreMember
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import fill_gaps
 from causalshift.data.inventory import Inventory, Parts
@@ -20,11 +20,9 @@ from causalshift.models.glm.problem import Standardisation, problem_of_parts
 from causalshift.models.glm.solver import LOOSE, NewtonSolver
 from causalshift.models.linear.estimators import DRIG
 from causalshift.models.linear.moments import Moments, moments_of
-from causalshift.models.trees.boosting import boost
-from causalshift.models.trees.problem import TreeProblem, threads_for
 
 _MOST_COLUMNS = 500  # past which the linear members keep to their sample
-_MOST_ROUNDS = 1000
+SLIGHT_RIDGE = 1e-4  # on standardised columns
 
 
 @dataclass(frozen=True)
@@ -45,20 +43,23 @@ class LinearRefit:
     bases: Expansions
     outcome: Outcome
     reference: Label | None
+    _lock: Lock = field(default_factory=Lock)  # one pass over the rows at a time
 
-    def member(self, candidate: Candidate, sampled: Member) -> Member:
-        """The candidate's fit to all rows, or its `sampled` fit if it has no other."""
-        line = candidate.line
-        if line is None or len(self.bases.means) > _MOST_COLUMNS:
-            return sampled
-        with suppress(InputError, ConvergenceError):
-            if line.alpha is not None:
-                fit = self._solver.solve(line.gamma, line.alpha)
+    def anchor(self, gamma: float, alpha: float) -> ScoreMember | None:
+        """Ridge anchor regression, or None if it is too wide or has no fit."""
+        if len(self.bases.means) <= _MOST_COLUMNS:
+            with self._lock, suppress(InputError, ConvergenceError):
+                fit = self._solver.solve(gamma, alpha)
                 return self._in_basis(fit.coef, fit.intercept)
-            if self._scales.all():  # DRIG has no way to leave a column out
-                model = drig_within_reach(self._pooled_drig, line.gamma)
+        return None
+
+    def drig(self, gamma: float) -> ScoreMember | None:
+        """DRIG, or None if it is too wide, has no fit, or would have to leave a column out."""
+        if len(self.bases.means) <= _MOST_COLUMNS and self._scales.all():
+            with self._lock, suppress(InputError, ConvergenceError):
+                model = drig_within_reach(self._pooled_drig, gamma)
                 return self._in_basis(self._scales[:, None] * np.atleast_2d(model.coef_).T, model.intercept_)
-        return sampled
+        return None
 
     @cached_property
     def _datasets(self) -> Parts:
@@ -83,11 +84,11 @@ class LinearRefit:
         scaled = replace(moments, means=moments.means * scales, scatter=moments.scatter * np.outer(scales, scales))
         return DRIG(1, self.reference, alpha=SLIGHT_RIDGE).fit_moments(scaled)
 
-    def _in_basis(self, coef: Floats, intercept: Floats | float) -> Member:
+    def _in_basis(self, coef: Floats, intercept: Floats | float) -> ScoreMember:
         """The member with these slopes (p, s) on X itself."""
         bases = self.bases
         straight = coef[bases.used] * bases.scales[bases.used, None]
-        return Member(self.outcome, "straight", np.vstack([intercept + bases.means @ coef, straight]))
+        return ScoreMember(self.outcome, "straight", np.vstack([intercept + bases.means @ coef, straight]))
 
 
 def _reweighted(data: Dataset, inventory: Inventory, factors: Floats, units: Floats, fill: Floats) -> Dataset:
@@ -101,31 +102,6 @@ def in_units(data: Dataset, units: Floats) -> Dataset:
     return data if (units == 1).all() else data.with_response(data.y.take() / units)
 
 
-def regrow_trees(
-    candidates: list[Candidate],
-    members: list[Member],
-    weights: Floats,
-    data: Dataset,
-    bases: Expansions,
-    *,
-    growth: float,
-) -> tuple[list[Member], Floats]:
-    """Grow the leading tree member again on `data`, which has `growth` times the rows that the members were fitted to.
-
-    It takes over the other trees' weight, as far as its rows outnumber theirs.
-    """
-    of_trees = weights * [each.trees is not None for each in candidates]
-    best = int(of_trees.argmax())
-    if not of_trees.any() or (trees := candidates[best].trees) is None:
-        return members, weights
-    settings, gamma = trees
-    rounds = min(round(settings.rounds * growth ** (1 / 3)), _MOST_ROUNDS)  # more rows can bear more trees
-    bare = replace(members[best], forest=None)
-    start = None if bare.basis is None else scores_of([bare], bases, data.X)[0]
-    settings = replace(settings, rounds=rounds, threads=threads_for(len(data)))
-    members = members.copy()
-    members[best] = replace(bare, forest=boost(TreeProblem.of(data, bare.outcome), gamma, settings, start))
-    moved = of_trees * (1 - 1 / growth)
-    weights = weights - moved
-    weights[best] += moved.sum()
-    return members, weights
+def drig_within_reach(pooled: DRIG, gamma: float) -> DRIG:
+    """A fitted DRIG at γ or, where its path does not reach that far, half way to where it ends."""
+    return pooled.path([min(gamma, (1 + pooled.gamma_max_) / 2)])[0]

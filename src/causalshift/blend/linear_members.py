@@ -1,121 +1,105 @@
-"""The blend's members that are linear in some basis, fitted without each fold."""
+"""The base learners that are linear in some basis."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from causalshift.base.arrays import Floats
 from causalshift.base.errors import ConvergenceError, InputError
-from causalshift.base.labels import Label
-from causalshift.blend.expansions import Expanded
-from causalshift.blend.members import Member
+from causalshift.blend.all_rows import SLIGHT_RIDGE, LinearRefit, drig_within_reach
+from causalshift.blend.members import Candidate, Family, ScoreMember, average
+from causalshift.blend.training import Training
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Columns, Schema
-from causalshift.models.glm.problem import Line, problem_of
+from causalshift.models.glm.problem import problem_of
 from causalshift.models.glm.solver import LOOSE, NewtonSolver
 from causalshift.models.glm.tuning import FoldSolvers
 from causalshift.models.ipp.estimator import IPP
 from causalshift.models.linear.estimators import DRIG
-from causalshift.models.trees.problem import TreeSettings
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
-from causalshift.validation.plan import Fold
 
-_TITLES = {"straight": "linear", "additive": "additive", "kernel": "kernel"}
-SLIGHT_RIDGE = 1e-4  # on standardised columns
 _IPP_PENALTY = 5
+# Past these sizes a member takes longer than all the others together.
+_MOST_ADDITIVE_COEFFICIENTS, _MOST_DRIG_COLUMNS, _MOST_IPP_COLUMNS = 900, 300, 30
 
 
-class LineSettings(NamedTuple):
-    """How a member that is linear in X was fitted: by anchor regression with a ridge or, without one, by DRIG."""
-
-    gamma: float
-    alpha: float | None = None
+def anchor(training: Training) -> list[Candidate]:
+    """Anchor regression on X itself, without the environments' levels and with a guard against shifts."""
+    return [each for each, _ in ridges(training, "linear", "straight", [0, 10, *_stronger(training)])]
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A member before it has a weight: its fit without each fold and then, if wanted, its fit to all rows."""
-
-    name: str
-    fits: list[Member]
-    guarded: bool = False  # it is linear in X and has γ > 1, so its guarantee reaches past the training rows
-    line: LineSettings | None = None
-    trees: tuple[TreeSettings, float] | None = None  # with the rounds that were chosen, and γ
+def kernel(training: Training) -> list[Candidate]:
+    """Kernel ridge regression."""
+    return [each for each, _ in ridges(training, "kernel", "kernel", [1])] if training.expansions.curved else []
 
 
-@dataclass(frozen=True)
-class LinearMembers:
-    """Fits members to rows that are few enough to be made dense."""
+def additive(training: Training) -> list[Candidate]:
+    """A generalised additive model and, for a y that is never negative, one with a log link."""
+    coefficients = training.expansions.width_of("additive") * training.outcome.score_width(training.data.y.width)
+    if not training.expansions.curved or coefficients > _MOST_ADDITIVE_COEFFICIENTS:
+        return []
+    found = ridges(training, "additive", "additive", [1, *_stronger(training)])
+    if training.log_link:
+        found += ridges(training, "additive, log link", "additive", [1], COUNTS)
+    return [each for each, _ in found]
 
-    data: Dataset
-    expanded: Expanded
-    folds: list[Fold]
-    refit: bool
 
-    def ridges(self, basis: str, outcome: Outcome, gammas: Sequence[float], *, log: bool = False) -> list[Candidate]:
-        """Anchor fits in a basis, each with the ridge that is best on the held-out environments."""
-        data, outcome = self._in_basis(basis), COUNTS if log else outcome
-        candidates = []
-        solvers = FoldSolvers(data, outcome, self.folds, rescale=False)
-        whole = NewtonSolver(problem_of(data, outcome, rescale=False), LOOSE) if self.refit else None
-        for gamma in gammas:
-            try:
-                best = solvers.best_ridge(gamma)
-                lines = best.lines if whole is None else [*best.lines, whole.solve(gamma, best.alpha)]
-            except ConvergenceError:
-                continue  # the blend does without it
-            name = _TITLES[basis] + (", log link" if log else "") + gamma_suffix(gamma)
-            fits = [Member(outcome, basis, _stacked(each)) for each in lines]
-            line = LineSettings(gamma, best.alpha) if basis == "straight" else None
-            candidates.append(Candidate(name, fits, guarded=line is not None and gamma > 1, line=line))
-        return candidates
+def drig(training: Training) -> list[Candidate]:
+    """DRIG at a moderate γ, as far as each fold's fit reaches."""
+    if not _has_rows_for(training, _MOST_DRIG_COLUMNS):
+        return []
+    try:
+        template = partial(DRIG, 1, training.settings.reference, alpha=SLIGHT_RIDGE)
+        pooled = [template().fit_dataset(rows) for rows in _training_rows(training)]
+    except InputError:
+        return []  # such as a fold with one environment
+    candidates = []
+    for gamma in (5, *_stronger(training)):
+        models = [drig_within_reach(each, gamma) for each in pooled]
+        refit = partial(LinearRefit.drig, gamma=gamma)
+        candidates.append(_candidate(training, "DRIG" + gamma_suffix(gamma), _straight(models), refit, guarded=True))
+        if all(each.gamma_ < gamma for each in models):
+            break  # a larger γ would give the same fits
+    return candidates
 
-    def drig(self, reference: Label | None, gammas: Sequence[float]) -> list[Candidate]:
-        """DRIG at each γ, as far as each fold's fit reaches."""
+
+def ipp(training: Training) -> list[Candidate]:
+    """The mean that IPP predicts, at a moderate penalty."""
+    if not _has_rows_for(training, _MOST_IPP_COLUMNS) or training.data.y.width > 1:
+        return []
+    template = partial(IPP, _IPP_PENALTY, alpha=SLIGHT_RIDGE, restarts=0)
+    try:
+        models = [template().fit_dataset(rows) for rows in _training_rows(training)]
+    except (InputError, ConvergenceError):
+        return []
+    return [_candidate(training, "IPP", _straight(models))]
+
+
+def ridges(
+    training: Training, name: str, basis: str, gammas: Sequence[float], outcome: Outcome | None = None
+) -> list[tuple[Candidate, list[ScoreMember]]]:
+    """For each γ, anchor regression in a basis with the ridge that is best out of fold, and the fits behind it."""
+    if not training.expansions.width_of(basis):
+        return []
+    data, outcome = _in_basis(training, basis), outcome or training.outcome
+    solvers = FoldSolvers(data, outcome, training.sample_folds, rescale=False)
+    whole = NewtonSolver(problem_of(data, outcome, rescale=False), LOOSE) if training.refits else None
+    found = []
+    for gamma in gammas:
         try:
-            pooled = [DRIG(1, reference, alpha=SLIGHT_RIDGE).fit_dataset(rows) for rows in self._training_rows()]
-        except InputError:
-            return []  # such as a fold with one environment
-        candidates = []
-        for gamma in gammas:
-            models = [drig_within_reach(each, gamma) for each in pooled]
-            fits = list(map(_straight_member, models))
-            candidates.append(Candidate("DRIG" + gamma_suffix(gamma), fits, guarded=True, line=LineSettings(gamma)))
-            if all(each.gamma_ < gamma for each in models):
-                break  # a larger γ would give the same fits
-        return candidates
-
-    def ipp(self) -> list[Candidate]:
-        """The mean that IPP predicts, at a moderate penalty."""
-        fit = partial(IPP, _IPP_PENALTY, alpha=SLIGHT_RIDGE, restarts=0)
-        try:
-            return [Candidate("IPP", [_straight_member(fit().fit_dataset(rows)) for rows in self._training_rows()])]
-        except (InputError, ConvergenceError):
-            return []
-
-    def _training_rows(self) -> Iterator[Dataset]:
-        data = self._in_basis("straight")
-        yield from (data.subset(fold.training) for fold in self.folds)
-        if self.refit:
-            yield data
-
-    def _in_basis(self, basis: str) -> Dataset:
-        terms, data = self.expanded.of(basis), self.data
-        columns = Columns(Schema.numbered("x", terms.shape[1]), data.columns.responses, flat=False)
-        columns = replace(columns, exposure=data.columns.exposure)
-        X, y = Matrix((terms,), len(data)), Matrix((data.y.take(),), len(data))
-        return replace(data, X=X, y=y, columns=columns)
-
-
-def drig_within_reach(pooled: DRIG, gamma: float) -> DRIG:
-    """A fitted DRIG at γ or, where its path does not reach that far, half way to where it ends."""
-    return pooled.path([min(gamma, (1 + pooled.gamma_max_) / 2)])[0]
+            best = solvers.best_ridge(gamma)
+            lines = best.lines if whole is None else [*best.lines, whole.solve(gamma, best.alpha)]
+        except ConvergenceError:
+            continue  # the blend does without it
+        fits = [ScoreMember(outcome, basis, np.vstack([line.intercept, line.coef])) for line in lines]
+        refit = partial(LinearRefit.anchor, gamma=gamma, alpha=best.alpha) if basis == "straight" else None
+        guarded = basis == "straight" and gamma > 1
+        found.append((_candidate(training, name + gamma_suffix(gamma), fits, refit, guarded=guarded), fits))
+    return found
 
 
 def gamma_suffix(gamma: float) -> str:
@@ -123,9 +107,46 @@ def gamma_suffix(gamma: float) -> str:
     return "" if gamma == 1 else f", γ = {gamma:g}"
 
 
-def _stacked(line: Line) -> Floats:
-    return np.vstack([line.intercept, line.coef])
+def _candidate(
+    training: Training,
+    name: str,
+    fits: list[ScoreMember],
+    refit: Callable[[LinearRefit], ScoreMember | None] | None = None,
+    *,
+    guarded: bool = False,
+) -> Candidate:
+    """Its final member is the mean of the `fits` or, if they were made on a sample, what `refit` makes of all rows."""
+
+    def final() -> ScoreMember:
+        on_all_rows = None if refit is None or training.linear_refit is None else refit(training.linear_refit)
+        return on_all_rows or average(fits, training.shares)
+
+    return Candidate(name, fits[: len(training.folds)], final, Family.GUARDED if guarded else Family.OTHER)
 
 
-def _straight_member(model: DRIG | IPP) -> Member:
-    return Member(CONTINUOUS, "straight", np.vstack([model.intercept_, model.coef_.T]))
+def _stronger(training: Training) -> list[float]:
+    return [10 * training.settings.shift] if training.settings.shift > 1 else []
+
+
+def _has_rows_for(training: Training, most_columns: int) -> bool:
+    """Whether y is a measurement, and there are ten rows for each column, as a fit without a tuned ridge needs."""
+    columns = training.expansions.width_of("straight")
+    return training.outcome == CONTINUOUS and 0 < columns <= min(most_columns, len(training.sample) // 10)
+
+
+def _training_rows(training: Training) -> Iterator[Dataset]:
+    data = _in_basis(training, "straight")
+    yield from (data.subset(fold.training) for fold in training.sample_folds)
+    if training.refits:
+        yield data
+
+
+def _in_basis(training: Training, basis: str) -> Dataset:
+    terms, data = training.expanded.of(basis), training.sample
+    features = Schema.numbered("x", terms.shape[1])
+    columns = Columns(features, data.columns.responses, flat=False, exposure=data.columns.exposure)
+    return replace(data, X=Matrix((terms,), len(data)), y=Matrix((data.y.take(),), len(data)), columns=columns)
+
+
+def _straight(models: Sequence[DRIG | IPP]) -> list[ScoreMember]:
+    return [ScoreMember(CONTINUOUS, "straight", np.vstack([each.intercept_, each.coef_.T])) for each in models]

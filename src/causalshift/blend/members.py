@@ -1,8 +1,10 @@
-"""One member of a blend, as it predicts."""
+"""What a blend asks of its members, and the kind of member that most base learners return."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,23 +16,20 @@ from causalshift.data.protocols import Outcome
 from causalshift.data.state import State, read_array
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.counts import COUNTS
-
-_LEAST_PROBABILITY = 1e-5  # also for a class that a fold's training rows lack
 
 
 @dataclass(frozen=True)
 class Rows:
     """Rows of X in the forms that members read, each made on first use."""
 
-    bases: Expansions
+    expansions: Expansions
     X: Matrix
 
     @cached_property
     def expanded(self) -> Expanded:
         """For the linear terms."""
-        return Expanded(self.bases, self.X)
+        return Expanded(self.expansions, self.X)
 
     @cached_property
     def design(self) -> TreeDesign:
@@ -38,14 +37,57 @@ class Rows:
         return TreeDesign(self.X)
 
 
+class Member(Protocol):
+    """A fitted part of a blend."""
+
+    def mean(self, rows: Rows) -> Floats:
+        """The mean (n, k) of y for an exposure of 1, in the blend's units."""
+
+
+class Family(Enum):
+    """How a member behaves past the training rows, which decides its weight before any evidence."""
+
+    TREES = "trees"  # they level off
+    GUARDED = "guarded"  # linear in X with γ > 1, so that a guarantee reaches there
+    OTHER = "other"
+
+
 @dataclass(frozen=True)
-class Member:
+class Candidate:
+    """What a base learner returns: a member before it has a weight.
+
+    Attributes
+    ----------
+    name : str
+    by_fold : sequence of Member
+        Its fit without each fold, which gives its out-of-fold predictions.
+    final : callable
+        Gives the member that predicts new rows. It is called only if the candidate gets some weight.
+    family : Family
+    regrown : callable, optional
+        Where the folds are of a sample, it gives a costly fit to all rows. Only the leading such candidate's is made.
+    """
+
+    name: str
+    by_fold: Sequence[Member]
+    final: Callable[[], Member]
+    family: Family = Family.OTHER
+    regrown: Callable[[], Member] | None = None
+
+
+@dataclass(frozen=True)
+class ScoreMember:
     """Raw scores that are linear terms in one basis, or trees, or the sum of both."""
 
     outcome: Outcome  # whose link it has: the blend's own, or the logarithm of counts
     basis: str | None = None
     coef: Floats | None = None  # (1 + terms, s), the intercepts first
     forest: Forest | None = None
+    ceiling: float = np.inf  # of the mean; only files of format 2 have one
+
+    def mean(self, rows: Rows) -> Floats:
+        """The mean (n, k) of y for an exposure of 1."""
+        return np.minimum(self.outcome.inverse_link(self.scores(rows)), self.ceiling)
 
     def scores(self, rows: Rows) -> Floats:
         """The raw scores (n, s)."""
@@ -58,51 +100,42 @@ class Member:
 
     def state(self) -> State:
         """What a model file holds of the member."""
-        forest = self.forest and self.forest.state()
-        return {"logarithmic": self.outcome == COUNTS, "basis": self.basis, "coef": self.coef, "forest": forest}
+        parts = {"basis": self.basis, "coef": self.coef, "forest": self.forest and self.forest.state()}
+        return parts | {"logarithmic": self.outcome == COUNTS}
 
     @classmethod
-    def from_state(cls, state: State, outcome: Outcome, bases: Expansions, levels: Integers, width: int) -> "Member":
+    def from_state(
+        cls, state: State, outcome: Outcome, expansions: Expansions, levels: Integers, width: int, ceiling: float
+    ) -> "ScoreMember":
         """The checked member that `state` wrote, with `width` raw scores."""
         basis, coef, forest = state["basis"], None, None
         if basis is not None:
-            coef = read_array(state, "coef", (1 + bases.width_of(basis), width))
+            coef = read_array(state, "coef", (1 + expansions.width_of(basis), width))
         if basis is None or state["forest"] is not None:
             forest = Forest.from_state(state["forest"], levels, width)
-        return cls(COUNTS if state["logarithmic"] else outcome, basis, coef, forest)
+        return cls(COUNTS, basis, coef, forest, ceiling) if state["logarithmic"] else cls(outcome, basis, coef, forest)
 
 
-def average(members: Sequence[Member], shares: Floats) -> Member:
+def average(members: Sequence[ScoreMember], shares: Floats) -> ScoreMember:
     """The member whose raw scores are the weighted mean of those of several fits of one kind."""
-    first = members[0]
+    members, shares = [each for each, share in zip(members, shares, strict=True) if share], shares[shares > 0]
     coefs = [each.coef for each in members if each.coef is not None]
     forests = [each.forest for each in members if each.forest is not None]
     return replace(
-        first,
+        members[0],
         coef=np.tensordot(shares, coefs, axes=1) if coefs else None,
         forest=Forest.weighted_sum(forests, shares) if forests else None,
     )
 
 
-def member_mean(outcome: Outcome, scores: Floats) -> Floats:
-    """The mean (n, k) that raw scores (n, s) give under this outcome's link."""
-    mean = outcome.inverse_link(scores)
-    return mean + _LEAST_PROBABILITY * (1 - mean.shape[1] * mean) if outcome == CLASSES else mean
-
-
-def mix(predictions: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The weighted mean (n, k) of the members' predictions (n, k, M), and their standard deviation about it."""
-    mean = predictions @ weights
-    return mean, np.sqrt((predictions - mean[..., None]) ** 2 @ weights)
-
-
-def row_blocks(bases: Expansions, X: Matrix) -> Iterator[tuple[slice, Rows]]:
+def row_blocks(expansions: Expansions, X: Matrix) -> Iterator[tuple[slice, Rows]]:
     """X in blocks that are small enough to expand."""
-    for block in blocks(0, X.length, bases.block_rows):
+    for block in blocks(0, X.length, expansions.block_rows):
         whole = block.stop - block.start == X.length
-        yield block, Rows(bases, X if whole else X.subset(np.arange(block.start, block.stop)))
+        yield block, Rows(expansions, X if whole else X.subset(np.arange(block.start, block.stop)))
 
 
-def scores_of(members: Sequence[Member], bases: Expansions, X: Matrix) -> list[Floats]:
+def scores_of(members: Sequence[ScoreMember], expansions: Expansions, X: Matrix) -> list[Floats]:
     """Each member's raw scores (n, s)."""
-    return list(np.concatenate([[each.scores(rows) for each in members] for _, rows in row_blocks(bases, X)], axis=1))
+    by_block = [[each.scores(rows) for each in members] for _, rows in row_blocks(expansions, X)]
+    return list(np.concatenate(by_block, axis=1))

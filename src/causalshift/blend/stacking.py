@@ -17,9 +17,9 @@ from causalshift.base.arrays import Floats, Integers, Mask, totals
 from causalshift.data.protocols import Outcome
 
 _SPREAD, _MOST_SPREAD = 0.1, 0.5  # the weight on how much the risks differ, at a shift of 1 and at infinity
-_CAUTION = 0.3  # the pull towards the prior, which fades with the number of environments
-_MOST_CAUTION = 10
-FEWEST_TO_WEIGH = 4  # environments, below which that pull is ten times as strong
+_SHRINKAGE = 0.3  # towards the prior, which fades with the number of environments
+_MOST_SHRINKAGE = 10
+FEWEST_TO_WEIGH = 4  # environments, below which the shrinkage is ten times as strong
 _HALF_TRUST = 1_000  # rows of the reference at which its risk makes up half of R₀
 _TREES_SHARE = 0.6  # of the prior; trees cannot run away outside the training rows, as the other members can
 _NEGLIGIBLE = 0.005  # a member with less weight is dropped
@@ -61,7 +61,7 @@ class Stacking:
         if not counted.any() or members == 1:
             return prior
         count = int(counted.sum())
-        caution = min(_CAUTION * (10 if count < FEWEST_TO_WEIGH else 1) + self.shift - 1, _MOST_CAUTION) / count
+        shrinkage = min(_SHRINKAGE * (10 if count < FEWEST_TO_WEIGH else 1) + self.shift - 1, _MOST_SHRINKAGE) / count
         aversion = _SPREAD + beyond * (_MOST_SPREAD - _SPREAD)
         # Half way, on the log scale, between absolute and relative losses.
         roots = np.sqrt(np.maximum(self._risks(prior)[0][counted], 1e-300))
@@ -73,8 +73,8 @@ class Stacking:
             risks, slopes = risks[counted] / units, slopes[counted] / units[:, None]
             deviations, change = risks - risks.mean(), weights - prior
             spread = np.sqrt(deviations @ deviations / count + 1e-6)
-            value = risks.mean() + aversion * spread + caution * change @ change
-            return value, (1 + aversion * deviations / spread) @ slopes / count + 2 * caution * change
+            value = risks.mean() + aversion * spread + shrinkage * change @ change
+            return value, (1 + aversion * deviations / spread) @ slopes / count + 2 * shrinkage * change
 
         sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
         found = minimize(

@@ -6,7 +6,6 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.calibration.conformal import Conformity, conformity
-from causalshift.calibration.drift import growth
 from causalshift.calibration.error_size import ErrorSize, excess_terms, fit_tempering, fit_variation
 from causalshift.calibration.error_trees import ErrorTrees, fit_error_trees
 from causalshift.calibration.forecast import Forecast
@@ -17,6 +16,7 @@ from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.distributions.two_piece import Pieces, TwoPiece
 from causalshift.validation.cross_fit import cross_fit
+from causalshift.validation.drift import growth
 from causalshift.validation.held_out import HeldOut
 
 

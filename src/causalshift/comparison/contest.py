@@ -11,6 +11,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.base.progress import progress
+from causalshift.blend import training as fitting
 from causalshift.comparison.candidates import BLEND, BOOSTING, Conditions, linear_candidates
 from causalshift.comparison.extras import UserRows
 from causalshift.comparison.scoring import Scorer, Scores
@@ -18,7 +19,6 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps
 from causalshift.data.protocols import Model, Outcome
-from causalshift.estimators import blend_fit as fitting
 from causalshift.estimators.blend import BlendClassifier, BlendRegressor
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.estimators.calibrated import Calibrated

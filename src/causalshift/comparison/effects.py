@@ -20,11 +20,11 @@ from sklearn.utils import _safe_indexing  # public, despite its name: it is in s
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.blend.training import response_units
 from causalshift.calibration.predictors import most_related, with_value_of
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import MISSING, Indicators, Matrix
 from causalshift.data.protocols import Outcome, Predictor
-from causalshift.estimators.blend_fit import response_units
 from causalshift.models.foreign import predicted_mean
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS

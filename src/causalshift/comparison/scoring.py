@@ -10,10 +10,10 @@ import pandas as pd
 
 from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
 from causalshift.base.errors import ConvergenceError, InputError
+from causalshift.blend.training import response_units
 from causalshift.data.dataset import Dataset
 from causalshift.data.protocols import Model, Outcome, Predictor
 from causalshift.data.scikit import clone
-from causalshift.estimators.blend_fit import response_units
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.models.foreign import ForeignRefit, predicted_mean
 from causalshift.models.linear.moments import Moments

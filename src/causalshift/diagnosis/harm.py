@@ -11,7 +11,6 @@ from sklearn.utils import _safe_indexing  # public, despite its name: it is in s
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary
 from causalshift.base.arrays import Floats, Integers, effective_rows, rows_by_code, shares_by_code
-from causalshift.calibration.drift import moved, offset_between
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals
 from causalshift.calibration.loss_forecast import LEVEL
@@ -20,6 +19,7 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.diagnosis.faults import Fault, find_faults
 from causalshift.outcomes.classes import CLASSES
+from causalshift.validation.drift import moved, offset_between
 
 _WATCHED_ROWS, _MENDED_ROWS = 2_000, 200
 _MOST_NAMED = 3

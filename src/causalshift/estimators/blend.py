@@ -1,12 +1,12 @@
 """The blend of numbers or counts, and the blend of classes."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from causalshift.base.arrays import Floats, Mask
 from causalshift.calibration.intervals import Intervals
 from causalshift.data.protocols import Outcome
-from causalshift.estimators.blend_fit import BlendFit
-from causalshift.estimators.blend_model import BlendModel
+from causalshift.estimators.blend_model import BlendFit, BlendModel
 from causalshift.outcomes.choice import numeric_outcome
 from causalshift.outcomes.classifier import Classifier
 from causalshift.outcomes.distributions.model import Probabilistic
@@ -36,6 +36,9 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
     bounds : "auto" or (low, high), default "auto"
         The range of y, with None for an open end. No prediction or interval leaves it. "auto" takes an end only where
         y piles up against it, and `adapt` drops such an end if labels lie beyond it.
+    extra : dict, optional
+        Your own scikit-learn estimators, by name, as further members. With another library's, the blend can be pickled,
+        but not saved by `save`.
 
     Attributes
     ----------
@@ -61,6 +64,7 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         random_state: Any = None,
         guarantee: str = "average",
         bounds: Any = "auto",
+        extra: Mapping[str, Any] | None = None,
     ) -> None:
         self.shift = shift
         self.reference = reference
@@ -69,6 +73,7 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
         self.ordered = ordered
         self.random_state = random_state
         self.guarantee = guarantee
+        self.extra = extra
 
     @property
     def outcome_(self) -> Outcome:
@@ -136,6 +141,9 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
         The seed of the trees and the samples. Without one, a fit is still repeatable.
     guarantee : "average" or "each", default "average"
         What the class sets aim at; see `Calibrated`.
+    extra : dict, optional
+        Your own scikit-learn estimators, by name, as further members. With another library's, the blend can be pickled,
+        but not saved by `save`.
 
     Attributes
     ----------
@@ -160,12 +168,14 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
         ordered: bool | str = "auto",
         random_state: Any = None,
         guarantee: str = "average",
+        extra: Mapping[str, Any] | None = None,
     ) -> None:
         self.shift = shift
         self.reference = reference
         self.ordered = ordered
         self.random_state = random_state
         self.guarantee = guarantee
+        self.extra = extra
 
     def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None) -> Self:
         """Fit the members without each fold of environments, weigh them and calibrate the mix.

@@ -1,41 +1,63 @@
 """What the blend of numbers and the blend of classes share."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from causalshift.adaptation.model import AdaptableModel
-from causalshift.adaptation.summary import read_held_out_summary
+from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise, read_held_out_summary
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label
+from causalshift.base.labels import Label, find_label
 from causalshift.base.settings import check_choice, check_number, check_seed
+from causalshift.base.threads import serial_blas
 from causalshift.blend.all_rows import AllRows
+from causalshift.blend.fitting import fit_stack
 from causalshift.blend.mixture import Mixture
 from causalshift.blend.stacking import FEWEST_TO_WEIGH
+from causalshift.blend.training import BlendSettings, Training
 from causalshift.calibration.conformal import GUARANTEES
-from causalshift.calibration.drift import moved
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.model import read_calibration, read_drift
+from causalshift.calibration.model import Calibration, read_calibration, read_drift
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.inventory import Inventory, inventory_of, sample_of
 from causalshift.data.matrix import Matrix
-from causalshift.data.partitions import Partitions, Stream, dataset_of
+from causalshift.data.partitions import Partitions, Stream, Whole, dataset_of
 from causalshift.data.protocols import Fact, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_optional_label
 from causalshift.data.time_order import time_order
-from causalshift.estimators.blend_fit import BlendFit, BlendSettings, fit_blend
-from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics
+from causalshift.models.adapter import as_model
+from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
+from causalshift.outcomes.bounds import find_bounds
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import CrossFit
+from causalshift.validation.drift import moved
+from causalshift.validation.plan import FoldPlan
 
 _MOST_SHIFT = 1_000
 _GATHERED_CELLS, _GATHERED_ROWS = 20_000_000, (2_000, 500_000)  # of the sample that is taken from parts
+
+
+@dataclass(frozen=True)
+class BlendFit:
+    """The result of a fit."""
+
+    columns: Columns
+    rows: dict[Label, int]
+    mixture: Mixture
+    weights: dict[str, float]  # of every member that was tried, by name
+    reference: Label | None
+    ordered: bool
+    drift: Floats | None  # (s,) added to the raw scores
+    calibration: Calibration
+    summary: HeldOutSummary | None
+    statistics: TrainingStatistics
 
 
 class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
@@ -46,6 +68,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
     ordered: bool | str
     random_state: Any
     guarantee: str
+    extra: Mapping[str, Any] | None
     bounds: Any = "auto"
 
     @property
@@ -87,31 +110,50 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         columns = len(inventory.columns.features.names) + len(inventory.columns.responses.names)
         sample = sample_of(datasets, inventory, int(np.clip(_GATHERED_CELLS // columns, *_GATHERED_ROWS)))
         order = time_order(sample.environments.labels, self.ordered, inventory.declared)
-        self._cross_fit(replace(sample, time_order=order), AllRows(datasets, inventory))
+        self._cross_fit(replace(sample, time_order=order), AllRows(datasets, inventory), None)
         return self
 
-    def cross_fit_dataset(self, data: Dataset) -> CrossFit:
-        """Fit as `fit_dataset` does, and return means from members and weights that did not see the environment."""
-        return self._cross_fit(data, None)
+    def cross_fit_dataset(self, data: Dataset, plan: FoldPlan | None = None) -> CrossFit:
+        """Fit as `fit_dataset` does, on the folds of `plan` if one is given.
 
-    def _cross_fit(self, data: Dataset, everything: AllRows | None) -> CrossFit:
+        Return means from members and weights that did not see the row's environment.
+        """
+        return self._cross_fit(data, AllRows(Whole(data), Inventory(data.columns, data.environments.rows)), plan)
+
+    def _cross_fit(self, data: Dataset, everything: AllRows, plan: FoldPlan | None) -> CrossFit:
         check_choice("guarantee", self.guarantee, GUARANTEES)
-        settings = BlendSettings(
-            self.outcome_,
-            check_shift(self.shift),
-            self.reference,
-            self.guarantee,
-            check_seed(self.random_state),
-            self.bounds,
-        )
+        settings = self._settings(data.environments.labels)
         data.check_finite(gaps=True)
         check_environments(data.environments.counts)
         check_several_classes(data.columns)
         if self.ordered != "auto" and bool(self.ordered) != (data.time_order is not None):  # rows that a wrapper made
             order = time_order(data.environments.labels, self.ordered, data.environments.declared)
             data = replace(data, time_order=order)
-        self._record, held_out = fit_blend(data, settings, everything)
-        return held_out
+        plan = plan or FoldPlan.of_rows(data, keep=[settings.reference])
+        bounds = find_bounds(self.bounds, self.outcome_, data.y.take())
+        with serial_blas:
+            training = Training.of(data, everything, plan, settings)
+            stack = fit_stack(training, bounds)
+        calibration, summary = calibrate_and_summarise(stack.held_out, self.outcome_, bounds, self.guarantee)
+        self._record = BlendFit(
+            columns=data.columns,
+            rows=everything.inventory.rows,
+            mixture=stack.mixture,
+            weights=stack.weights,
+            reference=settings.reference,
+            ordered=plan.ordered,
+            drift=stack.drift,
+            calibration=calibration,
+            summary=summary,
+            statistics=statistics_of(training.given),
+        )
+        exposure = stack.held_out.exposure
+        return CrossFit(stack.positions, stack.held_out.mean / (1 if exposure is None else exposure[:, None]))
+
+    def _settings(self, labels: tuple[Label, ...]) -> BlendSettings:
+        reference = None if self.reference is None else labels[find_label(self.reference, labels, "reference")]
+        extra = {name: as_model(each, self.outcome_) for name, each in (self.extra or {}).items()}
+        return BlendSettings(self.outcome_, check_shift(self.shift), reference, check_seed(self.random_state), extra)
 
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:
         """Return the means for X (n, p) at the `exposure` (n,), with the size of error to expect in each row."""

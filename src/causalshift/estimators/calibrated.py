@@ -15,7 +15,6 @@ from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
 from causalshift.calibration.class_sets import ClassSets
 from causalshift.calibration.conformal import GUARANTEES
-from causalshift.calibration.drift import follow_drift, moved, recent_offset
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.model import Calibration, read_calibration, read_drift
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
@@ -45,6 +44,7 @@ from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.two_piece import TwoPiece
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import cross_fit
+from causalshift.validation.drift import follow_drift, moved, recent_offset
 from causalshift.validation.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold

@@ -1,0 +1,193 @@
+"""What every base learner is given: the rows, their folds, and the blend's settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.labels import Label
+from causalshift.blend.all_rows import AllRows, LinearRefit, in_units
+from causalshift.blend.expansions import Expanded, Expansions, learn_expansions
+from causalshift.data.dataset import Dataset
+from causalshift.data.inventory import Inventory
+from causalshift.data.protocols import Model, Outcome
+from causalshift.models.trees.problem import TreeProblem
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.validation.folds import even_sample
+from causalshift.validation.plan import FOLDS, Fold, FoldPlan
+
+_SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000
+_MOST_WHOLE, _CROSSED_ROWS = 150_000, 100_000
+_LEAST_CAP = 500  # rows that an environment counts for, however much it dwarfs the others
+
+
+@dataclass(frozen=True)
+class BlendSettings:
+    """The checked settings of a blend."""
+
+    outcome: Outcome
+    shift: float
+    reference: Label | None
+    seed: int
+    extra: Mapping[str, Model] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of a blend, in three sizes. Of a small table they are all the same.
+
+    Attributes
+    ----------
+    settings : BlendSettings
+    everything : AllRows
+        Every row, in parts that may lie in files or on workers.
+    given : Dataset
+        The rows in memory, with the user's own y and weights.
+    crossed : ndarray of positions in `given`
+        The rows that are cross-fitted. They are `rows`, and as the members see them, `data`.
+    sampled : ndarray of positions in `data`
+        The rows that are few enough to be made dense, and on which the members are weighed. They are `sample`.
+    folds : list of Fold
+        Of `data`.
+    units : ndarray of shape (k,)
+        What y is divided by in `data`.
+    expansions : Expansions
+    factors : ndarray of shape (m,)
+        What turns each environment's weight in `everything` into that in `sample`.
+    """
+
+    settings: BlendSettings
+    everything: AllRows
+    given: Dataset
+    crossed: Integers
+    data: Dataset
+    sampled: Integers
+    folds: list[Fold]
+    units: Floats
+    expansions: Expansions
+    factors: Floats
+
+    @classmethod
+    def of(cls, given: Dataset, everything: AllRows, plan: FoldPlan, settings: BlendSettings) -> "Training":
+        """Sample and fold the rows `given`, which may be a sample of `everything`."""
+        rng, masses = np.random.default_rng(settings.seed), given.masses()
+        given = _with_own_weights(given, everything.inventory)
+        crossed = cross_fitted_rows(given, rng)
+        units = response_units(given.y.take()) if settings.outcome == CONTINUOUS else np.ones(given.y.width)
+        data = _as_trained(given if len(crossed) == len(given) else given.subset(crossed), units)
+        folds = _folds(data, plan, rng)
+        wanted = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE)
+        sampled = even_sample(data.environments, wanted, rng)
+        sample = data.subset(sampled)
+        expansions, factors = learn_expansions(sample, rng), sample.masses() / masses
+        return cls(settings, everything, given, crossed, data, sampled, folds, units, expansions, factors)
+
+    @property
+    def outcome(self) -> Outcome:
+        """The kind of response."""
+        return self.settings.outcome
+
+    @cached_property
+    def rows(self) -> Dataset:
+        """The rows of `data`, with the user's own y and weights."""
+        return self.given if len(self.crossed) == len(self.given) else self.given.subset(self.crossed)
+
+    @cached_property
+    def sample(self) -> Dataset:
+        """The rows of `data` that are `sampled`."""
+        return self.data.subset(self.sampled)
+
+    @cached_property
+    def sample_folds(self) -> list[Fold]:
+        """The folds of `sample`."""
+        return [fold.within(self.sampled) for fold in self.folds]
+
+    @cached_property
+    def expanded(self) -> Expanded:
+        """`sample` in each basis."""
+        return Expanded(self.expansions, self.sample.X)
+
+    @cached_property
+    def problem(self) -> TreeProblem:
+        """`data`, binned once for all trees."""
+        return TreeProblem.of(self.data, self.outcome)
+
+    @cached_property
+    def log_link(self) -> bool:
+        """Whether y is a measurement that could be a product of its causes."""
+        y = self.data.y.take()
+        return self.outcome == CONTINUOUS and y.shape[1] == 1 and bool(y.min() >= 0 and y.any())
+
+    @property
+    def refits(self) -> bool:
+        """Whether members are also fitted to all of `data`.
+
+        The mean of the fold fits is steadier than one such fit, unless each fold lacks much of what matters.
+        """
+        return self.data.time_order is not None or len(self.data.environments.labels) <= FOLDS
+
+    @property
+    def shares(self) -> Floats:
+        """The share in a final member of each fold's fit, and then of the fit to all of `data` if there is one."""
+        folds = len(self.folds)
+        if not self.refits:
+            return np.full(folds, 1 / folds)
+        whole = 1 if self.data.time_order is not None or folds < 3 else 0.5
+        return np.append(np.full(folds, (1 - whole) / folds), whole)
+
+    @cached_property
+    def linear_refit(self) -> LinearRefit | None:
+        """What fits linear members to `everything`, if that is more than `sample`."""
+        if len(self.sample) == self.everything.inventory.total:
+            return None
+        reference = self.settings.reference
+        return LinearRefit(self.everything, self.factors, self.units, self.expansions, self.outcome, reference)
+
+    def given_as_trained(self) -> Dataset:
+        """All rows in memory, in the units and with the weights of `data`."""
+        return _as_trained(self.given, self.units)
+
+
+def cross_fitted_rows(data: Dataset, rng: np.random.Generator) -> Integers:
+    """The positions of the rows to cross-fit on: all, or as many from each environment."""
+    return even_sample(data.environments, len(data) if len(data) <= _MOST_WHOLE else _CROSSED_ROWS, rng)
+
+
+def response_units(y: Floats) -> Floats:
+    """What y (n, k) is divided by, so that several responses count alike. One response stays as it is."""
+    spread = y.std(axis=0)
+    return np.where((spread > 0) & (y.shape[1] > 1), spread, 1.0)
+
+
+def _with_own_weights(sample: Dataset, inventory: Inventory) -> Dataset:
+    """A sample without the factors by which it stands for all rows, so that a small environment is not made light."""
+    if sample.weights is None or len(sample) == inventory.total:
+        return sample
+    rates = sample.environments.counts / np.array(list(inventory.rows.values()))
+    return replace(sample, weights=sample.weights * rates[sample.environments.codes])
+
+
+def _as_trained(data: Dataset, units: Floats) -> Dataset:
+    return replace(in_units(data, units), weights=_balanced(data))
+
+
+def _balanced(data: Dataset) -> Floats | None:
+    """The rows' weights, with an environment that outweighs all the others together cut down to the second largest."""
+    masses = data.masses()
+    largest = int(masses.argmax())
+    cap = max(np.sort(masses)[-2], masses[largest] * _LEAST_CAP / data.environments.counts[largest])
+    if len(masses) < 3 or masses[largest] <= max(masses.sum() / 2, cap):
+        return data.weights
+    factors = np.where(data.environments.codes == largest, cap / masses[largest], 1.0)
+    return factors if data.weights is None else factors * data.weights
+
+
+def _folds(data: Dataset, plan: FoldPlan, rng: np.random.Generator) -> list[Fold]:
+    """The plan's folds. Each also holds out a quarter of the reference's rows, which tell its risk."""
+    folds, rows = plan.folds(data.environments), Fold.of(data.environments, plan.kept).rows
+    if len(rows) < 2:
+        return folds
+    parts = np.array_split(rng.permutation(rows), max(FOLDS, len(folds)))
+    return [replace(fold, rows=np.sort(np.append(fold.rows, part))) for fold, part in zip(folds, parts, strict=False)]

@@ -1,0 +1,2 @@
+def as_model(a, b):  # type: ignore
+    return a
