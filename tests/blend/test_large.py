@@ -10,7 +10,6 @@ from causalshift import DRIG, BlendClassifier, BlendRegressor, LeastSquares, com
 from causalshift.blend import training
 from causalshift.blend.all_rows import AllRows, LinearRefit
 from causalshift.blend.expansions import learn_expansions
-from causalshift.blend.linear_members import Candidate, LineSettings
 from causalshift.blend.members import scores_of
 from causalshift.data.dataset import prepare
 from causalshift.data.inventory import inventory_of
@@ -37,18 +36,19 @@ def small_samples(monkeypatch):
     monkeypatch.setattr(model, "_GATHERED_ROWS", (600, 600))
 
 
-@pytest.mark.parametrize("line", [LineSettings(1, 1e-9), LineSettings(1.02), None], ids=["anchor", "DRIG", "logistic"])
-def test_a_linear_member_is_the_fit_to_all_rows(line):
+@pytest.mark.parametrize("method", ["anchor", "DRIG", "logistic"])
+def test_a_linear_member_is_the_fit_to_all_rows(method):
     X, y, site, _ = table(3000)
-    if line is None:
+    gamma = 1.02 if method == "DRIG" else 1
+    if method == "logistic":
         outcome, y, dummies = CLASSES, y > 1, pd.get_dummies(X)
         expected = LogisticRegression(C=1e9, tol=1e-9, max_iter=999).fit(dummies, y).decision_function(dummies)
     else:
-        outcome, expected = CONTINUOUS, DRIG(line.gamma, 0).fit(X, y, environment=site).predict(X)
+        outcome, expected = CONTINUOUS, DRIG(gamma, 0).fit(X, y, environment=site).predict(X)
     data = prepare(X, y, outcome=outcome, environment=site)
     bases = learn_expansions(data.subset(np.arange(200)), np.random.default_rng(0))
     refit = LinearRefit(AllRows(Whole(data), inventory_of(data)), np.ones(6), np.ones(data.y.width), bases, outcome, 0)
-    member = refit.member(Candidate("", [], line=line or LineSettings(1, 1e-9)), None)
+    member = refit.drig(gamma) if method == "DRIG" else refit.anchor(gamma, 1e-9)
     assert_allclose(scores_of([member], bases, data.X)[0][:, 0], expected, atol=3e-3)
 
 
