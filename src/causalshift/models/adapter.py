@@ -1,2 +1,0 @@
-def as_model(a, b):  # type: ignore
-    return a
