@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.measure import Rows, peak_bytes, timed
 from causalshift import DIV, Engression, NeuralIPP, evaluate
-from causalshift.comparison.evaluation import overall
 from causalshift.datasets import fetch_rpe1, make_instrumental_system, make_linear_system
 from causalshift.models.neural import steps
+from causalshift.validation.evaluation import overall
 
 jax.config.update("jax_enable_compilation_cache", False)
 

@@ -10,11 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from causalshift import InputError, evaluate
 from causalshift.base.labels import encode_labels
-from causalshift.comparison.evaluation import Evaluation, overall
+from causalshift.models.adapter import as_fitted_model
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
+from causalshift.validation.evaluation import Evaluation, overall
 
 rng = np.random.default_rng(0)
 HALVES = encode_labels(np.arange(20) % 2, "environment")
@@ -73,7 +74,7 @@ def test_batches_give_the_whole_and_one_class_has_no_auc():
     X, e = rng.normal(size=(300, 1)), np.arange(300) // 100
     y = (X[:, 0] + rng.normal(size=300) > 0) | (e == 2)
     model = LogisticRegression().fit(X, y)
-    whole, batched = evaluate(model, X, y, environment=e), Evaluation(model)
+    whole, batched = evaluate(model, X, y, environment=e), Evaluation(as_fitted_model(model))
     for rows in (slice(130), slice(130, 220), slice(220, None)):
         batched.add(X[rows], y[rows], environment=e[rows])
     pd.testing.assert_frame_equal(batched.table(), whole)

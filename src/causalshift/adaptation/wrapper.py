@@ -1,6 +1,5 @@
 """A calibrated model around another, which is a regressor or a classifier as that one is."""
 
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
 from causalshift.calibration.intervals import Intervals
 from causalshift.data.scikit import ClassifierMixin, RegressorMixin
+from causalshift.data.wrapper import Wrapper
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.classifier import classes_of
 from causalshift.outcomes.distributions.model import Probabilistic
@@ -22,13 +22,8 @@ def _predicts_classes(model: AdaptableModel) -> bool:
     return model.outcome_ == CLASSES
 
 
-class CalibratedWrapper(Probabilistic, AdaptableModel[R]):
+class CalibratedWrapper(Probabilistic, Wrapper[R], AdaptableModel[R]):
     """A subclass gives `predict_mean` and `predict_distribution`, and the rest follows for any outcome."""
-
-    @property
-    @abstractmethod
-    def estimator_(self) -> Any:
-        """The wrapped model."""
 
     @property
     def classes_(self) -> np.ndarray:

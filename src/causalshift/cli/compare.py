@@ -23,13 +23,13 @@ from causalshift.cli.tables import (
 )
 from causalshift.cli.target import find_target
 from causalshift.comparison.compare import compare
-from causalshift.comparison.evaluation import overall
 from causalshift.comparison.result import Comparison
 from causalshift.data.inputs import to_matrix
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.outcomes.choice import OUTCOMES
 from causalshift.tables.paths import expand
 from causalshift.tables.selection import Selection
+from causalshift.validation.evaluation import overall
 
 
 def run(

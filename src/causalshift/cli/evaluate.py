@@ -19,9 +19,9 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
-from causalshift.comparison.evaluation import Evaluation, overall
 from causalshift.data.methods import method_of
 from causalshift.tables.selection import Selection
+from causalshift.validation.evaluation import Evaluation, overall
 
 _CLASS_KEY = (
     "Lower is better for log loss and Brier score, and higher for AUC and accuracy. "

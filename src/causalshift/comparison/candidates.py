@@ -16,6 +16,14 @@ from causalshift.outcomes.continuous import CONTINUOUS
 
 CONSTANT, LEAST_SQUARES, BOOSTING, BLEND = "constant", "least squares", "boosting", "blend"
 _POOLED_TITLES = {"classes": "logistic regression", "count": "Poisson regression"}
+VARIANTS = {  # a method at settings that make it another, which its row does not describe
+    "ridge regression": "A straight-line fit to all rows, shrunk so that it can take more columns than rows.",
+    "logistic regression": "The usual linear model of the odds of each class, which ignores the environments.",
+    "Poisson regression": "The usual model of counts, in which each predictor multiplies the rate.",
+    "reference least squares": "A straight-line fit to the reference environment alone.",
+    CONSTANT: METHODS["constant"].description,
+    LEAST_SQUARES: METHODS["least-squares"].description,
+}
 WIDE = 300  # columns, past which the methods that solve many Newton steps are left out
 _MODERATE = 5  # for γ and λ
 _QUICK = ("constant", "least-squares", "anchor", "drig")
@@ -55,14 +63,19 @@ def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]
 
 
 def _generalised_linear(conditions: Conditions) -> dict[str, Model]:
-    linear = [each for each in METHODS.values() if each.title and not each.neural]
-    (method,) = (each for each in linear if conditions.outcome.name in each.outcomes)
-    build: Any = method.estimator_class()
+    linear = [each for each in METHODS.values() if not each.neural]
+    methods = {each.title: each for each in linear if each.title and conditions.outcome.name in each.outcomes}
+    build: Any = methods.pop("anchor").estimator_class()
     return {
         CONSTANT: build(gamma=1, alpha=_FLATTENING_RIDGE),
         _POOLED_TITLES[conditions.outcome.name]: build(gamma=1),
         "anchor": build(gamma="auto" if conditions.tuned else _MODERATE),
+        **{title: _for_outcome(method.estimator_class()(), conditions.outcome) for title, method in methods.items()},
     }
+
+
+def _for_outcome(model: Model, outcome: Outcome) -> Model:
+    return model.set_params(outcome=outcome.name) if "outcome" in model.get_params() else model
 
 
 def _wide_or_joint(conditions: Conditions) -> dict[str, Model]:

@@ -18,21 +18,22 @@ from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.effects import EffectProbe
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
-from causalshift.comparison.extras import UserRows, check_extras
+from causalshift.comparison.extras import check_extras
 from causalshift.comparison.inputs import check_data, named_test_arguments
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
 from causalshift.comparison.scoring import Scorer, path_within
 from causalshift.comparison.subjects import find_repeated_subjects
 from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.estimator import Estimator, check_exposure_applies
-from causalshift.data.protocols import Model, Predictor
+from causalshift.data.estimator import check_exposure_applies
+from causalshift.data.protocols import Model
 from causalshift.data.scikit import clone
+from causalshift.data.wrapper import find_ability
 from causalshift.diagnosis.diagnose import diagnose_dataset
 from causalshift.diagnosis.result import Diagnosis
 from causalshift.estimators.blend_model import BlendModel, check_shift
-from causalshift.estimators.calibrated import Calibrated, unwrapped
-from causalshift.models.foreign import predicted_mean
+from causalshift.estimators.calibrated import Calibrated
+from causalshift.models.adapter import as_given
 from causalshift.models.imputed import Imputed
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.pooled import Pooled
@@ -126,14 +127,14 @@ def compare(
     if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
         data = replace(data, time_order=None)
         contest = replace(contest, data=data)
-    extras, user = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND]), UserRows.of(X, y, given, data)
+    extras = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND])
     calibration: dict[str, Any] = {"guarantee": guarantee, "ordered": ordered}
     if check_bounds(bounds, kind) is not None:
         find_bounds(bounds, kind, data.y.take())  # refuses a y beyond them before the slow part
         calibration["bounds"] = bounds
     blend = contest.blend(shift=shift, **calibration)
-    scores, notes = contest.run(blend, extras, user, verbose)
-    models: dict[str, Any] = {name: each.model for name, each in scores.items()}
+    scores, notes = contest.run(blend, extras, verbose)
+    models = {name: each.model for name, each in scores.items()}
     errors = pd.DataFrame({name: each.errors for name, each in scores.items()})
     paths = {name: each.path for name, each in scores.items() if not each.path.empty}
     leaks, subjects = _leaks(contest.moments), find_repeated_subjects(data)
@@ -143,23 +144,22 @@ def compare(
         # Where y is given exactly, the errors are rounding, and so are their differences.
         recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
         models[recommended] = _on_all_rows(models[recommended], data)
-        model = _calibrated(models[recommended], contest, user, calibration)
+        model = _calibrated(models[recommended], contest, calibration)
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
         if recommended != CONSTANT:
-            user_X = None if _is_own(models[recommended]) else user.X
-            probe = EffectProbe.of(models[recommended], kind, data, scores[recommended].held_out, user_X)
+            probe = EffectProbe.of(models[recommended], kind, data, scores[recommended].held_out)
     test_errors = test_intervals = None
     if testing is not None and test_data is not None:
-        test_errors = _test_errors(models, contest, test_data, testing["X"])
+        test_errors = _test_errors(models, contest, test_data)
         if model is not None and model.highest_level_ >= 0.9:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
     return Comparison(
         recommended=recommended,
         model=model,
-        models=models,
+        models={name: as_given(each) for name, each in models.items()},
         extra=[name for name in extras if name in models],
         pooled=contest.pooled,
         reference=contest.reference,
@@ -183,7 +183,7 @@ def compare(
     )
 
 
-def _recommend(contest: Contest, models: dict[str, Any], errors: pd.DataFrame, shift: float) -> str:
+def _recommend(contest: Contest, models: dict[str, Model], errors: pd.DataFrame, shift: float) -> str:
     if contest.linear_only:
         return unless_clearly_beaten(errors, contest.pooled)
     linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
@@ -191,27 +191,20 @@ def _recommend(contest: Contest, models: dict[str, Any], errors: pd.DataFrame, s
     return recommend(errors, [name for name in simpler if name in errors], shift)
 
 
-def _is_own(model: Predictor) -> bool:
-    """Whether a model reads our own form of the rows, and not the user's."""
-    return isinstance(model, Estimator) and not isinstance(model, Calibrated)
-
-
-def _on_all_rows(model: Any, data: Dataset) -> Any:
+def _on_all_rows(model: Model, data: Dataset) -> Model:
     """The model or, if it was fitted to a sample, a fit to all rows with the settings that it chose."""
-    if not _is_own(model) or sum(model.environments_.values()) == len(data):
+    if sum(model.environments_.values()) == len(data):
         return model
     return clone(model).set_params(**model.tuned_settings()).fit_dataset(data)
 
 
-def _calibrated(model: Any, contest: Contest, user: UserRows, settings: dict[str, Any]) -> AdaptableModel:
+def _calibrated(model: Model, contest: Contest, settings: dict[str, Any]) -> AdaptableModel:
     """A fitted model, with intervals or class sets."""
     if isinstance(model, AdaptableModel):
         return model
-    if not isinstance(model, Estimator):
-        wrapper = Calibrated(clone(model), **settings)
-        return wrapper.calibrate_foreign(model, user.refit(wrapper.estimator, contest.data), contest.candidates)
     chosen = _taking_gaps(model, contest.fill)
-    return Calibrated(clone(chosen), **settings).calibrate(chosen, contest.data, contest.candidates, contest.sample)
+    wrapper = Calibrated(as_given(clone(chosen)), **settings)
+    return wrapper.calibrate(chosen, contest.data, contest.candidates, contest.sample)
 
 
 def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
@@ -219,16 +212,11 @@ def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
     return HeldOut.of(rows, rows.expected(found.predictions), np.ones_like(found.predictions))
 
 
-def _test_errors(models: dict[str, Any], contest: Contest, test: Dataset, X: Any) -> pd.DataFrame:
-    """Each model's mean loss in each test environment. `X` holds the test rows in the user's own form."""
-    scorer, errors = Scorer(contest.data, contest.outcome, [], None, lambda _: None), {}
-    for name, model in models.items():
-        if _is_own(model):
-            means = _taking_gaps(model, contest.fill).predict_mean(test.X)
-        else:
-            means = predicted_mean(model, X, test.columns.responses)
-        errors[name] = scorer.errors(means, test)
-    return pd.DataFrame(errors)
+def _test_errors(models: dict[str, Model], contest: Contest, test: Dataset) -> pd.DataFrame:
+    """Each model's mean loss in each test environment."""
+    scorer = Scorer(contest.data, contest.outcome, [], None, lambda _: None)
+    means = {name: _taking_gaps(model, contest.fill).predict_mean(test.X) for name, model in models.items()}
+    return pd.DataFrame({name: scorer.errors(each, test) for name, each in means.items()})
 
 
 def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:
@@ -272,9 +260,7 @@ def _coefficients(model: Model, errors: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(path.coefs.reshape(len(path), -1) * scales[1], path.values, names)
 
 
-def _diagnosis(model: Predictor | None, data: Dataset) -> Diagnosis | None:
-    inner = model and unwrapped(model)
-    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable):
-        profile = inner.training_statistics().profile
-        return None if profile is None else diagnose_dataset(inner, profile, data, with_response=True)
-    return None
+def _diagnosis(model: Model | None, data: Dataset) -> Diagnosis | None:
+    inner = find_ability(model, Diagnosable)
+    profile = None if inner is None else inner.training_statistics().profile
+    return None if profile is None else diagnose_dataset(inner, profile, data, with_response=True)

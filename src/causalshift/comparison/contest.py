@@ -1,8 +1,9 @@
 """Every method, fitted and scored on the same held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,23 @@ from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.base.progress import progress
 from causalshift.comparison.candidates import BLEND, BOOSTING, Conditions, linear_candidates
-from causalshift.comparison.extras import UserRows
 from causalshift.comparison.scoring import Scorer, Scores
 from causalshift.data.dataset import Dataset
-from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps
 from causalshift.data.protocols import Model, Outcome
 from causalshift.estimators import blend_fit as fitting
 from causalshift.estimators.blend import BlendClassifier, BlendRegressor
 from causalshift.estimators.blend_model import BlendModel
-from causalshift.estimators.calibrated import Calibrated
 from causalshift.models.imputed import Imputed
 from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.reference import find_reference
+from causalshift.models.refit import QUICK_FOLDS
 from causalshift.models.trees.estimators import BoostedClassifier, BoostedRegressor
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.folds import FEWEST_HELD_OUT
-from causalshift.validation.plan import Fold, FoldPlan
+from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,15 @@ class Contest:
         return [label for label in self.data.environments.labels if label != self.reference]
 
     @cached_property
+    def plan(self) -> FoldPlan:
+        """Who is held out, for every method and for the blend's members. The linear methods alone afford more folds."""
+        return FoldPlan.of_rows(self.data, keep=[self.reference], most=QUICK_FOLDS if self.linear_only else FOLDS)
+
+    @cached_property
     def folds(self) -> list[Fold]:
-        """The blend's own folds. The linear methods alone can afford more, but need three environments in them."""
-        folds = FoldPlan.of_rows(
-            self.data, keep=[self.reference], most=10 if self.linear_only else fitting.FOLDS
-        ).folds(self.data.environments)
-        return [] if self.linear_only and sum(len(fold.labels) for fold in folds) < FEWEST_HELD_OUT else folds
+        """The plan's folds. The linear methods alone need three environments in them."""
+        too_few = self.linear_only and len(self.plan.held_out) < FEWEST_HELD_OUT
+        return [] if too_few else self.plan.folds(self.data.environments)
 
     @cached_property
     def sample(self) -> Integers | None:
@@ -95,9 +97,7 @@ class Contest:
     @cached_property
     def templates(self) -> dict[str, Model]:
         """The unfitted linear and neural methods. The constant comes first, and then the pooled fit."""
-        return {
-            name: self._for_these_rows(each) for name, each in linear_candidates(self.conditions, self.data).items()
-        }
+        return linear_candidates(self.conditions, self.data)
 
     @property
     def pooled(self) -> str:
@@ -113,40 +113,37 @@ class Contest:
         return BlendRegressor(reference=self.reference, outcome=self.outcome.name, **settings)
 
     def run(
-        self, blend: BlendModel | None, extras: dict[str, Any], user: UserRows, verbose: bool | None
+        self, blend: BlendModel | None, extras: dict[str, Model], verbose: bool | None
     ) -> tuple[dict[str, Scores], list[str]]:
         """Each method's scores, and a note on each that failed."""
-        scores, notes = {}, []
+        fits, scores, notes = {}, {}, []
+
+        @contextmanager
+        def noting_failure(name: str) -> Iterator[None]:
+            failures = Exception if name in extras else (InputError, ConvergenceError)  # each library has its own
+            try:
+                yield
+            except failures as error:
+                if name == self.pooled:
+                    raise
+                notes.append(f"{name} was left out: {error}".partition("\n")[0])
+
         with progress("Comparing", len(self.templates) + len(extras) + 2 * (blend is not None), verbose) as advance:
             # With gaps, fill-ins are learnt inside each fold, so the moments of all rows are of no use.
             moments = self.moments if self.moments and self.moments.separate and not self._gaps else None
             wanted = None if self.sample is None else np.isin(np.arange(len(self.data)), self.sample)
             scorer = Scorer(self.data, self.outcome, self.folds, moments, advance, wanted=wanted, sample=self.sample)
-            entrants: dict[str, Callable[[], Scores]] = {}
+            for name, template in (self.templates | extras).items():
+                with noting_failure(name):
+                    fits[name] = scorer.fitted(self._for_these_rows(template))
             if blend is not None:
-                scorer, blended = scorer.blend(blend)
-            for name, template in self.templates.items():
-                entrants[name] = partial(scorer.own, template)
-            if blend is not None:
-                entrants |= {BOOSTING: partial(scorer.tuned_once, self._boosting()), BLEND: lambda: blended}
-            for name, estimator in extras.items():
-                entrants[name] = partial(self._extra, scorer, estimator, user)
-            for name, score in entrants.items():
-                try:
-                    scores[name] = score()
-                except (InputError, ConvergenceError) as error:
-                    if name == self.pooled:
-                        raise
-                    notes.append(f"{name} was left out: {error}")
-        return scores, notes
-
-    def _extra(self, scorer: Scorer, estimator: Any, user: UserRows) -> Scores:
-        if isinstance(estimator, Estimator) and not isinstance(estimator, Calibrated):
-            return scorer.own(self._for_these_rows(estimator))
-        try:
-            return scorer.foreign(user.refit(estimator, self.data))
-        except (ValueError, TypeError) as error:  # how scikit-learn's estimators refuse gaps or text
-            raise InputError(str(error).partition("\n")[0]) from error
+                scorer, scores[BLEND] = scorer.blend(blend, self.plan)
+                with noting_failure(BOOSTING):
+                    scores[BOOSTING] = scorer.tuned_once(self._boosting())
+            for name, model in fits.items():
+                with noting_failure(name):
+                    scores[name] = scorer.nested(model)
+        return {name: scores[name] for name in (*self.templates, BOOSTING, BLEND, *extras) if name in scores}, notes
 
     def _boosting(self) -> Model:
         return BoostedClassifier(gamma=1) if self.outcome == CLASSES else BoostedRegressor(1, self.outcome.name)

@@ -11,21 +11,19 @@ to hold. So the slope is an instrumental one: its instrument is the mean of d in
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import FEWEST_ROWS
-from causalshift.calibration.predictors import most_related, with_value_of
+from causalshift.calibration.predictors import most_related, predictor_values
 from causalshift.data.dataset import Dataset
-from causalshift.data.matrix import MISSING, Indicators, Matrix
-from causalshift.data.protocols import Outcome, Predictor
+from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Model, Outcome
+from causalshift.diagnosis.altered import altered
 from causalshift.estimators.blend_fit import response_units
-from causalshift.models.foreign import predicted_mean
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit
@@ -46,22 +44,20 @@ _NEGLIGIBLE = 0.05  # of the most important predictor's effect; a slope on less 
 class EffectProbe:
     """A fitted model and a sample of held-out rows. Nothing is predicted until a result is asked for."""
 
-    model: Predictor
+    model: Model
     outcome: Outcome
     rows: Dataset
     held_out: Floats  # (r, k) means from fits that did not see the row's environment, for an exposure of 1
-    user_rows: Any  # the same rows of X in the user's own form, if the model is another library's; otherwise None
 
     @classmethod
-    def of(cls, model: Predictor, outcome: Outcome, data: Dataset, found: CrossFit, user_X: Any) -> "EffectProbe":
-        """Sample as many rows from each held-out environment. `user_X` is None for one of our own models."""
+    def of(cls, model: Model, outcome: Outcome, data: Dataset, found: CrossFit) -> "EffectProbe":
+        """Sample as many rows from each held-out environment."""
         rng, codes = np.random.default_rng(0), data.environments.codes[found.rows]
         chosen = rng.permutation(np.unique(codes))[:_MOST_ENVIRONMENTS]
         quota = min(_MOST_ROWS, max(_MOST_CELLS // data.X.width, _LEAST_ROWS)) // len(chosen)
         kept = np.isin(codes, chosen) & (random_ranks(codes, rng) < max(quota, _FEWEST_FOR_SLOPE))
         rows = found.rows[kept]
-        user_rows = None if user_X is None else _safe_indexing(user_X, rows)
-        return cls(model, outcome, data.subset(rows), found.predictions[kept], user_rows)
+        return cls(model, outcome, data.subset(rows), found.predictions[kept])
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -115,35 +111,17 @@ class EffectProbe:
     def _effects(self) -> Iterator[tuple[str, Floats, Floats]]:
         """The name, the effect (r, s) and its instrument (r, s) of each predictor that is probed."""
         features, values = self.rows.columns.features, self.rows.X.take()
-        scores = self._scores(self._matrix(values) if self.user_rows is None else self.user_rows)
+        scores = self._scores(self.rows.X)
         for j in most_related(values, scores, features, MOST_PREDICTORS):
             terms = features.slices[j]
             typical = _typical_row(values[:, terms])
-            if self.user_rows is None:
-                changed = values.copy()
-                changed[:, terms] = values[typical, terms]
-                X = self._matrix(changed)
-            else:
-                X = with_value_of(self.user_rows, j, typical)
+            own = predictor_values(self.rows.X, np.array([j]))
+            X = altered(self.rows.X, features, j, np.full(len(own), own[typical, 0]))
             effect, bins = scores - self._scores(X), _bins(values[:, terms])
             yield features.names[j], effect, np.column_stack([means_by_code(bins, d, None)[bins] for d in effect.T])
 
-    def _matrix(self, values: Floats) -> Matrix:
-        """Dense rows as our models take them, with each categorical column as codes."""
-        features = self.rows.columns.features
-        if not any(features.levels):
-            return Matrix((values,), len(values))
-        parts: list[Any] = []
-        for own, terms in zip(features.levels, features.slices, strict=True):
-            block = values[:, terms]
-            if own is None:
-                parts.append(block[:, 0])
-            else:
-                parts.append(Indicators(np.where(np.isnan(block[:, 0]), MISSING, block.argmax(axis=1)), len(own)))
-        return Matrix(tuple(parts), len(values))
-
-    def _scores(self, X: Any) -> Floats:
-        return self.outcome.link(predicted_mean(self.model, X, self.rows.columns.responses) / self._units)
+    def _scores(self, X: Matrix) -> Floats:
+        return self.outcome.link(self.model.predict_mean(X) / self._units)
 
     @cached_property
     def _units(self) -> Floats:

@@ -9,7 +9,7 @@ from causalshift.base.display import Result, Section
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT
-from causalshift.comparison.descriptions import SENTENCES, tuned_value, tunes_itself
+from causalshift.comparison.descriptions import description, tuned_value, tunes_itself
 from causalshift.comparison.effects import EFFECT_COLUMNS, EffectProbe
 from causalshift.comparison.expectations import coverage_failures
 from causalshift.comparison.subjects import RepeatedSubjects
@@ -142,7 +142,7 @@ class Comparison(Result):
     def descriptions(self) -> dict[str, str]:
         """One plain sentence for each method."""
         return {
-            name: f"Your own {type(model).__name__}." if name in self.extra else SENTENCES[name]
+            name: f"Your own {type(model).__name__}." if name in self.extra else description(name, model)
             for name, model in self.models.items()
         }
 

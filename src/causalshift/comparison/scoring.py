@@ -11,25 +11,25 @@ import pandas as pd
 from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.data.dataset import Dataset
-from causalshift.data.protocols import Model, Outcome, Predictor
+from causalshift.data.protocols import Model, Outcome
 from causalshift.data.scikit import clone
+from causalshift.data.wrapper import find_ability, rows_for_ability
 from causalshift.estimators.blend_fit import response_units
 from causalshift.estimators.blend_model import BlendModel
-from causalshift.models.foreign import ForeignRefit, predicted_mean
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import Refit, refit_of
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit, cross_fit
 from causalshift.validation.path import HasPath, ModelPath
-from causalshift.validation.plan import Fold
+from causalshift.validation.plan import Fold, FoldPlan
 
 
 @dataclass(frozen=True)
 class Scores:
     """A method, fitted to all rows and scored."""
 
-    model: Predictor
+    model: Model
     errors: pd.Series  # by environment
     held_out: CrossFit  # the means (r, k), for an exposure of 1, that those errors come from
     path: pd.DataFrame = field(default_factory=pd.DataFrame)  # environments × the values with a fit in every fold
@@ -47,9 +47,9 @@ class Scorer:
     wanted: Mask | None = None  # the rows to score, if not all
     sample: Integers | None = None  # the rows to fit to, if not all, for the methods that pass over them
 
-    def blend(self, blend: BlendModel) -> tuple["Scorer", Scores]:
+    def blend(self, blend: BlendModel, plan: FoldPlan) -> tuple["Scorer", Scores]:
         """Fit the blend, whose own cross-fit scores it. Also a scorer for the same rows, which may be a sample."""
-        found = blend.cross_fit_dataset(self.data)
+        found = blend.cross_fit_dataset(self.data, plan)
         self.advance(1)
         wanted = np.zeros(len(self.data), bool)
         wanted[found.rows] = True
@@ -62,29 +62,28 @@ class Scorer:
         fixed = clone(template).set_params(**model.tuned_settings())
         return self.refitted(model, refit_of(fixed, self.data, None, self.sample), np.empty(0))
 
-    def own(self, template: Model) -> Scores:
-        """Fit and tune one of our models without each fold, and follow its path too."""
+    def fitted(self, template: Model) -> Model:
+        """A copy of an unfitted model, fitted to all rows or to the sample."""
         model = clone(template)
         if self.moments is not None and isinstance(model, FitsMoments):
-            model.fit_moments(self.moments)
-        else:
-            model.fit_dataset(self._fitted_rows)
-        one_number = self.outcome == CONTINUOUS and self.data.y.width == 1
-        grid = model.path_grid() if one_number and isinstance(model, HasPath) else np.empty(0)
-        return self.refitted(model, refit_of(template, self.data, self.moments, self.sample), grid)
+            return model.fit_moments(self.moments)
+        return model.fit_dataset(self._fitted_rows)
 
-    def foreign(self, refit: ForeignRefit) -> Scores:
-        """Fit another library's estimator to the user's own X and y, without each fold."""
-        return self.refitted(refit.fit(), refit, np.empty(0))
+    def nested(self, model: Model) -> Scores:
+        """Score a fitted model by fitting and tuning it again without each fold, and follow its path too."""
+        along = find_ability(model, HasPath) if self.outcome == CONTINUOUS and self.data.y.width == 1 else None
+        grid = np.empty(0) if along is None else along.path_grid()
+        return self.refitted(model, refit_of(clone(model), self.data, self.moments, self.sample), grid)
 
-    def refitted(self, model: Predictor, refit: Refit, grid: Floats) -> Scores:
+    def refitted(self, model: Model, refit: Refit, grid: Floats) -> Scores:
         """Score a fitted `model` by its refits, and along `grid` where they have a path."""
 
-        def predict(fitted: Predictor, rows: Integers) -> Floats:
-            X = refit.inputs(rows)
+        def predict(fitted: Model, rows: Integers) -> Floats:
+            X = self.data.X.subset(rows)
             predictions = np.full((len(rows), 1 + len(grid), self.data.y.width), np.nan)
-            predictions[:, 0] = predicted_mean(fitted, X, self.data.columns.responses)
+            predictions[:, 0] = fitted.predict_mean(X)
             if (path := path_within(fitted, grid)) is not None:
+                X = rows_for_ability(fitted, HasPath, X)
                 for value, fit in zip(path.values, path, strict=True):
                     predictions[:, 1 + np.searchsorted(grid, value)] = fit.predict_mean(X)
             self.advance(1 / max(len(self.folds), 1))
@@ -119,9 +118,10 @@ class Scorer:
         return response_units(self.data.y.take())
 
 
-def path_within(model: Predictor, values: Floats) -> ModelPath[Model] | None:
+def path_within(model: Model, values: Floats) -> ModelPath[Model] | None:
     """The model's path over those of `values` at which it exists; None if it has none, or the solver fails."""
-    if len(values) and isinstance(model, HasPath) and len(values := np.intersect1d(values, model.path_grid())):
+    along = find_ability(model, HasPath)
+    if len(values) and along is not None and len(values := np.intersect1d(values, along.path_grid())):
         with suppress(ConvergenceError):
-            return model.path(values)
+            return along.path(values)
     return None

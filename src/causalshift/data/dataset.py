@@ -109,6 +109,7 @@ def prepare(
     cluster: Any = None,
     known: Columns | None = None,
     gaps: bool = False,
+    any_kind: bool = False,
     ordered: bool | str = "auto",
     **roles: Any,
 ) -> Dataset:
@@ -116,6 +117,7 @@ def prepare(
 
     `roles` holds any of `anchors`, `instruments` and `covariates`; None stands for a role that is absent.
     With `known`, all columns are matched to a fitted model's. With `gaps`, X may have missing or unknown categories.
+    With `any_kind`, X may be something that only the model can read.
     `ordered` says whether the environments are in time; see `time_order`.
     """
     if y is None:
@@ -123,7 +125,7 @@ def prepare(
     check_indexes(
         X=X, y=y, environment=environment, sample_weight=sample_weight, exposure=exposure, cluster=cluster, **roles
     )
-    features, feature_schema = to_matrix(X, "X", known.features if known else None, gaps=gaps)
+    features, feature_schema = to_matrix(X, "X", known.features if known else None, gaps=gaps, any_kind=any_kind)
     responses, response_schema = outcome.encode(y, known.responses if known else None)
     check_length("y", responses.length, features.length)
 

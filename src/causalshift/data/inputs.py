@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -17,15 +18,18 @@ from causalshift.base.categories import check_categories, sorted_levels
 from causalshift.base.errors import GAP_TAKERS, InputError, listing, suggest
 from causalshift.base.labels import Label, Labelled, declared_order, encode_labels_with_gaps, label_text, match_labels
 from causalshift.data.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
-from causalshift.data.matrix import MISSING, UNKNOWN, Indicators, Matrix
+from causalshift.data.matrix import MISSING, UNKNOWN, Indicators, Matrix, no_columns, rows_of
 from causalshift.data.schema import Levels, Schema
 from causalshift.tables.h5ad import is_anndata
 
 
-def to_matrix(values: Any, role: str, known: Schema | None = None, *, gaps: bool = False) -> tuple[Matrix, Schema]:
+def to_matrix(
+    values: Any, role: str, known: Schema | None = None, *, gaps: bool = False, any_kind: bool = False
+) -> tuple[Matrix, Schema]:
     """Wrap `values` without copying. With `known`, columns are matched to it, by name where both have names.
 
     `role` is the argument's name. Only X must be 2-D. With `gaps`, a missing or unknown category is no error.
+    With `any_kind`, values that are no table of ours, such as texts, give a matrix without columns.
     """
     if is_lazy(values):
         raise InputError(
@@ -37,14 +41,25 @@ def to_matrix(values: Any, role: str, known: Schema | None = None, *, gaps: bool
             f"{role} is an AnnData object, which does not say which genes are predictors. Make a data frame of it with "
             "causalshift.read_table(adata, target=..., environment=...), and pass that frame's columns."
         )
-    frame = as_frame(values, role)
-    if frame is None:
-        matrix, schema = _from_array(values, role, known)
+    if role == "X" and known is not None and not known.names:
+        matrix, schema = _unread(values)
     else:
-        matrix, schema = _from_frame(frame, role, known, gaps)
+        try:
+            frame = as_frame(values, role)
+            matrix, schema = (
+                _from_array(values, role, known) if frame is None else _from_frame(frame, role, known, gaps)
+            )
+        except (ValueError, TypeError):
+            if not any_kind:
+                raise
+            matrix, schema = _unread(values)
     if matrix.length == 0:
         raise InputError(f"{role} has no rows.")
-    return matrix, schema
+    return replace(matrix, source=partial(rows_of, values)), schema
+
+
+def _unread(values: Any) -> tuple[Matrix, Schema]:
+    return no_columns(values.shape[0] if sparse.issparse(values) else len(values)), Schema()
 
 
 def is_lazy(values: Any) -> bool:

@@ -1,13 +1,14 @@
 """A numeric matrix that is read a block of rows at a time from wherever the user's data lie."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import daxpy
+from sklearn.utils import _safe_indexing, indexable  # the first is public, despite its name
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import GAP_TAKERS, InputError
@@ -34,6 +35,8 @@ class Matrix:
     parts: tuple[Any, ...]
     length: int
     index: Integers | None = None  # the rows of the parts that belong to this matrix, if not all
+    # From such an index to those rows in the user's own form; None where the parts were computed or gathered.
+    source: Callable[[Integers | None], Any] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def widths(self) -> list[int]:
@@ -51,11 +54,15 @@ class Matrix:
     @property
     def block_rows(self) -> int:
         """Rows of a block that stays in cache yet outweighs the cost of visiting each part."""
-        return max(_BLOCK_CELLS // self.width, min(4 * len(self.parts), 4096), 16)
+        return max(_BLOCK_CELLS // max(self.width, 1), min(4 * len(self.parts), 4096), 16)
 
     def subset(self, rows: Integers) -> "Matrix":
         """Some rows, given by position. No values are copied."""
         return replace(self, length=len(rows), index=rows if self.index is None else self.index[rows])
+
+    def as_given(self) -> Any:
+        """These rows as the user gave them, such as a frame, for another library's estimator."""
+        return self.take() if self.source is None else self.source(self.index)
 
     def copy(self) -> "Matrix":
         """These rows in parts of their own: codes for each category, and otherwise dense tables."""
@@ -73,7 +80,7 @@ class Matrix:
             return Matrix((values,), self.length)
         scattered = np.zeros((int(self.index.max()) + 1, values.shape[1]))
         scattered[self.index] = values
-        return replace(self, parts=(scattered,))
+        return replace(self, parts=(scattered,), source=None)
 
     def beside(self, *others: "Matrix") -> "Matrix":
         """Join matrices that hold the same rows."""
@@ -158,6 +165,11 @@ class Matrix:
                     f"Column {names[column]!r} has {kind} in row "
                     f"{row if self.index is None else self.index[row]} (counting from 0). {remedy}"
                 )
+
+
+def rows_of(values: Any, rows: Integers | None) -> Any:
+    """Some rows of an array, sparse matrix, frame or list, in its own type. None stands for all."""
+    return values if rows is None else _safe_indexing(indexable(values)[0], rows)
 
 
 def no_columns(rows: int) -> Matrix:

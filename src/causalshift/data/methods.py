@@ -54,6 +54,8 @@ class Method:
         Whether it predicts under interventions, which held-out rows cannot check.
     wrapper : bool
         Whether it wraps another estimator, and so is no choice for `--method`.
+    description : str
+        One plain sentence for `compare` and the report.
     """
 
     name: str
@@ -68,6 +70,7 @@ class Method:
     neural: bool = False
     causal: bool = False
     wrapper: bool = False
+    description: str = ""
 
     @property
     def class_name(self) -> str:
@@ -84,12 +87,44 @@ class Method:
         return getattr(import_module(f"causalshift.{self.location.rpartition('.')[0]}"), self.class_name)
 
 
+_ANCHOR = "A linear model that avoids being too high or too low on average in any environment; γ says how firmly."
+_BOOSTING = "Many small decision trees, which find curves and interactions and ignore the environments."
+_BLEND = "A weighted average of linear, curved and tree models, with weights that do best in unseen environments."
 _ROWS = (
-    Method("constant", "models.linear.baselines.Constant", "constant", needs=()),
-    Method("least-squares", "models.linear.baselines.LeastSquares", "least squares", needs=()),
-    Method("group-dro", "models.linear.baselines.GroupDRO", "group DRO"),
-    Method("wasserstein-dro", "models.linear.dro.WassersteinDRO", "Wasserstein DRO", tuned=RADIUS),
-    Method("divergence-dro", "models.linear.dro.DivergenceDRO", "divergence DRO", tuned=RADIUS),
+    Method(
+        "constant",
+        "models.linear.baselines.Constant",
+        "constant",
+        needs=(),
+        description="Ignores the predictors and gives every row the training average; any useful model must beat it.",
+    ),
+    Method(
+        "least-squares",
+        "models.linear.baselines.LeastSquares",
+        "least squares",
+        needs=(),
+        description="The usual straight-line fit to all rows, which ignores the environments.",
+    ),
+    Method(
+        "group-dro",
+        "models.linear.baselines.GroupDRO",
+        "group DRO",
+        description="The straight-line fit that does best in its worst training environment.",
+    ),
+    Method(
+        "wasserstein-dro",
+        "models.linear.dro.WassersteinDRO",
+        "Wasserstein DRO",
+        tuned=RADIUS,
+        description="A straight-line fit that withstands small moves of the rows in any direction.",
+    ),
+    Method(
+        "divergence-dro",
+        "models.linear.dro.DivergenceDRO",
+        "divergence DRO",
+        tuned=RADIUS,
+        description="A straight-line fit that withstands a change in how common each kind of row is.",
+    ),
     Method(
         "anchor",
         "models.linear.estimators.AnchorRegression",
@@ -97,10 +132,24 @@ _ROWS = (
         roles=("anchors",),
         needs=("environment", "anchors"),
         tuned=GAMMA,
+        description=_ANCHOR,
     ),
-    Method("drig", "models.linear.estimators.DRIG", "DRIG", tuned=GAMMA),
+    Method(
+        "drig",
+        "models.linear.estimators.DRIG",
+        "DRIG",
+        tuned=GAMMA,
+        description="A straight-line fit that guards against shifts in both means and spreads; "
+        "γ says how strong they may be.",
+    ),
     Method("adaptive-drig", "models.linear.adaptive.AdaptiveDRIG"),
-    Method("ipp", "models.ipp.estimator.IPP", "IPP", tuned=PENALTY),
+    Method(
+        "ipp",
+        "models.ipp.estimator.IPP",
+        "IPP",
+        tuned=PENALTY,
+        description="Predicts a mean and a spread that score alike in every environment; λ says how alike.",
+    ),
     Method(
         "anchor-classifier",
         "models.glm.estimators.AnchorClassifier",
@@ -111,6 +160,7 @@ _ROWS = (
         tuned=GAMMA,
         option="anchor",
         gaps=True,
+        description=_ANCHOR,
     ),
     Method(
         "anchor-poisson",
@@ -122,6 +172,7 @@ _ROWS = (
         tuned=GAMMA,
         option="anchor",
         gaps=True,
+        description=_ANCHOR,
     ),
     Method(
         "boosted-regressor",
@@ -132,6 +183,7 @@ _ROWS = (
         tuned=GAMMA,
         option="boosted",
         gaps=True,
+        description=_BOOSTING,
     ),
     Method(
         "boosted-classifier",
@@ -142,6 +194,7 @@ _ROWS = (
         tuned=GAMMA,
         option="boosted",
         gaps=True,
+        description=_BOOSTING,
     ),
     Method(
         "blend-regressor",
@@ -150,8 +203,16 @@ _ROWS = (
         roles=("exposure",),
         option="blend",
         gaps=True,
+        description=_BLEND,
     ),
-    Method("blend-classifier", "estimators.blend.BlendClassifier", outcomes=("classes",), option="blend", gaps=True),
+    Method(
+        "blend-classifier",
+        "estimators.blend.BlendClassifier",
+        outcomes=("classes",),
+        option="blend",
+        gaps=True,
+        description=_BLEND,
+    ),
     Method(
         "iv",
         "models.iv.estimator.IVRegression",
@@ -167,6 +228,7 @@ _ROWS = (
         needs=(),
         gaps=True,
         neural=True,
+        description="A neural network that learns the whole distribution of the response.",
     ),
     Method(
         "engression-classifier",
@@ -177,7 +239,14 @@ _ROWS = (
         gaps=True,
         neural=True,
     ),
-    Method("neural-ipp", "models.neural.ipp.NeuralIPP", "neural IPP", tuned=PENALTY, neural=True),
+    Method(
+        "neural-ipp",
+        "models.neural.ipp.NeuralIPP",
+        "neural IPP",
+        tuned=PENALTY,
+        neural=True,
+        description="A neural network whose predictions score alike in every environment.",
+    ),
     Method(
         "div",
         "models.neural.div.DIV",
@@ -197,12 +266,13 @@ _ROWS = (
     Method("adapted", "adaptation.adapted.Adapted", outcomes=("continuous", "count", "classes"), wrapper=True),
 )
 METHODS = {method.name: method for method in _ROWS}
-_BY_LOCATION = {f"causalshift.{method.location}": method for method in _ROWS}
 
 
 def method_of(model: object) -> Method | None:
     """The row of an estimator's class, or of the nearest class that it derives from; None if it is not ours."""
     for ancestor in type(model).__mro__:
-        if method := _BY_LOCATION.get(f"{ancestor.__module__}.{ancestor.__name__}"):
-            return method
+        location = f"{ancestor.__module__}.{ancestor.__name__}".removeprefix("causalshift.")
+        for method in METHODS.values():
+            if method.location == location:
+                return method
     return None

@@ -1,8 +1,9 @@
 """What a model and an outcome must offer. Code that works with any model is written against these.
 
 Further abilities are small protocols beside the types that they need: `ReadsPartitions` here, `HasPath` in
-`selection.path`, `FitsMoments` and `Diagnosable` in `linear.protocols`, and `Probabilistic` in `probabilistic.model`.
-They hold methods only, so that `isinstance` also recognises a model that is not fitted yet.
+`validation.path`, `FitsMoments` and `Diagnosable` in `models.linear.protocols`, and `Probabilistic` in
+`outcomes.distributions.model`. They hold methods only, so that `isinstance` also recognises a model that is not fitted
+yet. `data.wrapper.find_ability` looks for one inside wrappers too.
 """
 
 from dataclasses import dataclass, field
@@ -120,7 +121,7 @@ class Predictor(Protocol):
 
 
 class Model(Predictor, Protocol):
-    """Any of causalshift's estimators. `core.estimator.Estimator` gives the shared part of an implementation."""
+    """One of our estimators, or another library's in an adapter. `Estimator` gives the shared part."""
 
     @property
     def outcome_(self) -> Outcome:
@@ -166,6 +167,25 @@ class Model(Predictor, Protocol):
 
     def set_state(self, state: State) -> Self:
         """Become the fit that `get_state` described."""
+
+
+@runtime_checkable
+class Wraps(Protocol):
+    """A fitted model that may have another inside it."""
+
+    def wrapped(self, ability: type = object) -> Model | None:
+        """The model inside, if the protocol `ability` may be asked of it."""
+
+    def passed_on(self, X: Any) -> Any:
+        """X as that model gets it."""
+
+
+@runtime_checkable
+class ReadsOwnInput(Protocol):
+    """A model that reads X for itself. So X need be no table, and may have columns that are of no use."""
+
+    def without_unread_columns(self, data: Dataset) -> Dataset:
+        """The rows, with only those columns of X that the fit reads."""
 
 
 @runtime_checkable

@@ -11,14 +11,14 @@ from causalshift.base.arrays import rows_by_code
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset, check_indexes, prepare
-from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import fill_gaps
 from causalshift.data.inputs import to_matrix
+from causalshift.data.methods import method_of
 from causalshift.data.protocols import Model, Predictor
 from causalshift.data.schema import Schema
+from causalshift.data.wrapper import find_ability, unwrapped
 from causalshift.diagnosis.harm import Checkup
 from causalshift.diagnosis.result import UNUSUAL, Diagnosis
-from causalshift.estimators.calibrated import unwrapped
 from causalshift.models.linear.differences import differences
 from causalshift.models.linear.directions import Directions
 from causalshift.models.linear.grouping import compact_moments
@@ -67,10 +67,13 @@ def diagnose(
         return replace(found, batches=found.batches.join(_by_distance(found.batches)))
 
     data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
-    inner, labelled = unwrapped(model), y is not None and (exposure is not None or model.columns_.exposure is None)
-    harm = Checkup(model, data, data.X if isinstance(inner, Estimator) else X, labelled).table()
+    inner, labelled = (
+        find_ability(model, Diagnosable),
+        y is not None and (exposure is not None or model.columns_.exposure is None),
+    )
+    harm = Checkup(model, data, labelled).table()
     harm.insert(0, "n", data.environments.counts)
-    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable) and inner.training_statistics().profile:
+    if inner is not None and inner.training_statistics().profile:
         found = diagnose_dataset(*_model_and_profile(inner), data, with_response=y is not None)
         harm = harm.join(found.batches.drop(columns="n"))
     else:
@@ -90,10 +93,7 @@ def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
     """The checked rows. Without y, they have zeros in its place."""
     check_indexes(X=X, **given)
     columns, outcome = model.columns_, model.outcome_
-    foreign = not isinstance(unwrapped(model), Estimator)
-    gaps = foreign or model.allows_missing()
-    if not columns.features.names:  # another library's model, of an X that only it can read
-        X, columns = np.zeros((np.shape(X)[0], 1)), replace(columns, features=Schema.numbered("x", 1))
+    gaps = model.allows_missing()
     if y is None:
         y, outcome = np.zeros(to_matrix(X, "X", columns.features, gaps=gaps)[0].length), CONTINUOUS
         columns = replace(columns, responses=Schema.numbered("y", 1))
@@ -141,18 +141,17 @@ def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with
     )
 
 
-def _model_and_profile(model: Predictor) -> tuple[Model, ShiftProfile]:
-    inner = unwrapped(model)
-    if isinstance(inner, Estimator) and isinstance(inner, Diagnosable):
+def _model_and_profile(model: Any) -> tuple[Model, ShiftProfile]:
+    if (inner := find_ability(model, Diagnosable)) is not None:
         return inner, inner.training_statistics().required_profile()
-    name = type(inner).__name__
-    if isinstance(inner, Estimator):
+    name, method = type(unwrapped(model)).__name__, method_of(unwrapped(model))
+    if method is not None and method.causal:
         raise InputError(
             f"{name} predicts under interventions, not in new environments, so it has no training shifts to compare "
             "a batch with. To compare batches, diagnose LeastSquares() fitted to the same rows."
         )
     raise InputError(
-        f"diagnose needs a causalshift model, and {name} is not one: it keeps no summary of its training data. "
+        f"diagnose needs a causalshift model that keeps a summary of its training data, and {name} is not one. "
         "Wrap it in Calibrated, and fit that with the environments."
     )
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary
@@ -15,9 +14,8 @@ from causalshift.calibration.drift import moved, offset_between
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals
 from causalshift.calibration.loss_forecast import LEVEL
-from causalshift.calibration.predictors import with_predictor
 from causalshift.data.dataset import Dataset
-from causalshift.data.matrix import Matrix
+from causalshift.diagnosis.altered import altered
 from causalshift.diagnosis.faults import Fault, find_faults
 from causalshift.outcomes.classes import CLASSES
 
@@ -29,11 +27,10 @@ _MOSTLY = 0.5  # of the excess loss
 
 @dataclass(frozen=True)
 class Checkup:
-    """A calibrated model and new rows. `X` is in the form that the model takes: `data.X`, or the user's own."""
+    """A calibrated model and new rows."""
 
     model: AdaptableModel
     data: Dataset
-    X: Any
     with_response: bool
 
     def table(self) -> pd.DataFrame:
@@ -80,14 +77,15 @@ class Checkup:
             return [], 0.0
         rows = np.random.default_rng(0).permutation(rows)[:_WATCHED_ROWS]
         predictors, few = baseline.predictors, rows[:_MENDED_ROWS]
-        X = self.X.subset(few) if isinstance(self.X, Matrix) else _safe_indexing(self.X, few)
+        X = self.data.X.subset(few)
         before = self._forecast.subset(few)
 
         def stake(mended: dict[int, Floats]) -> float:
             changed = X
             for column, values in mended.items():
-                if isinstance(X, Matrix) or not predictors.levels[column]:  # codes mean nothing to another library
-                    changed = with_predictor(changed, predictors.positions[column], values[:_MENDED_ROWS])
+                changed = altered(
+                    changed, self.data.columns.features, predictors.positions[column], values[:_MENDED_ROWS]
+                )
             after = self.model.forecast(changed, before.exposure).mean
             return float(np.mean(outcome.loss(after, before.mean) - outcome.loss(after, after)))
 
@@ -112,7 +110,7 @@ class Checkup:
         """What the model predicts, which for numbers need not follow a drift as the forecast does."""
         if self.model.outcome_ == CLASSES:
             return self._forecast.mean
-        return self.data.expected(self.model.predict_mean(self.X))
+        return self.data.expected(self.model.predict_mean(self.data.X))
 
     @cached_property
     def _covered(self) -> Floats:
@@ -129,7 +127,7 @@ class Checkup:
 
     @cached_property
     def _forecast(self) -> Forecast:
-        return self.model.forecast(self.X, self.data.exposure)
+        return self.model.forecast(self.data.X, self.data.exposure)
 
     @property
     def _summary(self) -> HeldOutSummary:

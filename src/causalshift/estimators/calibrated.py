@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,32 +19,24 @@ from causalshift.calibration.drift import follow_drift, moved, recent_offset
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.model import Calibration, read_calibration, read_drift
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
-from causalshift.data.estimator import Estimator
-from causalshift.data.inputs import to_matrix
-from causalshift.data.matrix import Matrix, no_columns
+from causalshift.data.matrix import Matrix
 from causalshift.data.methods import method_of
-from causalshift.data.protocols import Fact, Model, Outcome, Predictor, Summary
-from causalshift.data.schema import Columns, Schema
+from causalshift.data.protocols import Fact, Model, Outcome, ReadsOwnInput, Summary
+from causalshift.data.schema import Columns
 from causalshift.data.scikit import ScikitEstimator, clone
 from causalshift.data.state import State
-from causalshift.models.foreign import (
-    ForeignRefit,
-    foreign_dataset,
-    outcome_of,
-    own_models,
-    predicted_mean,
-    predictive_distribution,
-    with_tuning_fixed,
-)
-from causalshift.models.imputed import Imputed, read_model
+from causalshift.data.wrapper import find_ability
+from causalshift.models.adapter import as_given, as_model
+from causalshift.models.imputed import read_model
 from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.protocols import FitsMoments
-from causalshift.models.refit import Refit, refit_of
+from causalshift.models.refit import Refit, affordable_plan, refit_of
 from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.two_piece import TwoPiece
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import cross_fit
+from causalshift.validation.evaluation import predictive_distribution
 from causalshift.validation.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
@@ -58,7 +50,7 @@ class CalibratedFit:
 
     columns: Columns
     rows: dict[Label, int]
-    estimator: Predictor
+    estimator: Model
     calibration: Calibration
     summary: HeldOutSummary | None
     drift: Floats | None  # (s,) by how much the estimator's raw scores will fall short in the next environments
@@ -107,6 +99,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     >>> model = Calibrated(DRIG()).fit(X, y, environment=site)
     >>> lower, upper = model.predict_interval(X_new, level=0.9).T
     """
+
+    _shares_attributes = True
 
     def __init__(
         self,
@@ -159,26 +153,25 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
                 )
             if unused := given.keys() - {"environment", "sample_weight", *method.roles}:
                 raise InputError(f"{method.class_name} does not take {' or '.join(sorted(unused))}. Leave it out.")
-            self._fit_inputs(X, y, **given, ordered=self.ordered)
-        else:
-            self._fit_foreign(X, y, given)
+        any_kind = isinstance(as_model(self.estimator), ReadsOwnInput)
+        self._fit_inputs(X, y, **given, ordered=self.ordered, any_kind=any_kind)
         if self._fitted.calibration.conformity.falls_short:
             warnings.warn(self.promise_, stacklevel=2)
         return self
 
     def fit_dataset(self, data: Dataset) -> Self:
-        """Fit one of causalshift's estimators to rows that are already checked, and return the wrapper."""
+        """Fit to rows that are already checked, and return the wrapper."""
         # Both checks come before the fit, which may be slow.
         check_environments(data.environments.counts)
         _check_candidates(data.environments.labels)
-        model = clone(_own(self.estimator)).fit_dataset(data)
+        model = clone(as_model(self.estimator)).fit_dataset(data)
         _check_candidates(held_out_labels(model, data.environments.labels))
         return self.calibrate(model, data)
 
     def calibrate(
         self, model: Model, data: Dataset, labels: Iterable[Label] | None = None, sample: Integers | None = None
     ) -> Self:
-        """Wrap one of causalshift's models that is already fitted, and return the wrapper.
+        """Wrap a model that is already fitted, and return the wrapper.
 
         Parameters
         ----------
@@ -195,27 +188,16 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         candidates = held_out_labels(model, data.environments.labels if labels is None else labels)
         if isinstance(model, AdaptiveDRIG):  # its target is known, and is no later environment
             data = replace(data, time_order=None)
+        columns = model.columns_
+        if reader := find_ability(model, ReadsOwnInput):  # intervals must not rest on a column that the model drops
+            data = reader.without_unread_columns(data)
+            columns = replace(columns, features=data.columns.features)
         found = self._measure(model, refit_of(template, data, moments, sample), candidates, data)
-        self._record = CalibratedFit(model.columns_, model.environments_, model, *found)
+        self._record = CalibratedFit(columns, model.environments_, model, *found)
         return self
-
-    def calibrate_foreign(self, model: ScikitEstimator, refit: ForeignRefit, labels: Iterable[Label]) -> Self:
-        """As `calibrate`, for another library's fitted `model`, which `refit` fits again without some `labels`."""
-        data, fixed = refit.data, replace(refit, template=with_tuning_fixed(refit.template, model))
-        found = self._measure(model, fixed, held_out_labels(model, labels), data)
-        self._record = CalibratedFit(data.columns, data.environments.rows, model, *found)
-        return self
-
-    def _fit_foreign(self, X: Any, y: Any, given: dict[str, Any]) -> None:
-        data = foreign_dataset(X, y, self.outcome_, given, self.ordered)
-        template: Any = self.estimator
-        refit = ForeignRefit(template, X, y, given, data)
-        model = refit.fit()
-        _check_candidates(held_out_labels(model, data.environments.labels))
-        self.calibrate_foreign(model, refit, data.environments.labels)
 
     def _measure(
-        self, model: Predictor, refit: Refit, candidates: list[Label], data: Dataset
+        self, model: Model, refit: Refit, candidates: list[Label], data: Dataset
     ) -> tuple[Calibration, HeldOutSummary, Floats | None]:
         """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
         environments, responses = data.environments, data.columns.responses
@@ -223,28 +205,25 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         wanted = min(_MOST_ROWS, max(_MOST_CELLS // responses.width, _LEAST_ROWS))
         quota = sample_quota(len(environments.labels), wanted)
         sampled = random_ranks(environments.codes, np.random.default_rng(0)) < quota
-        if data.weights is not None:
-            sampled &= data.weights > 0
 
-        def recent(fitted: Predictor, training: Integers) -> Floats:
-            return recent_offset(
-                data, self.outcome_, training, lambda rows: predicted_mean(fitted, refit.inputs(rows), responses)
-            )
+        def recent(fitted: Model, training: Integers) -> Floats:
+            return recent_offset(data, self.outcome_, training, lambda rows: fitted.predict_mean(data.X.subset(rows)))
 
         offsets: list[Floats] = []
         periods = np.zeros(len(data), int)
 
-        def fit(fold: Fold) -> Predictor:
+        def fit(fold: Fold) -> Model:
             fitted = refit.fit(fold)
             if data.time_order is not None:
                 periods[fold.rows] = len(offsets)
                 offsets.append(recent(fitted, fold.training))
             return fitted
 
-        def predict(fitted: Predictor, rows: Integers) -> Floats:
-            return np.stack(_mean_and_spread(fitted, refit.inputs(rows), responses), axis=1)
+        def predict(fitted: Model, rows: Integers) -> Floats:
+            return np.stack(_mean_and_spread(fitted, data.X.subset(rows)), axis=1)
 
-        found = cross_fit(refit.folds(candidates), fit, predict, wanted=sampled, every_fold=False)
+        folds = map(refit.unseen, affordable_plan(refit, candidates).folds(environments))
+        found = cross_fit(folds, fit, predict, wanted=sampled, every_fold=False)
         if found.left_out and len(candidates) - len(found.left_out) < FEWEST_HELD_OUT:
             raise NoMinimiser(
                 f"Without any one of the environments {listing(found.left_out)}, DRIG has no fit at this gamma, "
@@ -266,7 +245,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     @property
     def outcome_(self) -> Outcome:
         """The kind of response that the wrapped estimator predicts."""
-        return outcome_of(self.estimator)
+        return as_model(self.estimator).outcome_
 
     @property
     def n_features_in_(self) -> int:
@@ -274,8 +253,18 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         return self.estimator_.n_features_in_
 
     @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of X's columns, if it had any."""
+        model: Any = self.wrapped()
+        return model.feature_names_in_
+
+    @property
     def estimator_(self) -> Any:
         """The wrapped estimator, fitted to all rows."""
+        return as_given(self._fitted.estimator)
+
+    def wrapped(self, ability: type = object) -> Model:
+        """Return the fitted model inside, which any `ability` may be asked of."""
         return self._fitted.estimator
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
@@ -293,7 +282,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
         fit = self._fitted
-        mean = predicted_mean(fit.estimator, X, fit.columns.responses)
+        mean = fit.estimator.predict_mean(X)
         if isinstance(fit.calibration, ClassSets):
             return fit.calibration.probabilities(moved(CLASSES, mean, fit.drift))
         return fit.calibration.bounds.clip(moved(self.outcome_, mean, fit.drift)) if fit.corrects else mean
@@ -313,12 +302,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     def _forecast_and_mean(self, X: Any, exposure: Any) -> tuple[Forecast, Floats]:
         """The forecast, which follows the drift and the bounds, and the estimator's own mean (n, k)."""
         fit = self._fitted
-        if isinstance(fit.estimator, Estimator):
-            X = self._design(X)
-        mean, spread = _mean_and_spread(fit.estimator, X, fit.columns.responses)
-        if not isinstance(X, Matrix):
-            features = fit.columns.features
-            X = to_matrix(X, "X", features, gaps=True)[0] if features.names else no_columns(len(mean))
+        X = self._design(X)
+        mean, spread = _mean_and_spread(fit.estimator, X)
         center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
         if fit.corrects:
             center = fit.calibration.bounds.clip(center)
@@ -326,16 +311,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         return forecast, times_exposure(mean, exposure, self.outcome_)
 
     def allows_missing(self) -> bool:
-        """Return whether the wrapped estimator is one of causalshift's that takes gaps and new categories."""
-        return isinstance(self.estimator, Estimator) and self.estimator.allows_missing()
-
-    def kept_in_training(self) -> list[Label]:
-        """Return the labels of the environments that the wrapped models never hold out."""
-        return [label for model in own_models(self.estimator_, fitted=True) for label in model.kept_in_training()]
-
-    def feature_scales(self) -> Floats | None:
-        """Return the wrapped model's training mean and standard deviation (2, p) of X's columns, if it keeps them."""
-        return self.estimator_.feature_scales() if isinstance(self.estimator_, Estimator) else None
+        """Return whether gaps and new categories are passed on to the wrapped estimator."""
+        return as_model(self.estimator).allows_missing()
 
     def summary(self) -> Summary:
         """Return the wrapped model's summary, with what the intervals promise."""
@@ -345,16 +322,14 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
             if fit.drift is not None and fit.drift.any():
                 shown = ", ".join(f"{each:.4g}" for each in fit.drift[:3]) + ", ..." * (len(fit.drift) > 3)
                 facts["drift"] = Fact(shown, "added to the intercept, to follow the latest environments")
-        if not isinstance(self.estimator_, Estimator):
-            return Summary(type(self.estimator_).__name__, self.promise_, facts)
-        own = self.estimator_.summary()
+        own = super().summary()
         return replace(own, intervals=self.promise_, facts=own.facts | facts)
 
     def _write_record(self, *, statistics: bool) -> State:
         fit = self._fitted
         summary = fit.summary and fit.summary.state()
         return {
-            "estimator": fit.estimator,
+            "estimator": self.estimator_,
             "errors": fit.calibration.state(),
             "experience": summary,
             "drift": fit.drift,
@@ -367,33 +342,11 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         drift = read_drift(state, model.outcome_, columns)
         return CalibratedFit(columns, rows, model, calibration, summary, drift, bool(state["corrects"]))
 
-    if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
 
-        def __getattr__(self, name: str) -> Any:
-            if name == "_fitted":  # its NotFittedError is an AttributeError, which leads here
-                return object.__getattribute__(self, name)
-            if name.endswith("_") and not name.startswith("_"):
-                return getattr(self._fitted.estimator, name)
-            raise AttributeError(f"Calibrated has no attribute {name!r}. The wrapped model is estimator_.")
-
-
-def unwrapped(model: Predictor) -> Predictor:
-    """The fitted model inside `Calibrated`, `Adapted` and `Imputed`, or the model itself."""
-    while isinstance(model, CalibratedWrapper | Imputed):
-        model = model.estimator_
-    return model
-
-
-def held_out_labels(model: Predictor, labels: Iterable[Label]) -> list[Label]:
+def held_out_labels(model: Model, labels: Iterable[Label]) -> list[Label]:
     """The environments that can stand for new ones: not the reference, nor an adaptive model's target."""
-    kept = {label for each in own_models(model, fitted=True) for label in each.kept_in_training()}
+    kept = set(model.kept_in_training())
     return [label for label in labels if label not in kept]
-
-
-def _own(estimator: object) -> Model:
-    if not isinstance(estimator, Estimator):
-        raise InputError(f"{type(estimator).__name__} takes the user's own X and y. Call fit.")
-    return estimator
 
 
 def _check_candidates(candidates: Iterable[Label]) -> None:
@@ -404,10 +357,10 @@ def _check_candidates(candidates: Iterable[Label]) -> None:
         )
 
 
-def _mean_and_spread(model: Predictor, X: Any, responses: Schema) -> tuple[Floats, Floats]:
+def _mean_and_spread(model: Model, X: Matrix) -> tuple[Floats, Floats]:
     """Both (n, k). A model with no spread of its own has 1."""
     if (distribution := predictive_distribution(model, X)) is not None:
-        shape = (len(distribution), responses.width)
+        shape = (len(distribution), model.columns_.responses.width)
         return distribution.mean.reshape(shape), distribution.std.reshape(shape)
-    mean = predicted_mean(model, X, responses)
+    mean = model.predict_mean(X)
     return mean, np.ones_like(mean)

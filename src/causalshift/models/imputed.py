@@ -1,7 +1,7 @@
 """Gaps and new categories, for the methods whose theory needs complete rows."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
@@ -10,10 +10,11 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
-from causalshift.data.protocols import Model, Summary
+from causalshift.data.protocols import Model
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import clone
 from causalshift.data.state import State, read_array
+from causalshift.data.wrapper import Wrapper
 from causalshift.outcomes.regressor import Regressor
 
 
@@ -27,7 +28,7 @@ class ImputedFit:
     fill: Floats  # (p,)
 
 
-class Imputed(Regressor[ImputedFit]):
+class Imputed(Wrapper[ImputedFit], Regressor[ImputedFit]):
     """Fill each gap in X with its column's training mean, and fit a method that needs complete rows.
 
     A missing or new category counts as the training mixture of the categories. `compare` wraps the linear methods so.
@@ -46,6 +47,8 @@ class Imputed(Regressor[ImputedFit]):
     --------
     >>> model = Imputed(DRIG()).fit(X_with_gaps, y, environment=site)
     """
+
+    _shares_attributes = True
 
     def __init__(self, estimator: Model) -> None:
         self.estimator = estimator
@@ -74,29 +77,17 @@ class Imputed(Regressor[ImputedFit]):
         """The wrapped estimator, fitted to the filled rows."""
         return self._fitted.estimator
 
-    def filled(self, X: Any) -> Matrix:
+    def passed_on(self, X: Any) -> Matrix:
         """Return X (n, p) with its gaps filled, in the form that the wrapped estimator takes."""
         return fill_gaps(self._design(X), self._fitted.fill)
 
     def predict(self, X: Any) -> Floats:
         """Predict the mean (n,) or (n, k) for each row of X (n, p), which may have gaps."""
-        return self.estimator_.predict(self.filled(X))
+        return self.estimator_.predict(self.passed_on(X))
 
     def tuned_settings(self) -> dict[str, Any]:
         """Return what the wrapped model chose for itself, under the names that `set_params` takes."""
         return {f"estimator__{name}": value for name, value in self.estimator_.tuned_settings().items()}
-
-    def kept_in_training(self) -> list[Label]:
-        """Return the labels of the environments that the wrapped model never holds out."""
-        return self.estimator_.kept_in_training()
-
-    def feature_scales(self) -> Floats | None:
-        """Return the wrapped model's training mean and standard deviation (2, p) of X's columns, if it keeps them."""
-        return self.estimator_.feature_scales()
-
-    def summary(self) -> Summary:
-        """Return the wrapped model's summary."""
-        return self.estimator_.summary()
 
     def _write_record(self, *, statistics: bool) -> State:
         return {"estimator": self.estimator_, "fill": self._fitted.fill}
@@ -105,13 +96,6 @@ class Imputed(Regressor[ImputedFit]):
         return ImputedFit(
             columns, rows, read_model(state, columns), read_array(state, "fill", (columns.features.width,))
         )
-
-    if not TYPE_CHECKING:  # a type checker must go on rejecting names that the wrapper lacks
-
-        def __getattr__(self, name: str) -> Any:
-            if name.endswith("_") and not name.startswith("_"):
-                return getattr(self._fitted.estimator, name)
-            return object.__getattribute__(self, name)
 
 
 def read_model(state: State, columns: Columns) -> Model:

@@ -9,10 +9,10 @@ from scipy import optimize, stats
 from sklearn.linear_model import LinearRegression
 
 from causalshift import IPP, ConvergenceError, InputError, evaluate, load, save
-from causalshift.comparison.evaluation import overall
 from causalshift.datasets import make_linear_system, make_location_scale_system
 from causalshift.models.ipp import newton
 from causalshift.outcomes.distributions.scores import RULES, gaussian
+from causalshift.validation.evaluation import overall
 
 
 def parameters(model):
