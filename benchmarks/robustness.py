@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -36,7 +37,7 @@ def real_data(name: str, variant: int = 0) -> tuple[Sample, object, int]:
 @cache
 def real_moments(name: str, variant: int) -> Moments:
     X, y, labels = real_data(name, variant)[0]
-    return Moments.from_data(X, y, environment=labels)
+    return replace(Moments.from_data(X, y, environment=labels), time_order=None)  # the splits are at random
 
 
 def training_labels(name: str, seed: int) -> list[object]:

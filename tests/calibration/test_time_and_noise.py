@@ -55,7 +55,7 @@ def test_labels_without_a_clear_order_are_refused(labels):
 @pytest.mark.parametrize("count", range(2, 31))
 def test_every_fold_is_later_than_its_training_rows(count):
     times = np.random.default_rng(count).permutation(np.arange(count).repeat(2))
-    folds = tuning_folds(dataset(times, True), 4)
+    folds = tuning_folds(dataset(times, True))
     assert times[folds[-1].rows].max() == count - 1
     for fold in folds:
         assert set(times[fold.training]) == set(range(times[fold.rows].min()))

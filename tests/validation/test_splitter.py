@@ -1,10 +1,13 @@
+import joblib
 import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 
-from causalshift import DRIG, AnchorRegression, EnvironmentSplit, InputError, LeastSquares
+from causalshift import DRIG, AnchorRegression, BlendRegressor, EnvironmentSplit, InputError, LeastSquares
+from causalshift.validation.reference import ReferenceHeldOut
 
 
 @pytest.mark.parametrize("reference", [None, "s2"])
@@ -42,6 +45,27 @@ def test_a_fold_without_the_reference_names_the_splitter(model, sample):
     X, y, e = sample
     with pytest.raises(InputError, match=r"EnvironmentSplit\(reference=0\)"):
         model.fit(X[e > 0], y[e > 0], environment=e[e > 0])
+
+
+@pytest.mark.parametrize(
+    "model", [DRIG(1, 0), AnchorRegression(1, 0), LeastSquares(0), BlendRegressor(reference=0)], ids=str
+)
+def test_group_folds_stop_at_a_held_out_reference(model, sample):
+    X, y, e = sample
+    folds = sorted(GroupKFold(3).split(X, y, e), key=lambda fold: 0 not in e[fold[1]])
+    with pytest.raises(ReferenceHeldOut, match="EnvironmentSplit"):
+        cross_val_score(model, X, y, cv=folds, params={"environment": e})
+    with pytest.raises(InputError, match="EnvironmentSplit"):
+        cross_val_score(model, X, y, cv=folds, params={"environment": e}, error_score="raise")
+
+
+def test_a_parallel_search_stops_too_unless_it_names_a_score_for_errors(sample):
+    X, y, e = sample
+    search = GridSearchCV(DRIG(reference=0), {"gamma": [1, 2]}, cv=GroupKFold(3), n_jobs=2)
+    with joblib.parallel_config("threading"), pytest.raises(ReferenceHeldOut):
+        search.fit(X, y, groups=e, environment=e)
+    with pytest.warns(FitFailedWarning):
+        search.set_params(n_jobs=None, error_score=0).fit(X, y, groups=e, environment=e)
 
 
 def test_mistakes(sample):

@@ -1,10 +1,11 @@
 """`causalshift fit`."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,31 +14,24 @@ from causalshift.base.atomic import check_output
 from causalshift.base.errors import ConvergenceError, InputError, listing
 from causalshift.base.names import split
 from causalshift.calibration.model import CalibratedModel
-from causalshift.cli.cluster import fit_on_cluster
 from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, choose_method, role_columns
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import MethodOptions, Reading, Roles, Saving
 from causalshift.cli.printing import note, show_json
-from causalshift.cli.streaming import (
-    NO_WEIGHT,
-    Arguments,
-    StreamSummary,
-    as_partition,
-    summarise_stream,
-    takes_moments,
-    weighted_rows,
-)
 from causalshift.cli.tables import dialect_of, save_model, training_arguments, training_table
 from causalshift.cli.target import Target, find_target
+from causalshift.cli.workers import cluster_at
 from causalshift.comparison.subjects import find_repeated_subjects
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.methods import METHODS, Method
 from causalshift.data.partitions import Stream
-from causalshift.data.protocols import Model
+from causalshift.data.protocols import Model, ReadsPartitions
 from causalshift.data.scikit import clone
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.estimators.calibrated import Calibrated, held_out_labels
+from causalshift.estimators.large_tables import NO_WEIGHT, Arguments, fit_parts, takes_moments, weighted_rows
+from causalshift.estimators.remote_tables import read_on_workers
 from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.tables.table import Table, concatenate
 from causalshift.validation.folds import FEWEST_HELD_OUT
@@ -138,46 +132,37 @@ class Job:
         arguments = partial(training_arguments, table=table, roles=roles, target=self.target, sides=sides)
         if settings.cluster and (self.scheduler or settings.covariance == "classical"):
             raise InputError("--cluster goes with neither --scheduler nor --covariance classical. Remove one of them.")
-        if self.scheduler is not None:
-            summary = fit_on_cluster(model, table, arguments, self.scheduler)
-            return model, _sample_of(summary, model, arguments, roles.in_time)
-        batches = _until_a_gap(table) if watch_for_gaps else iter(table)
-        return model, _fit_here(model, table, batches, arguments, roles.in_time)
+        if self.scheduler is None:
+            return model, _fit_here(model, table, _first_pass(table, watch_for_gaps), arguments, roles.in_time)
+        if not isinstance(model, ReadsPartitions):
+            raise InputError(
+                "--scheduler applies to the methods that work from moments, and to anchor, ipp and blend. Remove it."
+            )
+        with cluster_at(self.scheduler):
+            batches, summary = read_on_workers(table, model, arguments, report_reading)
+            return model, fit_parts(model, batches, arguments, roles.in_time, summary)
 
 
-def _until_a_gap(table: Table) -> Iterator[pa.Table]:
+def _first_pass(table: Table, watch_for_gaps: bool) -> Iterator[pa.Table]:
+    """The table's batches, and then a note on what they lacked."""
     for batch in table:
-        if table.gaps.missing:
+        if watch_for_gaps and table.gaps.missing:
             raise GapFound(list(table.gaps.missing))
         yield batch
+    report_reading(table.dropped, table.gaps)
 
 
 def _fit_here(
     model: Model, table: Table, batches: Iterator[pa.Table], arguments: Arguments, ordered: bool | str
 ) -> Dataset | None:
-    """Fit `model`, and return the rows to calibrate on, unless it has calibrated itself.
-
-    The table is streamed where the method needs only moments, unless it is small, or so wide that they are the larger.
-    The blend reads a large table several times over.
-    """
-    held, cells = deque[pa.Table](), 0
+    """Fit `model` in memory or, once the table proves too large, to a stream. Return the rows to calibrate on."""
+    held, cells, most = deque[pa.Table](), 0, _most_held_cells(model, table)
     for batch in batches:
         held.append(batch)
         cells += len(batch) * batch.num_columns
-        if cells > _SMALL_CELLS and takes_moments(model) and len(table.features) <= _WIDEST_STREAM:
-            summary = summarise_stream(chain(_drain(held), batches), arguments)
-            report_reading(table.dropped, table.gaps)
-            if summary is None:
-                raise InputError(NO_WEIGHT)
-            assert summary.moments is not None
-            return _sample_of(summary, model.fit_moments(summary.moments), arguments, ordered)
-        if cells > _MOST_HELD_CELLS and isinstance(model, BlendModel):
-            held.clear()
-            parts = partial(as_partition, arguments=arguments, outcome=model.outcome_, gaps=True)
-            model.fit_partitions(Stream(partial(iter, table)).map(parts))
-            report_reading(table.dropped, table.gaps)
-            return None
-    report_reading(table.dropped, table.gaps)
+        if cells > most:
+            passes = chain([chain(_drain(held), batches)], map(iter, repeat(table)))
+            return fit_parts(model, Stream(passes.__next__), arguments, ordered)
     frame = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
@@ -186,20 +171,17 @@ def _fit_here(
     return data
 
 
+def _most_held_cells(model: Model, table: Table) -> float:
+    """Moments take one pass, but outgrow a very wide table. The blend takes several, and other methods too many."""
+    if takes_moments(model) and len(table.features) <= _WIDEST_STREAM:
+        return _SMALL_CELLS
+    return _MOST_HELD_CELLS if isinstance(model, BlendModel) else math.inf
+
+
 def _drain(batches: deque[pa.Table]) -> Iterator[pa.Table]:
     """Hand the batches on without keeping them, so that their memory is freed on the way."""
     while batches:
         yield batches.popleft()
-
-
-def _sample_of(summary: StreamSummary, model: Model, arguments: Arguments, ordered: bool | str) -> Dataset:
-    return prepare(
-        **arguments(summary.sample),
-        outcome=model.outcome_,
-        known=model.columns_,
-        gaps=model.allows_missing(),
-        ordered=ordered,
-    )
 
 
 def _calibrated(model: Model, data: Dataset, guarantee: str, roles: Roles) -> Model:

@@ -1,4 +1,4 @@
-"""A watch on a Dask cluster, which would keep its tasks waiting for ever if it had no workers."""
+"""The connection to a Dask cluster, which would keep its tasks waiting for ever if it had no workers."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from causalshift.base.errors import InputError
+from causalshift.base.errors import InputError, require
 from causalshift.cli.printing import note
 
 _PATIENCE = 20  # seconds
@@ -14,7 +14,18 @@ _POLL = 0.5
 
 
 @contextmanager
-def needing_workers(client: Any, address: str) -> Iterator[None]:
+def cluster_at(address: str) -> Iterator[None]:
+    """Run the block's Dask computations on the cluster whose scheduler is at `address`."""
+    try:
+        client = require("distributed", "dask").Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not reach a Dask scheduler at {address} ({error}). Check the address.") from None
+    with client, _needing_workers(client, address):
+        yield
+
+
+@contextmanager
+def _needing_workers(client: Any, address: str) -> Iterator[None]:
     """End the block's computations with an error if the cluster stays without workers.
 
     The watch runs beside them, as workers may leave midway, and an adaptive cluster starts none until it has tasks.

@@ -10,14 +10,14 @@ from causalshift.base.labels import Label, Labelled, check_one_spelling, sorted_
 from causalshift.data.dataset import Dataset, check_environment_limit
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.partitions import Partition, Partitions, Stream, Whole, dataset_of
+from causalshift.data.sampling import FEWEST_SAMPLED, proportional_rates, sample_rows
 from causalshift.data.schema import Columns
-from causalshift.data.time_order import time_order
+from causalshift.data.time_order import settled_order
 
 Parts = Whole | Stream | Partitions
 
 _SAMPLE_CELLS = 20_000_000
-_FEWEST_SAMPLED, _MOST_SAMPLED = 10_000, 100_000
-_FEWEST_IN_ENVIRONMENT = 30  # rows to expect, so that none is left without
+_SAMPLE_ROWS = 10_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,14 @@ def inventory_of(part: Dataset | Partition) -> Inventory:
 
 def sample_of(datasets: Parts, inventory: Inventory, size: int | None = None) -> Dataset:
     """All rows if they are few, and otherwise about `size` random ones, in order, weighted to stand for all."""
-    size = size or int(np.clip(_SAMPLE_CELLS // inventory.columns.width, _FEWEST_SAMPLED, _MOST_SAMPLED))
+    size = size or int(np.clip(_SAMPLE_CELLS // inventory.columns.width, *_SAMPLE_ROWS))
     if isinstance(datasets, Whole) and inventory.total <= size:
         whole: Dataset = datasets.part
         return whole
     counts = np.array(list(inventory.rows.values()))
     least = size / len(counts) / 4  # rows of an environment, so that a small one can still be held out
-    rates = np.minimum(np.maximum(size / inventory.total, max(least, _FEWEST_IN_ENVIRONMENT) / counts), 1)
+    rates = proportional_rates(counts, size, max(least, FEWEST_SAMPLED))
+    order = (datasets.part if isinstance(datasets, Whole) else datasets).time_order
     pieces: list[dict[str, Any]] = datasets.sum(_draw, inventory, rates, numbered=True)
     drawn = {role: _join([piece[role] for piece in pieces]) for role in pieces[0]}
     codes, weights = drawn["codes"], drawn["weights"]
@@ -73,9 +74,7 @@ def sample_of(datasets: Parts, inventory: Inventory, size: int | None = None) ->
         columns=inventory.columns,
         anchors=drawn.get("anchors"),
         exposure=drawn.get("exposure"),
-        time_order=datasets.part.time_order
-        if isinstance(datasets, Whole)
-        else time_order(tuple(inventory.rows), "auto"),
+        time_order=settled_order(order, tuple(inventory.rows)),
     )
 
 
@@ -85,7 +84,7 @@ def _draw(data: Dataset, inventory: Inventory, rates: Floats, number: int) -> li
     The part's `number` is the seed: with one seed, parts that list the same units would all yield the same few.
     """
     codes = inventory.codes_of(data.environments)
-    rows = np.flatnonzero(np.random.default_rng(number).random(len(data)) < rates[codes])
+    rows = sample_rows(codes, rates, np.random.default_rng(number))
     weights = (1 if data.weights is None else data.weights[rows]) / rates[codes[rows]]
     piece = {"X": _copied(data.X, rows), "y": _copied(data.y, rows), "codes": codes[rows], "weights": weights}
     if data.anchors is not None:

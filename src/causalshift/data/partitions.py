@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -19,6 +19,7 @@ from causalshift.data.dataset import Dataset, ResponseEncoder, check_length, pre
 from causalshift.data.frames import numbers_of
 from causalshift.data.inputs import holds_categories, is_dask_array, is_lazy
 from causalshift.data.schema import Columns
+from causalshift.data.time_order import OrderOrAuto
 
 _FAN_IN = 8
 
@@ -43,6 +44,7 @@ class Partitions:
     """Dask's delayed parts. An empty part is None, and is passed over."""
 
     parts: list[Any]
+    time_order: OrderOrAuto = "auto"  # of the environments of all parts
 
     def _each(self, call: "_Call") -> list[Any]:
         task = require("dask", "dask").delayed(call, pure=False)
@@ -50,7 +52,7 @@ class Partitions:
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Partitions":
         """The results stay on the workers. One that is lost with its worker is computed again."""
-        return Partitions(list(require("dask", "dask").persist(*self._each(_Call(function, arguments)))))
+        return replace(self, parts=list(require("dask", "dask").persist(*self._each(_Call(function, arguments)))))
 
     def sum(self, function: Callable[..., Any], *arguments: Any, numbered: bool = False) -> Any:
         """The results added up, in a tree of fixed shape, so that the rounding does not depend on timing."""
@@ -66,10 +68,11 @@ class Stream:
 
     parts: Callable[[], Iterable[Any]]
     steps: tuple["_Call", ...] = ()
+    time_order: OrderOrAuto = "auto"  # of the environments of all parts
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Stream":
         """Note the function, to be applied in each later pass."""
-        return Stream(self.parts, (*self.steps, _Call(function, arguments)))
+        return replace(self, steps=(*self.steps, _Call(function, arguments)))
 
     def sum(self, function: Callable[..., Any], *arguments: Any, numbered: bool = False) -> Any:
         """The results of one pass, added up in order."""

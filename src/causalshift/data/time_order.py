@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Literal
 
 from causalshift.base.dates import YEAR_FIRST, formats_of, read_moments, two_readings
 from causalshift.base.errors import InputError, listing
@@ -17,6 +18,7 @@ _NUMBERS = re.compile(r"\d+")
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 
 Order = tuple[Label, ...]
+OrderOrAuto = Order | Literal["auto"] | None  # "auto" leaves it to the labels, which are not all known yet
 
 
 class _AmbiguousDates(Exception):
@@ -46,6 +48,11 @@ def time_order(labels: Sequence[Label], ordered: bool | str, declared: Sequence[
         warnings.warn(f"{cause} They are treated as groups in no order. {YEAR_FIRST}.", stacklevel=2)
         return None
     return by_date if by_date or ordered == "auto" else _order_of_numbers(labels)
+
+
+def settled_order(order: OrderOrAuto, labels: Sequence[Label]) -> Order | None:
+    """The order in time, now that all `labels` are known."""
+    return time_order(labels, "auto") if isinstance(order, str) else order
 
 
 def _order_of_dates(labels: Sequence[Label]) -> Order | None:

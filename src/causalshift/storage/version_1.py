@@ -13,7 +13,6 @@ from causalshift.data.schema import ROLES
 from causalshift.data.state import State
 from causalshift.models.linear.moments import Moments
 from causalshift.storage.description import Arrays, build_model, sparse_matrix
-from causalshift.validation.folds import sample_quota
 
 Fields = dict[str, Any]
 _ADDED: dict[str, Fields] = {"Schema": {"classes": []}, "Columns": {"exposure": None}}
@@ -89,7 +88,8 @@ def _linear(fit: Fields) -> State:
 def _calibration(calibration: Fields) -> State:
     found = calibration["conformity"]
     responses, rows = found["radii"].shape[1], calibration["rows"]
-    sampled = np.minimum([rows[label] for label in found["coverage"]], sample_quota(len(rows)))
+    quota = max(50_000 // len(rows), 20)  # the rows of an environment that version 1 calibrated on
+    sampled = np.minimum([rows[label] for label in found["coverage"]], quota)
     errors = {
         "highest_level": highest_level(sampled, found["guarantee"]),
         "shapes": np.array([symmetric(1).table] * responses),

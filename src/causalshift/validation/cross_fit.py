@@ -15,11 +15,11 @@ from causalshift.validation.plan import Fold, FoldPlan, row_folds
 Fitted = TypeVar("Fitted")
 
 
-def tuning_folds(data: Dataset, most: int) -> list[Fold]:
+def tuning_folds(data: Dataset) -> list[Fold]:
     """Folds on which a model can choose its own settings: of environments or, where there is only one, of rows."""
     if len(data.environments.labels) > 1:
-        return FoldPlan.of_rows(data, most=most).folds(data.environments)
-    return row_folds(len(data), most)
+        return FoldPlan.of_rows(data).folds(data.environments)
+    return row_folds(len(data))
 
 
 @dataclass(frozen=True)

@@ -195,7 +195,7 @@ def test_a_start_from_a_sample_changes_nothing(kind, monkeypatch):
     X, y, site, anchor, _ = draw(kind, 3000)
     X = np.c_[X, np.arange(3000) < 12]
     direct = estimator(kind, 4, 0).fit(X, y, environment=site, anchors=anchor)
-    monkeypatch.setattr(census, "_MOST_SAMPLED", 200)
+    monkeypatch.setattr(census, "_SAMPLE_ROWS", (200, 200))
     started = estimator(kind, 4, 0).fit(X, y, environment=site, anchors=anchor)
     assert_allclose(started.predict_mean(X), direct.predict_mean(X), atol=1e-4)
 
@@ -271,7 +271,7 @@ def test_cross_fitted_ridge_is_scikit_learns_at_its_best_alpha():
     X, site = rng.normal(size=(120, 40)) * rng.uniform(0.1, 0.3, 40), rng.integers(4, size=120)
     y = X @ rng.normal(size=(40, 2)) + rng.normal(size=(120, 2))
     data = prepare(X, y, outcome=CONTINUOUS, environment=site)
-    folds = tuning_folds(data, 4)
+    folds = tuning_folds(data)
     found = FoldSolvers(data, CONTINUOUS, folds, rescale=False).best_ridge(1)
 
     def peers(alpha):

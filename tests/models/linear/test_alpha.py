@@ -78,7 +78,15 @@ def test_moments_refits_and_files_agree(tmp_path):
     assert DRIG().fit(X, y, environment=labels).alpha_ == 0
 
 
-def test_two_environments_get_a_remedy():
+@pytest.mark.parametrize(("rows", "columns"), [(96, 60), (64, 200)])
+@pytest.mark.parametrize("model", [AnchorRegression(1), DRIG(1, reference=0)], ids=repr)
+def test_two_environments_hold_out_rows(model, rows, columns):
+    assert np.median([regret(model, seed, rows, columns, environments=2) for seed in range(9200, 9203)]) < 1.1
+
+
+def test_moments_of_two_environments_get_hardly_any_penalty(tmp_path):
     (X, y, labels), _, _ = draw(4, 80, 5, environments=2)
-    with pytest.raises(InputError, match=r"at least 3 environments.*Set alpha yourself.*values from"):
-        AnchorRegression(2, alpha="auto").fit(X, y, environment=labels)
+    model = AnchorRegression(2, alpha="auto").fit_moments(Moments.from_data(X, y, environment=labels))
+    assert_allclose(model.coef_, AnchorRegression(2).fit(X, y, environment=labels).coef_, rtol=1e-3)
+    save(model, tmp_path / "m")
+    assert "3 environments" in load(tmp_path / "m").summary().facts["alpha"].meaning

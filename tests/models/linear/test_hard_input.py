@@ -63,14 +63,12 @@ def test_bad_settings(method, settings, message, frame):
 
 
 def test_too_few_environments(method, sample):
-    X, y, e = sample
+    X, y, _ = sample
     for labels in (None, np.zeros(len(y))):
         with pytest.raises(InputError, match="one environment"):
             method(2).fit(X, y, environment=labels)
     with pytest.raises(InputError, match="identifier"):
         method(2).fit(X, y, environment=np.arange(len(y)))
-    with pytest.raises(InputError, match="how many times stronger"):
-        method().fit(X, y, environment=e % 2)
 
 
 def test_more_columns_than_rows(method):

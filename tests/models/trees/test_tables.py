@@ -104,7 +104,7 @@ def test_a_class_that_one_environment_alone_has(table, classes, gamma):
 def test_folds_add_to_their_starts_and_join(table):
     X, y, environment = table
     data = prepare(X, y, outcome=CONTINUOUS, environment=environment)
-    problem, folds = TreeProblem.of(data, CONTINUOUS), tuning_folds(data, 4)
+    problem, folds = TreeProblem.of(data, CONTINUOUS), tuning_folds(data)
     starts = [np.sin(X.iloc[:, :1].to_numpy()) + place for place in range(4)]
     settings = TreeSettings(leaves=4, rounds=60, feature_fraction=0.7)
     with ThreadPoolExecutor(2) as pool:

@@ -25,7 +25,7 @@ from causalshift.models.linear.tuning import GAMMAS
 from causalshift.outcomes.classifier import Classifier
 from causalshift.outcomes.counts import COUNTS
 from causalshift.outcomes.regressor import Regressor
-from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.path import ModelPath, check_values
 from causalshift.validation.rule import HeldOutRisks
 
@@ -134,7 +134,7 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
     def _facts(self) -> dict[str, Fact]:
         meaning = "how many times stronger than in training a shift may be"
         if self.gamma == "auto" and self.held_out_ is None:
-            meaning = f"the pooled fit, since choosing gamma takes {FEWEST_HELD_OUT} environments to hold out"
+            meaning = TOO_FEW
         return {
             "gamma": Fact(self.gamma_, meaning),
             "alpha": Fact(self.alpha_, "the ridge on the coefficients of the standardised columns"),

@@ -22,7 +22,6 @@ from causalshift.validation.cross_fit import tuning_folds
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.rule import HeldOutRisks, choose, read_held_out, write_held_out
 
-_FOLDS = 5
 _UNTUNED_ALPHA = 1.0  # where there is no row to hold out
 _WARM_START = 1e-5  # a tolerance below the sampling error of a fit to the sample
 
@@ -141,7 +140,7 @@ def _choose_settings(
         return gamma, alpha, None
     if len(data) == 1:
         return 1.0 if gamma is None else gamma, _UNTUNED_ALPHA, None
-    solvers = FoldSolvers(data, outcome, tuning_folds(data, _FOLDS))
+    solvers = FoldSolvers(data, outcome, tuning_folds(data))
     if alpha is None:
         alpha = solvers.best_ridge(1.0 if gamma is None else gamma).alpha
     if gamma is not None:

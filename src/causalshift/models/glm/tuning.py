@@ -13,7 +13,7 @@ from causalshift.data.protocols import Outcome
 from causalshift.models.glm.problem import Line, problem_of
 from causalshift.models.glm.solver import LOOSE, NewtonSolver
 from causalshift.models.linear.tuning import GAMMAS
-from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.hold_out import risks_along
 from causalshift.validation.plan import Fold
 from causalshift.validation.rule import HeldOutRisks
 
@@ -68,19 +68,9 @@ class FoldSolvers:
     def along_gamma(self, alpha: float) -> HeldOutRisks | None:
         """Each environment's held-out loss from γ = 1 upwards, or None if too few were held out."""
         labels = tuple(label for label, mass in zip(self._labels, self._masses, strict=True) if mass > 0)
-        if len(labels) < FEWEST_HELD_OUT:
-            return None
         gammas = GAMMAS[GAMMAS >= 1]
-        risks = np.full((len(labels), len(gammas)), np.inf)
-        for column, gamma in enumerate(gammas):
-            try:
-                risks[:, column] = self._risks([solver.solve(gamma, alpha) for solver in self._solvers])
-            except ConvergenceError:
-                break
-            now, pooled = risks[:, column], risks[:, 0]
-            if now.mean() > pooled.mean() * (1 + _HOPELESS) and now.max() > pooled.max() * (1 + _HOPELESS):
-                break  # and the larger values are the slowest to fit
-        return HeldOutRisks(gammas, labels, risks, neutral=1.0)
+        columns = (self._risks([solver.solve(gamma, alpha) for solver in self._solvers]) for gamma in gammas)
+        return risks_along(gammas, labels, columns, neutral=1.0, enough=_hopeless)
 
     def _fit(self, gamma: float, alpha: float) -> RidgeFits:
         lines = [solver.solve(gamma, alpha) for solver in self._solvers]
@@ -92,6 +82,13 @@ class FoldSolvers:
         for held, line in zip(self._held_out, lines, strict=True):
             sums += totals(held.codes, held.weights * held.losses(line, self._outcome), len(sums))
         return sums[self._masses > 0] / self._masses[self._masses > 0]
+
+
+def _hopeless(held_out: HeldOutRisks) -> bool:
+    """Whether the last γ is clearly worse than the pooled fit. The larger values are the slowest to fit."""
+    last = held_out.risks[:, np.isfinite(held_out.risks).any(axis=0).sum() - 1]
+    limits = held_out.risks[:, 0] * (1 + _HOPELESS)
+    return bool(last.mean() > limits.mean() and last.max() > limits.max())
 
 
 class _HeldOut:

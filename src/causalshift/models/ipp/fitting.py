@@ -1,28 +1,27 @@
 """Linear IPP as pure functions from a problem to frozen records."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.base.errors import ConvergenceError
 from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.data.schema import Columns
+from causalshift.data.time_order import settled_order
 from causalshift.models.ipp.invariance import Invariance, choose_penalty, objective, welch_p_value
 from causalshift.models.ipp.newton import Minimum, minimise
 from causalshift.models.ipp.problem import Point, Problem
 from causalshift.models.ipp.search import climb, improve
 from causalshift.models.linear.statistics import TrainingStatistics
 from causalshift.outcomes.distributions.scores import in_units
-from causalshift.validation.folds import stratified_group_folds
+from causalshift.validation.hold_out import hold_out
+from causalshift.validation.plan import Fold, FoldPlan
 from causalshift.validation.rule import HeldOutRisks
 
 PENALTIES = np.array([0, 1, 2, 3, 4, *range(5, 71, 5)], dtype=float)
 _HELD_OUT_PENALTIES = np.array([0.0, 1, 2, 5, 10, 20, 40, 70])
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,33 +57,33 @@ def fit_auto(problem: Problem, restarts: int | None) -> LocationScaleFit:
             yield penalty, _p_value(problem, minimum)
 
     with blas_for(problem.width):
-        penalty, held_out = choose_penalty(
-            p_values(), len(problem.rows), lambda: _held_out(problem.rough(), _HELD_OUT_PENALTIES / unit)
-        )
+        penalty, held_out = choose_penalty(p_values(), lambda: _held_out(problem.rough(), _HELD_OUT_PENALTIES / unit))
         below = minima[max(value for value in minima if value <= penalty)]
         minimum = minimise(problem, penalty, below)
         fit = _record(problem, penalty, improve(problem, [penalty], [minimum], restarts)[0])
     return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
 
 
-def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks:
+def _held_out(problem: Problem, penalties: Floats) -> HeldOutRisks | None:
     """Each environment's risk at each λ, under a fit that left its fold out."""
-    risks = np.full((len(problem.rows), len(penalties)), np.inf)
-    first = problem.start()
-    for fold in stratified_group_folds(problem.active, first.sums.risks, _FOLDS):
-        rest, start = _without(problem, fold, first)
-        with suppress(ConvergenceError):  # the remaining λ stay out
-            for j, minimum in enumerate(climb(rest, penalties, start)):
-                risks[fold, j] = in_units(problem.rule, minimum.point.sums.risks[fold], problem.coordinates.unit)
-    return HeldOutRisks(penalties, tuple(problem.rows), risks, neutral=0.0)
+    first, labels = problem.start(), tuple(problem.rows)
+
+    def path(fold: Fold) -> Iterator[Floats]:
+        rest, start = _only(problem, fold.training, first)
+        for minimum in climb(rest, penalties, start):
+            yield in_units(problem.rule, minimum.point.sums.risks[fold.rows], problem.coordinates.unit)
+
+    levels = dict(zip(labels, first.sums.risks.tolist(), strict=True))
+    plan = FoldPlan.of(levels, time_order=settled_order(problem.time_order, labels))
+    return hold_out(plan, labels, penalties, path, neutral=0.0)
 
 
-def _without(problem: Problem, fold: Integers, first: Point) -> tuple[Problem, Minimum]:
-    """The problem with a fold held out, and where to start it.
+def _only(problem: Problem, training: Integers, first: Point) -> tuple[Problem, Minimum]:
+    """The problem of the `training` environments, and where to start it.
 
-    A direction that varies only in the fold, such as a rare category, is fixed. Rounding would otherwise steer it.
+    A direction that varies only in the others, such as a rare category, is fixed. Rounding would otherwise steer it.
     """
-    rest = replace(problem, active=np.setdiff1d(problem.active, fold))
+    rest = replace(problem, active=training)
     values, vectors = np.linalg.eigh(rest.risk_curvature(first, 0))
     seen = np.abs(values) > 1e-10 * np.abs(values).max(initial=0)
     start = Point(np.zeros(seen.sum()), first.sums, first.gradients @ vectors[:, seen])

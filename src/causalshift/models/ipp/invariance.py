@@ -13,7 +13,6 @@ from causalshift.base.labels import Label
 from causalshift.data.dataset import check_environments
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
-from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.rule import HeldOutRisks, choose, read_held_out, write_held_out
 
 SIGNIFICANCE = 0.05
@@ -54,23 +53,17 @@ def welch_p_value(means: Floats, variances: Floats, sizes: Floats) -> float:
 
 
 def choose_penalty(
-    p_values: Iterable[tuple[float, float]], environments: int, held_out: Callable[[], HeldOutRisks]
+    p_values: Iterable[tuple[float, float]], held_out: Callable[[], HeldOutRisks | None]
 ) -> tuple[float, HeldOutRisks | None]:
-    """The smallest λ at which equal risks are not rejected, or else the choice by held-out environments.
+    """The smallest λ at which equal risks are not rejected, or else the choice by held-out environments, or else 0.
 
     `p_values` yields (λ, p) in rising order, and is read no further than needed.
     """
     for penalty, p_value in p_values:
         if p_value > SIGNIFICANCE:
             return penalty, None
-    if environments < FEWEST_HELD_OUT:
-        raise InputError(
-            'penalty="auto" found no λ that makes the risks equal, and needs at least '
-            f"{FEWEST_HELD_OUT} environments to choose by holding them out. Set penalty yourself: "
-            "0 is the pooled fit, and 10 weighs equal risks strongly."
-        )
     risks = held_out()
-    return choose(risks), risks
+    return 0.0 if risks is None else choose(risks), risks
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from causalshift.base.settings import check_tunable
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.protocols import Fact, Summary
 from causalshift.data.state import State
-from causalshift.models.ipp.invariance import Invariance
+from causalshift.models.ipp.invariance import SIGNIFICANCE, Invariance
 from causalshift.models.linear.statistics import DiagnosableRegressor, RecordWithStatistics
+from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.path import ModelPath, check_values
 from causalshift.validation.rule import HeldOutRisks
 
@@ -180,8 +181,11 @@ class InvariantModel(DiagnosableRegressor[R], Generic[R, Training]):
         return replace(summary, details=summary.details | {"risks": self.risks_.to_dict()})
 
     def _facts(self) -> dict[str, Fact]:
+        meaning = "the weight on equal risks; 0 is the pooled fit"
+        if self.penalty == "auto" and self.held_out_ is None and not (self.penalty_ or self.p_value_ > SIGNIFICANCE):
+            meaning = f"no value makes the risks equal; {TOO_FEW}"
         return {
-            "penalty": Fact(self.penalty_, "the weight on equal risks; 0 is the pooled fit"),
+            "penalty": Fact(self.penalty_, meaning),
             "objective": Fact(self.objective_, "mean risk plus the penalty"),
             "p_value": Fact(self.p_value_, "Welch's test of equal risks in all environments"),
         }

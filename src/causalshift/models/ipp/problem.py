@@ -13,6 +13,7 @@ from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions, Whole
 from causalshift.data.schema import Columns
+from causalshift.data.time_order import OrderOrAuto
 from causalshift.models.ipp import invariance
 from causalshift.models.ipp.risks import Coordinates, Sums, curvature, inverse_sizes, risk_sums, to_blocks
 from causalshift.models.linear.grouping import compact_moments
@@ -49,6 +50,7 @@ class Problem:
     spread: float  # the standard deviation of y
     residual: float  # and of its pooled least-squares residuals
     active: Integers  # the environments that are not held out
+    time_order: OrderOrAuto
     tolerance: float = 1e-13  # on the decrease that a full Newton step predicts
 
     @property
@@ -160,6 +162,7 @@ def build_problem(
         spread=spread,
         residual=float(residual),
         active=np.arange(count),
+        time_order=data.time_order,
     )
 
 

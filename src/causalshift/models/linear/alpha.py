@@ -1,20 +1,24 @@
-"""`alpha="auto"`: the strength of the penalty with the lowest mean risk in held-out environments."""
+"""`alpha="auto"`: the strength of the penalty with the lowest mean risk in held-out environments, or rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from causalshift.base.arrays import Floats
-from causalshift.base.errors import ConvergenceError, InputError, NoMinimiser
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.errors import ConvergenceError, NoMinimiser
+from causalshift.data.dataset import Dataset
+from causalshift.data.sampling import random_ranks
 from causalshift.models.linear.lasso import elastic_net
-from causalshift.models.linear.moments import Moments
+from causalshift.models.linear.moments import Moments, moments_of
 from causalshift.models.linear.objective import Objective, Settings, build_objective
-from causalshift.models.linear.tuning import hold_out, mean_risks, response_shares
+from causalshift.models.linear.tuning import hold_out_moments, mean_risks, response_shares
 from causalshift.numerics.row_space import RowSpace
-from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.folds import MOST_FOLDS
+from causalshift.validation.plan import FOLDS
 
-_FOLDS = 10
 _STEPS_IN_A_DECADE = 3
 _MOST_STEPS = 50
 
@@ -25,43 +29,62 @@ def with_alpha(unit: Settings, alpha: float) -> Settings:
 
 
 def choose_alpha(
-    moments: Moments, weights: Floats, reference: int | None, unit: Settings, gamma: float, space: RowSpace | None
-) -> float:
-    """The alpha whose fits at a finite γ predict held-out environments best, weighted as in the fit.
+    moments: Moments,
+    weights: Floats,
+    reference: int | None,
+    unit: Settings,
+    gamma: float,
+    space: RowSpace | None,
+    data: Dataset | None,
+) -> tuple[float, bool]:
+    """The alpha whose fits at a finite γ predict held-out environments best, and whether anything was held out.
 
-    `unit` holds the settings at alpha = 1.
+    `unit` holds the settings at alpha = 1. Of too few environments, rows of `data` are held out. Without those too,
+    it is the weakest alpha that gives a fit.
     """
     full = build_objective(moments, weights, reference, unit)
     grid, shares = _grid(full, unit, space), response_shares(full)
     if not len(grid):
-        return 1.0  # every coefficient is 0 whatever the penalty
+        return 1.0, True  # every coefficient is 0 whatever the penalty
 
-    def risks_of(kept: Floats, held: Moments) -> Floats:
-        objective = build_objective(moments, kept, reference, unit)
+    def risks_of(training: Moments, kept: Floats, held: Moments) -> Floats:
+        objective = build_objective(training, kept, reference, unit)
         coefs = _path(objective, gamma, [with_alpha(unit, alpha) for alpha in grid], space)
         risks = np.full((len(held.scatter), len(grid)), np.inf)
         if coefs:
             risks[:, : len(coefs)] = mean_risks(held, np.array(coefs), objective.center, shares)
         return risks
 
-    too_few = InputError(
-        f'alpha="auto" needs at least {FEWEST_HELD_OUT} environments to hold out, besides any reference. Set alpha '
-        f"yourself: for these columns, values from {grid[-1]:.2g} to {grid[0]:.2g} span all from no shrinkage to full. "
-        "In Python, scikit-learn's GridSearchCV can choose among them on held-out rows."
+    most = FOLDS if unit.lasso else MOST_FOLDS  # a lasso is solved by iteration
+    held_out = hold_out_moments(
+        moments, weights, grid, partial(risks_of, moments), neutral=grid[-1], reference=reference, most=most
     )
-    held_out = hold_out(
-        moments, weights, grid, risks_of, neutral=grid[-1], too_few=too_few, reference=reference, folds=_FOLDS
-    )
-    groups = moments.groups[[moments.labels.index(label) for label in held_out.labels]]
-    risks = np.bincount(moments.groups, weights)[groups] @ held_out.risks
+    if held_out is not None:
+        groups = moments.groups[[moments.labels.index(label) for label in held_out.labels]]
+        risks = np.bincount(moments.groups, weights)[groups] @ held_out.risks
+    elif data is not None:
+        risks, row_weight = np.zeros(len(grid)), dict(zip(moments.labels, weights / moments.masses, strict=True))
+        for training, held in _row_folds(data, moments.groups):
+            risks += (held.masses * [row_weight[label] for label in held.labels]) @ risks_of(training, weights, held)
+    else:
+        risks = grid  # so the weakest comes first
     matrix = _free_block(full, gamma)
     for best in np.argsort(risks, kind="stable")[: np.isfinite(risks).sum()]:
         if _factor(matrix, grid[best] * unit.ridge) is not None:
-            return float(grid[best])
+            return float(grid[best]), held_out is not None or data is not None
     raise NoMinimiser(
         f"No alpha gives a fit at gamma={gamma:g} with each environment held out. Lower gamma or l1_ratio, or use "
         "anchor regression."
     )
+
+
+def _row_folds(data: Dataset, groups: Integers) -> Iterator[tuple[Moments, Moments]]:
+    """The moments of the training and the held-out rows of each fold. Every environment keeps a row in training."""
+    ranks = random_ranks(data.environments.codes, np.random.default_rng(0))
+    for fold in range(FOLDS):
+        held = (ranks % FOLDS == fold) & (ranks > 0)
+        if held.any():
+            yield moments_of(data.subset(np.flatnonzero(~held)), groups), moments_of(data.subset(np.flatnonzero(held)))
 
 
 def _grid(objective: Objective, unit: Settings, space: RowSpace | None) -> Floats:

@@ -20,8 +20,9 @@ from causalshift.models.linear.model import LinearModel, read_line
 from causalshift.models.linear.moments import Moments, check_no_instruments, moments_of
 from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.profile import ShiftClass
-from causalshift.models.linear.reference import named_reference, reference_fact
+from causalshift.models.linear.reference import reference_fact
 from causalshift.models.linear.statistics import TrainingStatistics
+from causalshift.validation.reference import named_reference
 from causalshift.validation.rule import HeldOutRisks, read_held_out, write_held_out
 
 

@@ -8,10 +8,11 @@ from scipy.special import chdtrc, ndtri
 
 from causalshift.base.arrays import Floats, effective_rows, shares_by_code, totals
 from causalshift.data.dataset import Dataset
+from causalshift.data.sampling import even_sample
 from causalshift.models.linear.moments import Moments
-from causalshift.validation.folds import random_ranks, sample_quota
 
 MEASURES = ("mean", "variance", "shape")
+_SAMPLED_ROWS, _FEWEST_ROWS = 50_000, 20  # in all, and for an environment to have a shape
 _FALSE_ALARMS = 0.01  # for each kind of difference, over all columns
 
 
@@ -64,10 +65,8 @@ def _shapes(data: Dataset | None, width: int) -> tuple[Floats, Floats, Floats]:
     kurtosis, gaps, p_values = np.full(width, 3.0), np.full(width, np.nan), np.ones(width)
     if data is None:
         return kurtosis, gaps, p_values
-    codes, counts = data.environments.codes, data.environments.counts
-    rows = np.flatnonzero(
-        (random_ranks(codes, np.random.default_rng(0)) < sample_quota(len(counts))) & (counts[codes] >= 20)
-    )
+    rows = even_sample(data.environments, _SAMPLED_ROWS, np.random.default_rng(0), _FEWEST_ROWS)
+    rows = rows[data.environments.counts[data.environments.codes[rows]] >= _FEWEST_ROWS]
     environments = data.environments.subset(rows)
     if len(environments.labels) < 2:
         return kurtosis, gaps, p_values

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice, check_tunable
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset
@@ -18,9 +17,11 @@ from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import group_risks
 from causalshift.models.linear.pooled import Pooled
-from causalshift.models.linear.tuning import hold_out
+from causalshift.models.linear.tuning import hold_out_moments
 from causalshift.models.linear.wasserstein_dro import flattening_radius, wasserstein_dro
 from causalshift.validation.folds import MOST_FOLDS
+from causalshift.validation.hold_out import TOO_FEW
+from causalshift.validation.plan import FOLDS
 from causalshift.validation.rule import HeldOutRisks, choose
 
 _WASSERSTEIN_GRID = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75])  # of the radius that flattens the fit
@@ -50,7 +51,8 @@ class RadiusBaseline(Baseline):
         return {"radius": self.radius_}
 
     def _facts(self) -> dict[str, Fact]:
-        return {"radius": Fact(self.radius_, "0 is least squares")}
+        untuned = self.radius == "auto" and self.held_out_ is None
+        return {"radius": Fact(self.radius_, TOO_FEW if untuned else "0 is least squares")}
 
     def _tune_and_fit(self, moments: Moments, grid: Floats, lines: Lines, folds: int) -> BaselineFit:
         center = moments.means[0]
@@ -62,9 +64,8 @@ class RadiusBaseline(Baseline):
 
         radius, held_out = check_tunable("radius", self.radius), None
         if radius is None:
-            too_few = InputError('radius="auto" needs at least 3 environments to hold out. Pass them, or set radius.')
-            held_out = hold_out(moments, moments.masses, grid, risks, neutral=0.0, too_few=too_few, folds=folds)
-            radius = choose(held_out)
+            held_out = hold_out_moments(moments, moments.masses, grid, risks, neutral=0.0, most=folds)
+            radius = 0.0 if held_out is None else choose(held_out)
         line = next(lines(moments.masses, np.array([radius])))
         return replace(BaselineFit.of(moments, line), radius=radius, held_out=held_out)
 
@@ -140,5 +141,5 @@ class DivergenceDRO(RadiusBaseline):
             return map(pooled.line, divergence_dro(rows, shares / shares.sum(), radii, self.divergence, tolerance))
 
         with blas_for(len(rows)):
-            self._record = self._tune_and_fit(moments, _DIVERGENCE_GRID, lines, folds=4)
+            self._record = self._tune_and_fit(moments, _DIVERGENCE_GRID, lines, FOLDS)
         return self

@@ -24,6 +24,7 @@ from causalshift.models.linear.objective import Settings
 from causalshift.models.linear.reference import reference_fact
 from causalshift.models.linear.sandwich import standard_errors
 from causalshift.models.linear.tuning import GAMMAS
+from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.path import ModelPath, check_values
 from causalshift.validation.rule import HeldOutRisks
 
@@ -212,12 +213,17 @@ class GammaModel(LinearModel[LinearFit]):
         return table.iloc[:, 0].rename("standard_error") if self.columns_.flat else table
 
     def _facts(self) -> dict[str, Fact]:
+        untuned = self.gamma == "auto" and self.held_out_ is None
         facts = {
-            "gamma": Fact(self.gamma_, "how many times stronger than in training a shift may be"),
+            "gamma": Fact(
+                self.gamma_, TOO_FEW if untuned else "how many times stronger than in training a shift may be"
+            ),
             "gamma_max": Fact(self.gamma_max_, "from here on there is no fit"),
             **reference_fact(self.reference_),
         }
-        if self.alpha_:
+        if self._fitted.untuned_alpha:
+            facts["alpha"] = Fact(self.alpha_, f"nearly {TOO_FEW}, or the rows")
+        elif self.alpha_:
             facts["alpha"] = Fact(self.alpha_, "the strength of the penalty on the coefficients")
         return facts
 
@@ -238,7 +244,7 @@ class AnchorRegression(GammaModel):
     gamma : "auto" or a number from 0 to infinity
         How many times stronger, in variance, than the training shifts a shift may be. 0 partials the
         anchors out, 1 is least squares and infinity is two-stage least squares, which is refused unless
-        every direction of X is shifted. "auto" chooses by held-out environments.
+        every direction of X is shifted. "auto" chooses by held-out environments, or is 1 with under three.
     reference : label, optional
         The unshifted environment. It is never held out, and gives the centre if `center="reference"`.
     center : "pooled" or "reference"
@@ -247,7 +253,7 @@ class AnchorRegression(GammaModel):
         How much each environment counts.
     alpha : "auto" or a number
         Elastic net: α(ρ‖b‖₁ + (1 − ρ)‖b‖²/2) is added to half the objective, as in scikit-learn.
-        "auto" chooses by held-out environments: at the given γ, or at γ = 1 before γ is chosen.
+        "auto" holds out environments or, of too few, rows: at the given γ, or at γ = 1 before γ is chosen.
     l1_ratio : float
         The lasso's share ρ.
     fit_intercept : bool

@@ -26,6 +26,7 @@ def write_fit(fit: LinearFit, *, statistics: bool) -> State:
         "center": settings.center,
         "ridge": settings.ridge,
         "lasso": settings.lasso,
+        "untuned_alpha": fit.untuned_alpha,
         "held_out": write_held_out(fit.held_out, fit.rows),
         "guarantee": {
             "gamma_max": fit.gamma_max,
@@ -84,6 +85,7 @@ def read_fit(state: State, method: str, columns: Columns, rows: dict[Label, int]
         reduced=reduced,
         solver=solver,
         saved_guarantee=guarantee,
+        untuned_alpha=bool(state.get("untuned_alpha")),
     )
 
 

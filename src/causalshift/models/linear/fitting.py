@@ -54,6 +54,7 @@ class LinearFit:
     reduced: Floats  # the coefficients on the solver's columns
     solver: Solver | None
     saved_guarantee: Guarantee | None = None
+    untuned_alpha: bool = False  # "auto" had neither enough environments nor rows to hold out
 
     @cached_property
     def guarantee(self) -> Guarantee:
@@ -95,29 +96,33 @@ def fit_data(data: Dataset, request: Request) -> LinearFit:
         masses = data.masses()
         factors = environment_weights(request.weights, data.environments.labels, masses) / masses
         data = replace(data, weights=factors[data.environments.codes] * (1 if data.weights is None else data.weights))
-    fit = fit_moments(moments_of(data, groups), request, space)
+    fit = fit_moments(moments_of(data, groups), request, space, data)
     if space is None:
         return fit
     scales = space.scales() if len(data) >= FEWEST_ROWS else None
     return replace(fit, columns=columns, statistics=TrainingStatistics(None, scales=scales))
 
 
-def fit_moments(moments: Moments, request: Request, space: RowSpace | None = None) -> LinearFit:
-    """Fit to moments, which are of the coordinates in `space` if there is one."""
+def fit_moments(
+    moments: Moments, request: Request, space: RowSpace | None = None, data: Dataset | None = None
+) -> LinearFit:
+    """Fit to moments, which are of the coordinates in `space` if there is one, and of the rows `data` if given."""
     settings, columns = request.settings, moments.columns
     _check_shape(moments.counts, columns, settings)
     weights = environment_weights(request.weights, moments.labels, moments.masses)
     with blas_for(columns.width):
         reference = _reference(moments, weights, request)
+        untuned_alpha = False
         if request.auto_alpha:
             # An infinite γ leaves a penalty nothing to do, and "auto" starts its search from the pooled fit.
             at = 1.0 if request.gamma is None or request.gamma == math.inf else request.gamma
-            settings = with_alpha(settings, choose_alpha(moments, weights, reference, settings, at, space))
+            alpha, tuned = choose_alpha(moments, weights, reference, settings, at, space, data)
+            settings, untuned_alpha = with_alpha(settings, alpha), not tuned
         solver = build_solver(moments, weights, reference, settings, space)
         gamma, held_out = request.gamma, None
         if gamma is None:
             held_out = held_out_gammas(moments, weights, reference, solver)
-            gamma = choose(held_out)
+            gamma = 1.0 if held_out is None else choose(held_out)
         coef, intercept, reduced = solver.fit(gamma)
     label = None if reference is None else moments.labels[reference]
     return LinearFit(
@@ -134,6 +139,7 @@ def fit_moments(moments: Moments, request: Request, space: RowSpace | None = Non
         intercept=intercept,
         reduced=reduced,
         solver=solver,
+        untuned_alpha=untuned_alpha,
     )
 
 

@@ -8,7 +8,8 @@ from causalshift.base.arrays import Integers
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions
 from causalshift.models.linear.moments import Moments, moments_of
-from causalshift.models.linear.reference import named_reference, reference_candidates
+from causalshift.models.linear.reference import reference_candidates
+from causalshift.validation.reference import named_reference
 
 SHARED = 10  # groups, enough to choose a value by holding them out
 _SCATTER_BYTES = 2**25  # covariances are kept apart up to this size, or a tenth of X
@@ -26,7 +27,13 @@ def shared_groups(data: Dataset, reference: Any, *, shared: int = SHARED, automa
         apart[reference_candidates(data.environments.counts, data.X.width)] = True
     if (~apart).sum() <= shared:
         return None
-    return np.where(apart, shared + np.cumsum(apart) - 1, (np.cumsum(~apart) - 1) % shared)
+    groups, others = shared + np.cumsum(apart) - 1, np.flatnonzero(~apart)
+    if data.time_order is None:
+        groups[others] = np.arange(len(others)) % shared
+    else:  # neighbours in time share, so that a group can be predicted from earlier ones
+        time = {label: place for place, label in enumerate(data.time_order)}
+        groups[sorted(others, key=lambda code: time[labels[code]])] = np.arange(len(others)) * shared // len(others)
+    return groups
 
 
 def compact_moments(data: Dataset | Partitions, reference: Any = None) -> Moments:

@@ -16,6 +16,7 @@ from causalshift.data.dataset import Dataset, check_environment_limit
 from causalshift.data.partitions import Partition, Partitions, dataset_of, prepare_parts
 from causalshift.data.schema import Columns, Schema
 from causalshift.data.state import State, read_array, read_label
+from causalshift.data.time_order import OrderOrAuto
 from causalshift.models.linear.accumulate import accumulate, add_outer
 from causalshift.outcomes.continuous import CONTINUOUS
 
@@ -45,6 +46,8 @@ class Moments:
         Weighted sums of products about each environment's own mean.
     groups : ndarray of shape (m,)
         The scatter that holds each environment. A large fit lets several share one; otherwise g = m.
+    time_order : tuple of labels, None or "auto"
+        The environments from the earliest on, if they are in time. "auto" follows dates in the labels.
 
     Examples
     --------
@@ -61,6 +64,7 @@ class Moments:
     means: Floats
     scatter: Floats
     groups: Integers
+    time_order: OrderOrAuto = "auto"
 
     @classmethod
     def from_data(
@@ -228,7 +232,7 @@ class Moments:
             (left.masses, left.means, left.scatter), (right.masses, right.means, right.scatter), left.groups
         )
         counts, heaviest = left.counts + right.counts, np.maximum(left.heaviest, right.heaviest)
-        return replace(left, counts=counts, masses=masses, heaviest=heaviest, means=means, scatter=scatter)
+        return Moments(columns, labels, counts, masses, heaviest, means, scatter, left.groups)
 
     def __radd__(self, other: int) -> "Moments":
         return self if other == 0 else NotImplemented  # `sum` starts from 0
@@ -245,6 +249,7 @@ class Moments:
             means=self.means[members],
             scatter=self.scatter[groups],
             groups=np.searchsorted(groups, self.groups[members]),
+            time_order=self.time_order,
         )
 
     def _check_separate(self) -> None:
@@ -273,7 +278,7 @@ class Moments:
 def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Moments:
     """The moments of checked data. Environments with the same number in `groups` share a scatter."""
     if isinstance(data, Partitions):
-        return data.sum(_moments_of_part)
+        return replace(data.sum(_moments_of_part), time_order=data.time_order)
     matrix, environments = data.joint, data.environments
     if groups is None:
         groups = np.arange(len(environments.labels))
@@ -286,7 +291,8 @@ def moments_of(data: Dataset | Partitions, groups: Integers | None = None) -> Mo
     if data.weights is not None:
         heaviest[:] = 0
         np.maximum.at(heaviest, environments.codes, data.weights)
-    return Moments(data.columns, environments.labels, environments.counts, masses, heaviest, means, scatter, groups)
+    labels, counts = environments.labels, environments.counts
+    return Moments(data.columns, labels, counts, masses, heaviest, means, scatter, groups, data.time_order)
 
 
 def check_no_instruments(moments: Moments) -> None:

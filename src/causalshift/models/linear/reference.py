@@ -1,6 +1,5 @@
 """The environment that counts as unshifted when the user names none."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +7,14 @@ from scipy.linalg import lapack
 from scipy.special import chdtri
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.base.errors import InputError
-from causalshift.base.labels import Label, find_label
+from causalshift.base.labels import Label
 from causalshift.data.protocols import Fact
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import mean_and_covariance
 from causalshift.numerics.whitening import varying, whiten
+from causalshift.validation.reference import named_reference
 
 _LUCK = 0.05  # the chance that any candidate varies more than its bound
-
-
-def named_reference(named: Any, labels: Sequence[Label]) -> int:
-    """The place among `labels` of the reference that the user named."""
-    try:
-        return find_label(named, labels, "reference")
-    except InputError as error:
-        raise InputError(
-            f"{error} If a cross-validation fold left it out, use cv=causalshift.EnvironmentSplit(reference={named!r})."
-        ) from None
 
 
 def reference_candidates(counts: Integers, features: int) -> Integers:

@@ -12,13 +12,13 @@ from causalshift.base.threads import blocks
 from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
+from causalshift.data.sampling import proportional_rates, sample_rows
 from causalshift.data.schema import Columns, Schema
 from causalshift.data.state import State, read_array
 from causalshift.models.linear.grouping import moments_to_keep
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.profile import ShiftClass, ShiftProfile, profile_of
 from causalshift.outcomes.regressor import Regressor
-from causalshift.validation.folds import random_ranks
 
 SAVE_STATISTICS = (
     "This model was saved without its training statistics, since rows can be solved from them. "
@@ -84,9 +84,8 @@ class TrainingStatistics:
 def statistics_of(data: Dataset) -> TrainingStatistics:
     """For a fit that has no other use for moments: those of a sample of the rows, with any gaps filled."""
     if len(data) > _SAMPLED_ROWS:
-        ranks = random_ranks(data.environments.codes, np.random.default_rng(0))
-        quotas = np.ceil(data.environments.counts * _SAMPLED_ROWS / len(data))
-        data = data.subset(np.flatnonzero(ranks < quotas[data.environments.codes]))
+        rates = proportional_rates(data.environments.counts, _SAMPLED_ROWS)
+        data = data.subset(sample_rows(data.environments.codes, rates, np.random.default_rng(0)))
     X = without_rare_columns(data.X)
     means = column_means(X, data.weights)
     if has_gaps(X):

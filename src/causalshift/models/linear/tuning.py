@@ -1,52 +1,58 @@
 """Held-out risks along a tuning value, computed from moments alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, means_by_code
-from causalshift.base.errors import InputError
+from causalshift.base.arrays import Floats, means_by_code
+from causalshift.data.time_order import settled_order
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import Objective, group_risks, residual_weights
 from causalshift.models.linear.solver import Solver, build_solver
-from causalshift.validation.folds import FEWEST_HELD_OUT, MOST_FOLDS, affordable_folds, stratified_group_folds
+from causalshift.validation.folds import MOST_FOLDS, affordable_folds
+from causalshift.validation.hold_out import hold_out
+from causalshift.validation.plan import Fold, FoldPlan
 from causalshift.validation.rule import HeldOutRisks
 
 GAMMAS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 8, 15, 30, 100])
 
 
-def hold_out(
+def group_plan(moments: Moments, kept: Iterable[int] = (), most: int = MOST_FOLDS) -> FoldPlan:
+    """The plan of the groups that share a scatter, by their numbers. The groups `kept` are never held out."""
+    width = moments.columns.features.width
+    levels = means_by_code(moments.groups, moments.means[:, width], moments.masses)
+    order = settled_order(moments.time_order, moments.labels)
+    if order is not None:
+        group_of = dict(zip(moments.labels, moments.groups.tolist(), strict=True))
+        order = tuple(dict.fromkeys(group_of[label] for label in order if label in group_of))
+    most = min(most, affordable_folds(width))
+    return FoldPlan.of(dict(enumerate(levels.tolist())), time_order=order, keep=set(kept), most=most)
+
+
+def hold_out_moments(
     moments: Moments,
     weights: Floats,
     grid: Floats,
     risks_of: Callable[[Floats, Moments], Floats],
     *,
     neutral: float,
-    too_few: InputError,
     reference: int | None = None,
-    folds: int = MOST_FOLDS,
-) -> HeldOutRisks:
-    """Hold out each environment but the reference. Environments that share a scatter count as one.
+    most: int = MOST_FOLDS,
+) -> HeldOutRisks | None:
+    """Hold out environments, but not the reference. Those that share a scatter count as one, named after the first.
 
-    `risks_of(weights, held)` fits along the grid with those weights, and scores the groups of `held`.
+    `risks_of(weights, held)` fits along the grid with those weights, and gives the risks (groups, v) in `held`.
     """
-    groups = np.arange(len(moments.scatter))
-    if reference is not None:
-        groups = np.delete(groups, moments.groups[reference])
-    if len(groups) < FEWEST_HELD_OUT:
-        raise too_few
-    risks = np.empty((len(moments.scatter), len(grid)))
-    for fold in group_folds(moments, groups, min(folds, affordable_folds(moments.columns.features.width))):
-        kept = np.where(np.isin(moments.groups, fold), 0, weights)
-        risks[fold] = risks_of(kept / kept.sum(), moments.select(fold))
+
+    def path(fold: Fold) -> Floats:
+        kept = np.where(np.isin(moments.groups, fold.training), weights, 0)
+        return risks_of(kept / kept.sum(), moments.select(fold.rows)).T
+
+    plan = group_plan(moments, [] if reference is None else [moments.groups[reference]], most)
+    found = hold_out(plan, range(len(moments.scatter)), grid, path, neutral=neutral)
     first = np.unique(moments.groups, return_index=True)[1]
-    return HeldOutRisks(grid, tuple(moments.labels[i] for i in first[groups]), risks[groups], neutral)
-
-
-def group_folds(moments: Moments, groups: Integers, most: int) -> list[Integers]:
-    """Deal `groups` into at most `most` folds, in order of their mean response."""
-    response = moments.means[:, moments.columns.features.width]
-    return stratified_group_folds(groups, means_by_code(moments.groups, response, moments.masses), most)
+    return found and replace(found, labels=tuple(moments.labels[place] for place in first[np.array(found.labels)]))
 
 
 def response_shares(objective: Objective) -> Floats:
@@ -61,7 +67,7 @@ def mean_risks(held: Moments, coefs: Floats, center: Floats, shares: Floats) -> 
     return risks.reshape(len(risks), len(coefs), -1) @ shares
 
 
-def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, full: Solver) -> HeldOutRisks:
+def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, full: Solver) -> HeldOutRisks | None:
     """The held-out risks along `GAMMAS`, with the settings of the `full` fit."""
     shares = response_shares(full.objective)
 
@@ -72,9 +78,4 @@ def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, fu
         risks[:, usable] = mean_risks(held, solver.reduced(GAMMAS[usable]), solver.objective.center, shares)
         return risks
 
-    too_few = InputError(
-        f'gamma="auto" needs at least {FEWEST_HELD_OUT} environments to hold out, besides any reference. Set gamma '
-        "yourself: how many times stronger, in variance, than the training shifts should the model withstand? "
-        "1 is least squares."
-    )
-    return hold_out(moments, weights, GAMMAS, risks_of, neutral=1.0, too_few=too_few, reference=reference)
+    return hold_out_moments(moments, weights, GAMMAS, risks_of, neutral=1.0, reference=reference)

@@ -10,6 +10,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers, effective_rows, shares_by_code, totals
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
+from causalshift.data.sampling import FEWEST_SAMPLED, even_sample
 from causalshift.models.ipp.invariance import Invariance, choose_penalty, objective, welch_p_value
 from causalshift.models.ipp.invariant_model import PathPoint
 from causalshift.models.linear.grouping import moments_to_keep
@@ -26,13 +27,13 @@ from causalshift.models.neural.scaling import Scaling
 from causalshift.models.neural.settings import TrainingSettings
 from causalshift.models.neural.training import Recipe, train
 from causalshift.numerics.whitening import whiten
-from causalshift.validation.folds import random_ranks, sample_quota, stratified_group_folds
+from causalshift.validation.hold_out import hold_out
+from causalshift.validation.plan import Fold, FoldPlan
 from causalshift.validation.rule import HeldOutRisks
 
 PENALTIES = np.array([0.0, 1, 3, 10, 30, 100])
 _DRAWS = 32  # with fewer, the ratio and logarithm in SCRPS make the fitted spread too wide
 _SCORED_ROWS = 20_000
-_FOLDS = 3
 
 
 class _Member(NamedTuple):
@@ -62,6 +63,7 @@ class Trainer:
     def __init__(self, data: Dataset, rule: str, settings: TrainingSettings) -> None:
         self._rule, self._settings = rule, settings
         self._columns, self._environments = data.columns, data.environments
+        self._time_order = data.time_order
         self._statistics = TrainingStatistics(moments_to_keep(data))
         self._weights = None if data.weights is None else data.weights.copy()
         self._inputs, self._outputs = Scaling.of(data.X), Scaling.of(data.y, robust=True)
@@ -78,8 +80,7 @@ class Trainer:
         # The CRPS has the units of y, and so its λ has their inverse.
         self._risk_unit = (float(self._outputs.scale[0]) or 1) if rule == "crps" else 1
 
-        quota = sample_quota(len(self._environments.labels), _SCORED_ROWS)
-        scored = np.flatnonzero(random_ranks(self._environments.codes, settings.rng) < quota)
+        scored = even_sample(self._environments, _SCORED_ROWS, settings.rng, FEWEST_SAMPLED)
         self._scored_X, self._scored_y = data.X.take(scored), data.y.take(scored)
         self._scored_codes = self._environments.codes[scored]
         self._scored_weights = None if self._weights is None else self._weights[scored]
@@ -106,7 +107,7 @@ class Trainer:
                 fits[penalty] = scored.fit
                 yield penalty, scored.fit.invariance.p_value
 
-        penalty, held_out = choose_penalty(p_values(), len(self._environments.labels), partial(self._held_out, grid))
+        penalty, held_out = choose_penalty(p_values(), partial(self._held_out, grid))
         fit = fits[penalty] if penalty in fits else self.fit_at(penalty)
         return replace(fit, invariance=replace(fit.invariance, held_out=held_out))
 
@@ -115,16 +116,17 @@ class Trainer:
         all_rows = np.arange(len(self._environments.codes))
         return map(self._score, self._climb(self._pooled, all_rows, rising), rising)
 
-    def _held_out(self, grid: list[float]) -> HeldOutRisks:
+    def _held_out(self, grid: list[float]) -> HeldOutRisks | None:
         """Each environment's risk at each λ, under a fit that left its fold out."""
-        labels = self._environments.labels
-        risks = np.empty((len(labels), len(grid)))
-        pooled_risks = self._score(self._pooled, 0).fit.invariance.risks
-        for fold in stratified_group_folds(np.arange(len(labels)), pooled_risks, _FOLDS):
-            rows = np.flatnonzero(~np.isin(self._environments.codes, fold))
-            for j, stage in enumerate(self._climb(self._pooled_stage(rows), rows, grid)):
-                risks[fold, j] = self._score(stage, grid[j]).fit.invariance.risks[fold]
-        return HeldOutRisks(np.array(grid), labels, risks, neutral=0.0)
+
+        def path(fold: Fold) -> Iterator[Floats]:
+            rows = np.flatnonzero(np.isin(self._environments.codes, fold.training))
+            for penalty, stage in zip(grid, self._climb(self._pooled_stage(rows), rows, grid), strict=True):
+                yield self._score(stage, penalty).fit.invariance.risks[fold.rows]
+
+        labels, risks = self._environments.labels, self._score(self._pooled, 0).fit.invariance.risks
+        plan = FoldPlan.of(dict(zip(labels, risks.tolist(), strict=True)), time_order=self._time_order)
+        return hold_out(plan, labels, np.array(grid), path, neutral=0.0)
 
     def _pooled_stage(self, rows: Integers) -> _Stage:
         """The members trained on these rows with all environments counting equally."""
@@ -133,7 +135,8 @@ class Trainer:
             self._network,
             self._settings,
             rows=rows,
-            codes=self._environments.codes,
+            environments=self._environments,
+            time_order=self._time_order,
             weights=self._weights,
         )
         equal = np.ones(len(self._environments.labels))

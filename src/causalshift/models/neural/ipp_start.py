@@ -6,16 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, totals
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.labels import Labelled
+from causalshift.data.time_order import Order
 from causalshift.models.neural.batches import BalancedBatches
 from causalshift.models.neural.jobs import side_by_side
 from causalshift.models.neural.network import Network, Singles
 from causalshift.models.neural.settings import TrainingSettings
 from causalshift.models.neural.training import Recipe, train
 from causalshift.models.neural.validation import Validation
-from causalshift.validation.folds import FEWEST_HELD_OUT, stratified_group_folds
+from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.plan import FoldPlan
 
 _DECAYS = (0.1, 1, 3, 10)
+_FOLDS = 2  # they share one budget of steps, so more would each train for less
 
 
 def pooled_start(
@@ -24,18 +28,19 @@ def pooled_start(
     settings: TrainingSettings,
     *,
     rows: Integers,
-    codes: Integers,
+    environments: Labelled,
+    time_order: Order | None,
     weights: Floats | None,
 ) -> tuple[Recipe, list[Singles]]:
     """The recipe with the strongest weight decay that validates within two standard errors of the best, and its fits.
 
-    Only `rows` are used; `codes` and `weights` give the environment and the weight of every row of the data.
+    Only `rows` are used; `environments` and `weights` are those of every row of the data.
 
     Without decay a network makes risks equal by memorising the small environments. Stopping early is no
     guard once λ > 0, since a few validation rows cannot estimate a variance of risks.
     """
-    rng = settings.streams(1)[0]
-    training, held = zip(*_splits(rows, codes, weights, rng), strict=True)
+    rng, codes = settings.streams(1)[0], environments.codes
+    training, held = zip(*_splits(rows, environments, time_order, weights, rng), strict=True)
     splits = len(held)
     start = network.initial(rng)
     network.parts(network.unpack(start)["context_bias"]).noise_scales[:, 0] = 0.7
@@ -62,16 +67,21 @@ def pooled_start(
 
 
 def _splits(
-    rows: Integers, codes: Integers, weights: Floats | None, rng: np.random.Generator
+    rows: Integers, environments: Labelled, time_order: Order | None, weights: Floats | None, rng: np.random.Generator
 ) -> list[tuple[Integers, Validation]]:
     """Pairs of training and validation rows.
 
-    They are two folds of environments, the largest always training; or, with too few environments, some rows of each.
+    They are folds of environments: in time, or else two, the largest always training. With too few environments,
+    some rows of each validate.
     """
-    counts = totals(codes[rows], None)
-    others = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)]
-    if len(others) < FEWEST_HELD_OUT:
+    codes, present = environments.codes, environments.subset(rows)
+    largest = [present.labels[present.counts.argmax()]] if time_order is None else []
+    levels = {label: -count for label, count in present.rows.items()}
+    plan = FoldPlan.of(levels, time_order=time_order, keep=largest, most=_FOLDS)
+    if len(plan.held_out) < FEWEST_HELD_OUT:
         held = Validation.balanced(rows, codes, weights, share=0.2, rng=rng)
         return [(np.setdiff1d(rows, held.rows), held)]
-    folds = [np.isin(codes[rows], fold) for fold in stratified_group_folds(others, -counts, 2)]
-    return [(rows[~fold], Validation.balanced(rows[fold], codes, weights, share=1, rng=rng)) for fold in folds]
+    return [
+        (rows[fold.training], Validation.balanced(rows[fold.rows], codes, weights, share=1, rng=rng))
+        for fold in plan.folds(present)
+    ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, shares_by_code
-from causalshift.validation.folds import random_ranks
+from causalshift.data.sampling import sample_rows
 
 _MOST_VALIDATION_ROWS = 2048  # they must fit in one block of steps
 
@@ -36,7 +36,7 @@ class Validation:
         fewest = np.where(counts > 1, 1, 0)
         most = max(_MOST_VALIDATION_ROWS // int(np.count_nonzero(counts)), 1)
         quota = np.minimum(np.maximum(np.floor(counts * share), fewest), most)
-        held = rows[random_ranks(own, rng) < quota[own]][:_MOST_VALIDATION_ROWS]
+        held = rows[sample_rows(own, quota / np.maximum(counts, 1), rng)][:_MOST_VALIDATION_ROWS]
         shares = shares_by_code(codes[held], None if weights is None else weights[held])
         return cls(held, shares / shares.sum())
 

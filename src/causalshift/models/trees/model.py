@@ -22,7 +22,7 @@ from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.models.trees.tuning import Tuning, tune
 from causalshift.outcomes.classifier import check_several_classes
-from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.rule import HeldOutRisks, read_held_out, write_held_out
 
 _MOST_LEAVES = 1024
@@ -116,7 +116,7 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
     def _facts(self) -> dict[str, Fact]:
         meaning = "how many times stronger than in training a shift may be"
         if self.gamma == "auto" and self.held_out_ is None:
-            meaning = f"plain boosting, since choosing γ takes {FEWEST_HELD_OUT} environments to hold out"
+            meaning = TOO_FEW
         rounds = "rounds of boosting" if self.n_estimators_ else "no trees, so every prediction is the same"
         return {"gamma": Fact(self.gamma_, meaning), "n_estimators": Fact(self.n_estimators_, rounds)}
 

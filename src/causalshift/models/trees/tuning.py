@@ -11,11 +11,11 @@ from causalshift.models.trees.boosting import boost_folds
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.validation.cross_fit import CrossFit, tuning_folds
 from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.hold_out import risks_along
 from causalshift.validation.plan import Fold
 from causalshift.validation.rule import HeldOutRisks, choose
 
 GAMMAS = (1.0, 4.0, 16.0, 64.0)
-_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def tune(data: Dataset, problem: TreeProblem, gamma: float | None, settings: Tre
         return Tuning(gamma, settings.rounds)
     if len(data) == 1:
         raise InputError('n_estimators="auto" holds rows out, and there is only 1 sample. Fit on more rows.')
-    folds = tuning_folds(data, _FOLDS)
+    folds = tuning_folds(data)
     held_out: HeldOutRisks | None = None
     rounds: dict[float, int] = {}
     if gamma is None:
@@ -52,19 +52,20 @@ def _choose_gamma(
 ) -> tuple[float, HeldOutRisks | None, dict[float, int]]:
     """γ, the risks along the grid, and the rounds at each value tried. It goes on only while the choice moves."""
     codes = np.unique(np.concatenate([problem.environments.codes[fold.rows] for fold in folds]))
-    if len(codes) < FEWEST_HELD_OUT:
-        return 1.0, None, {}
-    labels = tuple(problem.environments.labels[code] for code in codes)
-    chosen, risks, rounds = 0.0, [], {}
-    for gamma in GAMMAS:
+    labels = [problem.environments.labels[code] for code in codes]
+    choices, rounds = [], {}
+
+    def risks_at(gamma: float) -> Floats:
         boosted = boost_folds(problem, folds, gamma, settings)
         rounds[gamma] = boosted.rounds
-        risks.append(_risks(problem, boosted.scores)[codes])
-        held_out = HeldOutRisks(np.array(list(rounds)), labels, np.transpose(risks), neutral=1.0)
-        before, chosen = chosen, choose(held_out)
-        if chosen == before:
-            break
-    return chosen, held_out, rounds
+        return _risks(problem, boosted.scores)[codes]
+
+    def settled(held_out: HeldOutRisks) -> bool:
+        choices.append(choose(held_out))
+        return len(choices) > 1 and choices[-1] == choices[-2]
+
+    held_out = risks_along(np.array(GAMMAS), labels, map(risks_at, GAMMAS), neutral=1.0, enough=settled)
+    return 1.0 if held_out is None else choose(held_out), held_out, rounds
 
 
 def _risks(problem: TreeProblem, scores: CrossFit) -> Floats:

@@ -1,0 +1,50 @@
+"""The one sampler of rows: each has a uniform key, and is kept while that is below its environment's rate.
+
+Rates only fall as more rows are seen, so the samples of parts merge into a sample of the whole.
+"""
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.labels import Labelled
+
+FEWEST_SAMPLED = 20  # rows to expect of an environment that comes in parts, so that none is left without
+
+
+def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
+    """Each row's place in a random order of its environment's rows."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    counts, ranks = np.bincount(codes), np.empty(len(codes), int)
+    ranks[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
+
+
+def row_keys(codes: Integers, rng: np.random.Generator) -> Floats:
+    """A uniform key for each row. Those of an environment are evenly spaced, so a rate gives its share within a row."""
+    counts = np.bincount(codes)
+    return (random_ranks(codes, rng) + rng.random(len(counts))[codes]) / counts[codes]
+
+
+def sample_rows(codes: Integers, rates: Floats, rng: np.random.Generator) -> Integers:
+    """The positions of a stratified sample, which takes the share `rates[code]` of each environment's rows."""
+    if (rates >= 1).all():
+        return np.arange(len(codes))
+    return np.flatnonzero(row_keys(codes, rng) < rates[codes])
+
+
+def even_rates(counts: Integers, wanted: int, fewest: int = 1) -> Floats:
+    """Rates for about `wanted` rows. Small environments give all theirs, the rest equally many, `fewest` or more."""
+    sizes = np.sort(counts)
+    quotas = (wanted - np.cumsum(sizes) + sizes) / np.arange(len(sizes), 0, -1)
+    return np.minimum(max(np.ceil(quotas.max()), fewest) / counts, 1)
+
+
+def proportional_rates(counts: Integers, wanted: int, fewest: float = 1) -> Floats:
+    """One rate for about `wanted` rows, raised where an environment would give less than `fewest`."""
+    return np.minimum(np.maximum(wanted / counts.sum(), fewest / counts), 1)
+
+
+def even_sample(environments: Labelled, wanted: int, rng: np.random.Generator, fewest: int = 1) -> Integers:
+    """The positions of about `wanted` rows, at the `even_rates`."""
+    return sample_rows(environments.codes, even_rates(environments.counts, wanted, fewest), rng)
