@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from causalshift import DRIG, compare, report
 from causalshift.comparison import scoring
 from causalshift.data import methods
-from causalshift.estimators import blend_fit
+from causalshift.blend import training
 
 
 def test_one_gap_leaves_the_paths_coefficients_and_diagnosis(sample):
@@ -26,12 +26,12 @@ def test_one_gap_leaves_the_paths_coefficients_and_diagnosis(sample):
 
 
 def test_the_blend_and_its_rivals_share_their_folds_on_a_sample(monkeypatch):
-    monkeypatch.setattr(blend_fit, "_MOST_WHOLE", 500)
-    monkeypatch.setattr(blend_fit, "_CROSSED_ROWS", 400)
+    monkeypatch.setattr(training, "_MOST_WHOLE", 500)
+    monkeypatch.setattr(training, "_CROSSED_ROWS", 400)
     rng, e = np.random.default_rng(0), np.arange(1200) % 12  # so alike that a sample orders them otherwise
     X = rng.normal(size=(len(e), 2))
     rivals, members = set(), set()
-    cross_fit, split = scoring.cross_fit, blend_fit._folds
+    cross_fit, split = scoring.cross_fit, training._folds
 
     def noting_rivals(folds, *others, **given):
         rivals.update(frozenset(fold.labels) for fold in folds)
@@ -42,7 +42,7 @@ def test_the_blend_and_its_rivals_share_their_folds_on_a_sample(monkeypatch):
         return split(*given)
 
     monkeypatch.setattr(scoring, "cross_fit", noting_rivals)
-    monkeypatch.setattr(blend_fit, "_folds", noting_members)
+    monkeypatch.setattr(training, "_folds", noting_members)
     compare(X, X[:, 0] + rng.normal(size=len(e)), environment=e)
     assert len(rivals) == 4
     assert members == rivals

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from causalshift.base.errors import InputError
@@ -30,13 +32,13 @@ BASE_LEARNERS: list[Callable[[Training], list[Candidate]]] = [
 
 
 def cross_fit_candidates(training: Training) -> list[Candidate]:
-    """The candidates of every base learner."""
+    """The candidates of every base learner. The user's come first, and keep their names."""
     found = side_by_side(training, (partial(learner, training) for learner in BASE_LEARNERS))
-    candidates = [candidate for each in found for candidate in each]
-    name, count = Counter(each.name for each in candidates).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"The blend has a member called {name!r} already. Give yours another name in extra.")
-    return candidates
+    candidates: dict[str, Candidate] = {}
+    for candidate in chain.from_iterable(found):
+        name = f"{candidate.name} (built in)" if candidate.name in candidates else candidate.name
+        candidates[name] = replace(candidate, name=name)
+    return list(candidates.values())
 
 
 def side_by_side(training: Training, tasks: Iterable[Callable[[], T]]) -> list[T]:

@@ -11,6 +11,18 @@ from causalshift.blend.members import Candidate, Rows
 from causalshift.blend.training import Training
 from causalshift.data.protocols import Model
 from causalshift.data.scikit import clone
+from causalshift.models.imputed import Imputed
+
+
+class ExtraFailed(InputError):
+    """One of the user's estimators cannot be a member."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(name, message)
+        self.name, self._message = name, message
+
+    def __str__(self) -> str:
+        return self._message
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ def extra(training: Training) -> list[Candidate]:
 
 
 def _candidate(training: Training, name: str, template: Model) -> Candidate:
-    fit = partial(_fit, training, name, template)
+    fit = partial(_fit, training, name, template if template.allows_missing() else Imputed(template))
     models = [fit(fold.training) for fold in training.folds]
 
     def final() -> EstimatorMember:
@@ -46,5 +58,5 @@ def _candidate(training: Training, name: str, template: Model) -> Candidate:
 def _fit(training: Training, name: str, template: Model, rows: Integers) -> Model:
     try:
         return clone(template).fit_dataset(training.rows.subset(rows))
-    except InputError as error:
-        raise InputError(f"extra[{name!r}] could not be fitted: {error}") from error
+    except Exception as error:  # each library has its own
+        raise ExtraFailed(name, f"extra[{name!r}] could not be fitted: {error}") from error

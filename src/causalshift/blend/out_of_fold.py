@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, shares_by_code
-from causalshift.base.errors import InputError
+from causalshift.blend.estimator_members import ExtraFailed
 from causalshift.blend.members import Candidate, Family, Member
 from causalshift.blend.mixture import Mixture, least_probability, mix
 from causalshift.blend.stacking import Stacking
@@ -38,7 +38,8 @@ class OutOfFold:
         ]
         positions, predictions = np.concatenate(held), np.concatenate(means)
         if not (finite := np.isfinite(predictions).all(axis=(0, 1))).all():
-            raise InputError(f"The member {candidates[finite.argmin()].name!r} predicts NaN or infinity. Leave it out.")
+            name = candidates[finite.argmin()].name
+            raise ExtraFailed(name, f"The member {name!r} predicts NaN or infinity in a held-out environment.")
         rows = training.rows.subset(positions)
         if rows.exposure is not None:
             predictions *= rows.exposure[:, None, None]

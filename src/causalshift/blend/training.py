@@ -15,7 +15,7 @@ from causalshift.data.inventory import Inventory
 from causalshift.data.protocols import Model, Outcome
 from causalshift.models.trees.problem import TreeProblem
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.validation.folds import even_sample
+from causalshift.data.sampling import even_sample
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000

@@ -18,7 +18,7 @@ from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.effects import EffectProbe
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
-from causalshift.comparison.extras import check_extras
+from causalshift.blend.extras import check_extras
 from causalshift.comparison.inputs import check_data, named_test_arguments
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
@@ -88,7 +88,8 @@ def compare(
     ordered : bool or "auto"
         Whether the environments follow each other in time. "auto" says so of dates and periods.
     extra : dict, optional
-        Your own scikit-learn estimators, by name. They are scored on the same folds, and may be recommended.
+        Your own scikit-learn estimators, by name. They are scored on the same folds, join the blend, and may be
+        recommended.
     neural : bool
         Also try engression and neural IPP, which takes minutes.
     guarantee : "average" or "each"

@@ -12,7 +12,9 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.base.progress import progress
-from causalshift.blend import training as fitting
+from causalshift.blend.training import cross_fitted_rows
+from causalshift.blend.estimator_members import ExtraFailed
+from causalshift.models.adapter import as_given
 from causalshift.comparison.candidates import BLEND, BOOSTING, Conditions, linear_candidates
 from causalshift.comparison.scoring import Scorer, Scores
 from causalshift.data.dataset import Dataset
@@ -83,7 +85,7 @@ class Contest:
     @cached_property
     def sample(self) -> Integers | None:
         """Of many rows, the positions of those that the methods pass over and are scored on."""
-        rows = fitting.cross_fitted_rows(self.data, np.random.default_rng(0))
+        rows = cross_fitted_rows(self.data, np.random.default_rng(0))
         return rows if len(rows) < len(self.data) else None
 
     @cached_property
@@ -137,13 +139,25 @@ class Contest:
                 with noting_failure(name):
                     fits[name] = scorer.fitted(self._for_these_rows(template))
             if blend is not None:
-                scorer, scores[BLEND] = scorer.blend(blend, self.plan)
+                scorer, scores[BLEND] = self._blended(scorer, blend, {name: extras[name] for name in extras if name in fits})
                 with noting_failure(BOOSTING):
                     scores[BOOSTING] = scorer.tuned_once(self._boosting())
             for name, model in fits.items():
                 with noting_failure(name):
                     scores[name] = scorer.nested(model)
         return {name: scores[name] for name in (*self.templates, BOOSTING, BLEND, *extras) if name in scores}, notes
+
+    def _blended(self, scorer: Scorer, blend: BlendModel, extras: dict[str, Model]) -> tuple[Scorer, Scores]:
+        """Fit the blend with those extras that can be members. It keeps only those that got some weight."""
+        members = {name: as_given(each) for name, each in extras.items()}
+        try:
+            found = scorer.blend(blend.set_params(extra=members or None), self.plan)
+        except ExtraFailed as failure:
+            if failure.name not in extras:
+                raise
+            return self._blended(scorer, blend, {name: each for name, each in extras.items() if name != failure.name})
+        blend.set_params(extra={name: each for name, each in members.items() if blend.weights_[name]} or None)
+        return found
 
     def _boosting(self) -> Model:
         return BoostedClassifier(gamma=1) if self.outcome == CLASSES else BoostedRegressor(1, self.outcome.name)

@@ -27,7 +27,7 @@ from causalshift.blend.training import response_units
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit
-from causalshift.validation.folds import random_ranks
+from causalshift.data.sampling import random_ranks
 
 HOLDS, VANISHES, REVERSES, UNCLEAR = "holds", "vanishes in some", "reverses in some", "cannot tell"
 EFFECT_COLUMNS = ["importance", "median slope", "holds in", "fails in", "finding"]

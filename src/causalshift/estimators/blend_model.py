@@ -10,7 +10,8 @@ import pandas as pd
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise, read_held_out_summary
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import InputError
+from causalshift.base.errors import InputError, listing
+from causalshift.data.methods import method_of
 from causalshift.base.labels import Label, find_label
 from causalshift.base.settings import check_choice, check_number, check_seed
 from causalshift.base.threads import serial_blas
@@ -31,7 +32,8 @@ from causalshift.data.protocols import Fact, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_optional_label
 from causalshift.data.time_order import time_order
-from causalshift.models.adapter import as_model
+from causalshift.blend.extras import check_extras
+from causalshift.validation.reference import named_reference
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
 from causalshift.outcomes.bounds import find_bounds
 from causalshift.outcomes.classifier import check_several_classes
@@ -151,8 +153,8 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         return CrossFit(stack.positions, stack.held_out.mean / (1 if exposure is None else exposure[:, None]))
 
     def _settings(self, labels: tuple[Label, ...]) -> BlendSettings:
-        reference = None if self.reference is None else labels[find_label(self.reference, labels, "reference")]
-        extra = {name: as_model(each, self.outcome_) for name, each in (self.extra or {}).items()}
+        reference = None if self.reference is None else labels[named_reference(self.reference, labels)]
+        extra = check_extras(self.extra, self.outcome_)
         return BlendSettings(self.outcome_, check_shift(self.shift), reference, check_seed(self.random_state), extra)
 
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:
@@ -192,6 +194,11 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         return moved(self.outcome_, mean, fit.drift), spread
 
     def _write_record(self, *, statistics: bool) -> State:
+        if foreign := [name for name, each in (self.extra or {}).items() if method_of(each) is None]:
+            raise InputError(
+                f"This blend has another library's estimators as members ({listing(foreign)}), and a model file holds "
+                "no code. Use pickle or joblib for it, or fit without extra and save that."
+            )
         fit = self._fitted
         return {
             "mixture": fit.mixture.state(),

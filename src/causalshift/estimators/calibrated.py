@@ -37,7 +37,8 @@ from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import cross_fit
 from causalshift.validation.drift import follow_drift, moved, recent_offset
 from causalshift.validation.evaluation import predictive_distribution
-from causalshift.validation.folds import FEWEST_HELD_OUT, random_ranks, sample_quota
+from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.data.sampling import FEWEST_SAMPLED, even_sample
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
 

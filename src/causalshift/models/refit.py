@@ -16,7 +16,8 @@ from causalshift.data.scikit import clone
 from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.protocols import FitsMoments
-from causalshift.validation.folds import affordable_folds, random_ranks
+from causalshift.data.sampling import random_ranks
+from causalshift.models.linear.tuning import group_plan
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan, Split
 
 QUICK_FOLDS = 10
@@ -98,7 +99,7 @@ def refit_of(template: Model, data: Dataset, moments: Moments | None, sample: In
     if isinstance(template, AdaptiveDRIG):
         return AdaptiveRefit(template, data, None)
     if moments is not None and isinstance(template, FitsMoments) and data.time_order is None:
-        return MomentRefit(template, data, None, moments)
+        return MomentRefit(template, data, None, replace(moments, time_order=None))
     return Refit(template, data, sample)
 
 
@@ -116,9 +117,7 @@ def affordable_plan(refit: Refit, candidates: Collection[Label]) -> FoldPlan:
 
 def _plan_of_moments(moments: Moments, candidates: set[Label]) -> FoldPlan:
     """Environments that share a scatter stay together."""
-    width = moments.columns.features.width
-    levels = means_by_code(moments.groups, moments.means[:, width], moments.masses)
     group_of = {label: int(g) for label, g in zip(moments.labels, moments.groups, strict=True) if label in candidates}
-    groups = FoldPlan.of({g: levels[g] for g in sorted(set(group_of.values()))}, most=affordable_folds(width))
+    groups = group_plan(moments, kept=set(moments.groups.tolist()) - set(group_of.values()))
     held_out = [set(split.held_out) for split in groups.splits]
     return FoldPlan(tuple(Split(tuple(label for label, g in group_of.items() if g in each)) for each in held_out))

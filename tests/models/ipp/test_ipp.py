@@ -109,11 +109,11 @@ def test_weights_are_repeated_rows(sample):
 
 
 def test_auto_holds_out_environments_when_risks_cannot_be_equal():
-    X, y, e = make_linear_system(1, 6, response_shift=2, random_state=0).sample(2000, 0)
+    X, y, e = make_linear_system(1, 4, response_shift=2, random_state=0).sample(2000, 0)
     model = IPP().fit(X, y, environment=e)
     refit = IPP(2).fit(X[e != 3], y[e != 3], environment=e[e != 3])
     assert model.penalty_ < 70
-    assert model.held_out_.labels == tuple(range(6))
+    assert model.held_out_.labels == tuple(range(4))
     assert_allclose(model.held_out_.risks[3, 2], evaluate(refit, X[e == 3], y[e == 3])["log_score"].iloc[0], rtol=0.002)
 
 

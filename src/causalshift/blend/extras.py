@@ -1,4 +1,4 @@
-"""The user's own estimators in `compare`."""
+"""The user's own estimators in `compare` and the blend, checked."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from causalshift.models.adapter import as_model
 from causalshift.outcomes.classes import CLASSES
 
 
-def check_extras(extra: Any, outcome: Outcome, taken: Collection[str]) -> dict[str, Model]:
+def check_extras(extra: Any, outcome: Outcome, taken: Collection[str] = ()) -> dict[str, Model]:
     """Unfitted copies of the estimators as our models, by name."""
     if extra is None:
         return {}
