@@ -37,10 +37,9 @@ def rows_by_code(codes: Integers) -> list[Integers]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-def tied_means(keys: Floats, values: Floats) -> Floats:
-    """Each of the `values` replaced by the mean of those that have the same key."""
-    tied = np.unique(keys, return_inverse=True)[1]
-    return means_by_code(tied, values, None)[tied]
+def varying(variance: Floats, mean: Floats) -> Mask:
+    """Columns whose spread is more than the rounding of their values."""
+    return variance > (2 * EPSILON * mean) ** 2
 
 
 def has_two_values(values: Floats) -> Mask:

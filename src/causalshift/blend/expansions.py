@@ -1,21 +1,21 @@
 """The columns on which the blend's linear members work: straight, additive and kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, tied_means
+from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS, microaggregated
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
+from causalshift.data.ranks import LEVELS, RankTransform
 from causalshift.data.state import State, read_array
 
-_LEVELS = np.linspace(0.01, 0.99, 33)  # the quantiles between which a column's rank is interpolated
-_RANKS = (_LEVELS - 0.5) * np.sqrt(12)  # with variance 1
+_UNIFORM_SCORES = (LEVELS - 0.5) * np.sqrt(12)  # with variance 1
 _HINGES = np.array([-1.2, -0.6, 0, 0.6, 1.2])
-_SOFT_CLIP = 3  # standard deviations
 _MOST_LEVELS = 200  # of all categorical columns together; the rarest have no term of their own
 _MOST_CURVED = 500  # numeric columns, past which there are no additive or kernel members
 _MOST_ADDITIVE = 450  # terms; past it, columns get fewer hinges
@@ -31,30 +31,24 @@ class Expansions:
     scales: Floats  # (p,) standard deviations; 1 for a level
     numeric: Integers  # the positions of the numeric columns that vary
     levels: Integers  # and of the levels that have a term
-    quantiles: Floats  # (numeric, len(_LEVELS)), standardised; no rows where there are too many columns to curve
+    rank_transform: RankTransform  # of the standardised numeric columns; of none where there are too many to curve
+    hinges: Floats  # the ranks at which the additive terms may bend
     centers: Floats  # (c, numeric + levels) of the kernel, in ranks
     projection: Floats  # (c, c) makes the kernel's features uncorrelated
     bandwidth: float
+    soft_clip: float = 3.0  # standard deviations, at which a column levels off among the additive terms
+    hinge_weight: float = 0.5  # a smaller weight on a term is a stronger ridge on its coefficient
+    rank_weight: float = 0.1  # of the ranks, beside the kernel's features
 
     @property
     def curved(self) -> bool:
         """Whether there are additive and kernel terms."""
-        return len(self.quantiles) > 0
+        return len(self.rank_transform.quantiles) > 0
 
     @property
     def used(self) -> Integers:
         """The positions in X of the straight basis' columns."""
         return np.append(self.numeric, self.levels)
-
-    @property
-    def hinges(self) -> Floats:
-        """The ranks at which the additive terms may bend."""
-        return _HINGES if len(self.numeric) * (len(_HINGES) + 2) <= _MOST_ADDITIVE else np.zeros(1)
-
-    @cached_property
-    def tied_ranks(self) -> list[Floats]:
-        """The rank at each of a curved column's quantiles."""
-        return [tied_means(quantiles, _RANKS) for quantiles in self.quantiles]
 
     @property
     def block_rows(self) -> int:
@@ -69,15 +63,16 @@ class Expansions:
 
     def state(self) -> State:
         """What a model file holds of the bases."""
-        names = ("means", "scales", "numeric", "levels", "quantiles", "centers", "projection", "bandwidth")
-        return {name: getattr(self, name) for name in names}
+        names = [field.name for field in fields(self) if field.name != "rank_transform"]
+        return self.rank_transform.state() | {name: getattr(self, name) for name in names}
 
     @classmethod
     def from_state(cls, state: State, width: int) -> "Expansions":
         """The checked bases that `state` wrote, for X of `width` numeric columns."""
         numeric, levels = (read_array(state, name, (None,), "i") for name in ("numeric", "levels"))
-        used, quantiles = np.append(numeric, levels), read_array(state, "quantiles", (None, len(_LEVELS)))
-        if len(used) > width or not ((used >= 0) & (used < width)).all() or len(quantiles) not in (0, len(numeric)):
+        used, ranks = np.append(numeric, levels), RankTransform.from_state(state, None)
+        in_range = len(used) <= width and ((used >= 0) & (used < width)).all()
+        if not in_range or len(ranks.quantiles) not in (0, len(numeric)):
             raise ValueError("the bases are of other columns")
         centers = read_array(state, "centers", (None, len(used)))
         return cls(
@@ -85,10 +80,11 @@ class Expansions:
             scales=read_array(state, "scales", (width,)),
             numeric=numeric,
             levels=levels,
-            quantiles=quantiles,
+            rank_transform=ranks,
+            hinges=read_array(state, "hinges", (None,)),
             centers=centers,
             projection=read_array(state, "projection", (len(centers), len(centers))),
-            bandwidth=float(state["bandwidth"]),
+            **{name: float(state[name]) for name in ("bandwidth", "soft_clip", "hinge_weight", "rank_weight")},
         )
 
 
@@ -114,9 +110,8 @@ class Expanded:
     @cached_property
     def ranks(self) -> Floats:
         """As the straight basis, with each numeric column replaced by its rank in training."""
-        ranks = self._straight.copy()
-        for j, quantiles in enumerate(self.bases.quantiles):
-            ranks[:, j] = np.interp(ranks[:, j], quantiles, self.bases.tied_ranks[j])
+        ranks, count = self._straight.copy(), len(self.bases.rank_transform.quantiles)
+        ranks[:, :count] = self.bases.rank_transform.apply(ranks[:, :count])
         return ranks
 
     @cached_property
@@ -124,38 +119,40 @@ class Expanded:
         """A broken line in each column's rank, beside the softly clipped column itself."""
         count = len(self.bases.numeric)
         numbers, ranks = self._straight[:, :count], self.ranks[:, :count]
-        bent = [np.maximum(ranks - hinge, 0) / 2 for hinge in self.bases.hinges]
-        return np.hstack([numbers / np.hypot(1, numbers / _SOFT_CLIP), self.ranks, *bent])
+        bent = [np.maximum(ranks - hinge, 0) * self.bases.hinge_weight for hinge in self.bases.hinges]
+        return np.hstack([numbers / np.hypot(1, numbers / self.bases.soft_clip), self.ranks, *bent])
 
     @cached_property
     def _kernel(self) -> Floats:
         """Nyström features of a Gaussian kernel on the ranks, with a little of the ranks themselves."""
         bases = self.bases
-        return np.hstack([_gaussian(self.ranks, bases.centers, bases.bandwidth) @ bases.projection, 0.1 * self.ranks])
+        features = _gaussian(self.ranks, bases.centers, bases.bandwidth) @ bases.projection
+        return np.hstack([features, bases.rank_weight * self.ranks])
 
 
 def learn_expansions(data: Dataset, rng: np.random.Generator) -> Expansions:
     """The bases for these rows, which are few enough to be made dense."""
     X = without_rare_columns(data.X)
     means = column_means(X, data.weights)
-    values = fill_gaps(X, means).take()
-    spreads = np.sqrt(np.average((values - means) ** 2, axis=0, weights=data.weights))
+    spreads = column_statistics(fill_gaps(X, means), data.weights).deviation
     is_level = data.columns.features.is_level
     varies = spreads > 1e-12 * np.abs(means)
     numeric, levels = np.flatnonzero(varies & ~is_level), np.flatnonzero(varies & is_level)
     levels = np.sort(levels[np.argsort(-spreads[levels], kind="stable")[:_MOST_LEVELS]])
     scales = np.where(varies & ~is_level, spreads, 1)
     no_kernel = np.empty((0, len(numeric) + len(levels))), np.empty((0, 0))
-    bases = Expansions(means, scales, numeric, levels, np.empty((0, len(_LEVELS))), *no_kernel, bandwidth=1.0)
+    no_ranks = RankTransform.fit(np.empty((0, 0)), _UNIFORM_SCORES)
+    hinges = _HINGES if len(numeric) * (len(_HINGES) + 2) <= _MOST_ADDITIVE else np.zeros(1)
+    bases = Expansions(means, scales, numeric, levels, no_ranks, hinges, *no_kernel, bandwidth=1.0)
     if not 0 < len(numeric) <= _MOST_CURVED or len(data) < 10 * FEWEST_ROWS:
         return bases
 
-    # A centre would give a value away where the other rows of its cluster have a gap, or a 0, in that column.
     blurred = X.take()
+    standardised = (blurred[:, numeric] - means[numeric]) / scales[numeric]
+    bases = replace(bases, rank_transform=RankTransform.fit(standardised, _UNIFORM_SCORES))
+    # A centre would give a value away where the other rows of its cluster have a gap, or a 0, in that column.
     for j in numeric:
         blurred[:, j] = microaggregated(blurred[:, j])
-    observed = (blurred[:, numeric] - means[numeric]) / scales[numeric]
-    bases = replace(bases, quantiles=np.nanquantile(observed, _LEVELS, axis=0).T.copy())
     ranks = Expanded(bases, Matrix((blurred,), len(blurred))).ranks
     centers, bandwidth = _cluster_centers(ranks, rng), float(2 * ranks.var(axis=0).sum()) or 1.0
     sizes, directions = np.linalg.eigh(_gaussian(centers, centers, bandwidth))

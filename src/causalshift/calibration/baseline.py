@@ -59,7 +59,7 @@ class BatchBaseline:
         scores = np.nan_to_num(predictors.normal_scores(values))
         scores[:, column] = 0
         drawn = -scores @ precision / precision[column] + rng.normal(size=len(values)) / np.sqrt(precision[column])
-        return predictors.value_at(column, drawn)
+        return predictors.ranks.invert(column, drawn)
 
     @cached_property
     def _full_precision(self) -> Floats:

@@ -1,26 +1,24 @@
 """The predictors that adapting and diagnosing look at, each as one column on a common scale."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from causalshift.base.arrays import Floats, Integers, tied_means
-from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles, microaggregated
+from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS, microaggregated
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import MISSING, Indicators, Matrix
+from causalshift.data.ranks import LEVELS, RankTransform
 from causalshift.data.schema import Schema
 from causalshift.data.state import State, read_array
 from causalshift.models.trees.design import TreeDesign, levels_of
 
 MOST_WATCHED = 200
-_LEVELS = np.linspace(0.01, 0.99, 33)
-_NORMAL_SCORES = ndtri(_LEVELS)
-_FURTHEST = 10  # normal score
+_LARGEST_SCORE = 10.0
 _CELLS_TO_CHOOSE = 5_000_000
 
 
@@ -30,8 +28,9 @@ class Predictors:
 
     positions: Integers  # (p,) among the model's predictors, a categorical one counting once
     levels: Integers  # (p,) the number of categories, or 0 for a number
-    quantiles: Floats  # (p, len(_LEVELS))
+    ranks: RankTransform  # to normal scores
     deviations: Floats  # (p,) past the outer quantiles, a normal score grows by 1 for each of these
+    largest_score: float  # at which normal scores are clipped
 
     def values(self, X: Matrix) -> Floats:
         """These columns (n, p) of X, with a code for a category and NaN for a gap."""
@@ -54,32 +53,23 @@ class Predictors:
 
     def normal_scores(self, values: Floats) -> Floats:
         """The `values` (n, p) on a scale that was standard normal in training. Gaps and categories give NaN."""
-        scores = np.full(values.shape, np.nan, order="F")
-        for j in np.flatnonzero(self.levels == 0):
-            scores[:, j] = np.interp(values[:, j], self.quantiles[j], self._tied_scores[j])
+        quantiles = self.ranks.quantiles
         with np.errstate(over="ignore"):
-            beyond = (values - values.clip(self.quantiles[:, 0], self.quantiles[:, -1])) / self.deviations
-        return (scores + beyond).clip(-_FURTHEST, _FURTHEST)
-
-    def value_at(self, column: int, scores: Floats) -> Floats:
-        """The values (n,) of a numeric column that have these normal scores, within its outer quantiles."""
-        return np.interp(scores, _NORMAL_SCORES, self.quantiles[column])
-
-    @cached_property
-    def _tied_scores(self) -> list[Floats]:
-        return [tied_means(each, _NORMAL_SCORES) for each in self.quantiles]
+            beyond = (values - values.clip(quantiles[:, 0], quantiles[:, -1])) / self.deviations
+        scores = (self.ranks.apply(values) + beyond).clip(-self.largest_score, self.largest_score)
+        return np.where(self.levels == 0, scores, np.nan)
 
     def state(self) -> State:
         """What a model file holds of the predictors."""
-        return {"positions": self.positions, "quantiles": self.quantiles, "deviations": self.deviations}
+        return self.ranks.state() | {name: getattr(self, name) for name in ("positions", "deviations", "largest_score")}
 
     @classmethod
     def from_state(cls, state: State, features: Schema) -> "Predictors":
         """The checked predictors that `state` wrote, of a model with these columns."""
         positions = read_positions(state, "positions", len(features.names))
-        quantiles = read_array(state, "quantiles", (len(positions), len(_LEVELS)))
+        ranks = RankTransform.from_state(state, len(positions))
         deviations = read_array(state, "deviations", (len(positions),))
-        return cls(positions, levels_of(features)[positions], quantiles, deviations)
+        return cls(positions, levels_of(features)[positions], ranks, deviations, float(state["largest_score"]))
 
 
 def read_positions(state: State, name: str, count: int) -> Integers:
@@ -100,18 +90,18 @@ def choose_predictors(X: Matrix, features: Schema, scores: Floats) -> Predictors
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     varies &= (~np.isnan(values)).sum(axis=0) >= FEWEST_ROWS
     positions, values = positions[varies], values[:, varies]
-    quantiles = np.reshape([group_quantiles(each, _LEVELS) for each in values.T], (-1, len(_LEVELS)))
+    ranks = RankTransform.fit(values, ndtri(LEVELS))
     # A column that is mostly one value has no range between its quantiles, and a long tail inflates its deviation.
-    by_range = (quantiles[:, -1] - quantiles[:, 0]) / np.ptp(_NORMAL_SCORES)
+    by_range = np.ptp(ranks.quantiles, axis=1) / np.ptp(ranks.scores)
     deviations = np.where(by_range > 0, by_range, np.nanstd(values, axis=0))
-    return Predictors(positions, levels_of(features)[positions], quantiles, deviations)
+    return Predictors(positions, levels_of(features)[positions], ranks, deviations, _LARGEST_SCORE)
 
 
 def most_related(terms: Floats, scores: Floats, features: Schema, most: int) -> Integers:
     """The positions of the `most` predictors whose `terms`, the dense rows of X, correlate most with scores (n, s)."""
     if len(features.names) <= most:
         return np.arange(len(features.names))
-    centred = np.nan_to_num(terms - pd.DataFrame(terms).mean().to_numpy())
+    centred = np.nan_to_num(terms - column_statistics(terms).mean)
     related = np.abs(centred.T @ (scores - scores.mean(axis=0))).max(axis=1)
     related /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
     starts = [terms.start for terms in features.slices]

@@ -9,21 +9,13 @@ from scipy import sparse
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.threads import blocks
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import Indicators, Matrix
 
 
 def column_means(X: Matrix, weights: Floats | None) -> Floats:
     """Each column's mean (p,) over the rows that have a value, or 0 if none has. A level's mean is its share."""
-    sums, masses = np.zeros((2, X.width))
-    buffer = X.buffer(min(X.block_rows, X.length))
-    for rows in blocks(0, X.length, X.block_rows):
-        block = X.take(rows, buffer)
-        row_weights = np.ones(len(block)) if weights is None else weights[rows]
-        missing = np.isnan(block)
-        block[missing] = 0
-        sums += row_weights @ block
-        masses += row_weights @ ~missing if missing.any() else row_weights.sum()
-    return sums / np.where(masses > 0, masses, 1)
+    return column_statistics(X, weights).mean
 
 
 def too_rare(measured: Any, rows: int) -> Mask:

@@ -65,7 +65,7 @@ def _odd_columns(baseline: BatchBaseline, values: Floats) -> tuple[Mask, Floats,
 def _described(
     baseline: BatchBaseline, values: Floats, column: int, names: list[str], found: Floats, odd: Floats, faulty: Mask
 ) -> Fault:
-    name, own, quantiles = repr(names[column]), values[:, column], baseline.predictors.quantiles[column]
+    name, own, ranks = repr(names[column]), values[:, column], baseline.predictors.ranks
     is_category = bool(baseline.predictors.levels[column])
     if odd[MISSING] > _ODD:
         gap = "missing, or of a category that training did not have," if is_category else "missing"
@@ -84,7 +84,7 @@ def _described(
         return Fault(finding, f"Check the calibration of {name}, and whether its rows are in the right order")
 
     low, median, high = np.nanquantile(own, [0.1, 0.5, 0.9])
-    usual_low, usual_median, usual_high = quantiles[[3, 16, -4]]
+    usual_low, usual_median, usual_high = np.interp([0.1, 0.5, 0.9], ranks.levels, ranks.quantiles[column])
     ranges = f"mostly {low:.4g} to {high:.4g}, against {usual_low:.4g} to {usual_high:.4g} in training"
     factor = (high - low) / (usual_high - usual_low) if usual_high > usual_low else 1
     if not 1 / 3 < factor < 3:

@@ -3,17 +3,13 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from causalshift.base.arrays import EPSILON, Floats, Mask
+from causalshift.base.arrays import Floats, Mask
+from causalshift.base.arrays import varying as varying
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding, not variation.
 RANK_TOLERANCE = 1e-13
 _WIDE = 100  # columns, from which a Cholesky factor saves much time
 _WELL_CONDITIONED = 1e-9  # a reciprocal condition number
-
-
-def varying(variance: Floats, mean: Floats) -> Mask:
-    """Columns whose spread is more than the rounding of their values."""
-    return variance > (2 * EPSILON * mean) ** 2
 
 
 def whiten(covariance: Floats, use: Mask | None = None, tolerance: float = RANK_TOLERANCE) -> Floats:

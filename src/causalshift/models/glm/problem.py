@@ -8,13 +8,13 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
+from causalshift.data.column_statistics import ColumnStatistics, column_statistics
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import fill_gaps, too_rare
 from causalshift.data.inventory import Inventory, Parts, inventory_of
 from causalshift.data.matrix import Matrix
 from causalshift.data.partitions import Whole
 from causalshift.data.protocols import Outcome
-from causalshift.models.glm.scaling import ColumnSums, column_sums
 from causalshift.numerics.whitening import RANK_TOLERANCE
 
 _COPIED_CELLS = 2**22  # up to here X is gathered once, and beyond it at each pass
@@ -69,15 +69,15 @@ class Standardisation:
 
 
 @dataclass(frozen=True)
-class ColumnStatistics:
-    """The sums of X, of y, of the anchors and of the exposure, in that order. Add two to merge them."""
+class DatasetStatistics:
+    """The column statistics of X, of y, of the anchors and of the exposure, in that order. Add two to merge them."""
 
-    features: ColumnSums
-    others: ColumnSums
+    features: ColumnStatistics
+    others: ColumnStatistics
     gaps: bool
 
-    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
-        return ColumnStatistics(self.features + other.features, self.others + other.others, self.gaps or other.gaps)
+    def __add__(self, other: "DatasetStatistics") -> "DatasetStatistics":
+        return DatasetStatistics(self.features + other.features, self.others + other.others, self.gaps or other.gaps)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Problem:
     parts: Parts  # of Rows
     outcome: Outcome
     inventory: Inventory
-    survey: ColumnStatistics
+    survey: DatasetStatistics
     columns: Standardisation
     row_space: Floats | None = None  # (p, r): with more columns than rows, the solver's r columns in terms of X's
 
@@ -158,7 +158,7 @@ def problem_of_parts(datasets: Parts, inventory: Inventory, outcome: Outcome, *,
     width = inventory.columns.features.width
     wide = isinstance(datasets, Whole) and width > inventory.total
     _check_size(inventory, outcome, inventory.total if wide else width)
-    survey: ColumnStatistics = datasets.sum(_survey_of)
+    survey: DatasetStatistics = datasets.sum(_statistics_of)
     rare = too_rare(survey.features.rows, inventory.total) & ~inventory.columns.features.is_level
     survey = replace(survey, features=survey.features.without(rare))
     columns = Standardisation(survey.features.mean, survey.features.factors(rescale=rescale))
@@ -176,18 +176,18 @@ def _check_size(inventory: Inventory, outcome: Outcome, side: int) -> None:
         )
 
 
-def _survey_of(data: Dataset) -> ColumnStatistics:
+def _statistics_of(data: Dataset) -> DatasetStatistics:
     others = data.beyond_X.take()
     if data.exposure is not None:
         others = np.column_stack([others, data.exposure])
-    features, rest = column_sums(data.X, data.weights), column_sums(Matrix((others,), len(data)), data.weights)
+    features, rest = column_statistics(data.X, data.weights), column_statistics(others, data.weights)
     if not all(np.isfinite(values).all() for values in (others, features.squares, rest.squares)):
         data.check_finite(gaps=True)
         raise InputError("The values are too large to square (past about 1e150). Use larger units.")
-    return ColumnStatistics(features, rest, gaps=bool(features.rows.min() < len(data)))
+    return DatasetStatistics(features, rest, gaps=bool(features.rows.min() < len(data)))
 
 
-def _rows_of(data: Dataset, inventory: Inventory, survey: ColumnStatistics, mass: float) -> Rows:
+def _rows_of(data: Dataset, inventory: Inventory, survey: DatasetStatistics, mass: float) -> Rows:
     anchors = np.empty((len(data), 0))
     if data.anchors is not None:
         place = slice(data.y.width, data.y.width + data.anchors.width)

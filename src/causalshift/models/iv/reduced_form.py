@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, varying
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import mean_and_covariance
-from causalshift.numerics.whitening import varying, whiten
+from causalshift.numerics.whitening import whiten
 
 _COLLINEAR = 1e-11  # the share of a column's variance that is left when it is a combination of others
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, totals
+from causalshift.base.arrays import Floats, totals, varying
 from causalshift.models.linear.moments import Moments
-from causalshift.numerics.whitening import varying, whiten
+from causalshift.numerics.whitening import whiten
 
 _SIGMAS = 2.0
 _FURTHEST = 1e50  # standard deviations, so that fourth powers stay finite

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Mask
+from causalshift.base.arrays import Floats, Mask, varying
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, canonical_label
 from causalshift.base.settings import check_number
 from causalshift.models.linear.moments import Moments
-from causalshift.numerics.whitening import varying, whiten
+from causalshift.numerics.whitening import whiten
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, varying
 from causalshift.base.errors import InputError
 from causalshift.models.linear.lasso import elastic_net
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import Objective, Settings, build_objective, pool, residual_weights
 from causalshift.models.linear.spectrum import Spectrum, decompose
 from causalshift.numerics.row_space import RowSpace
-from causalshift.numerics.whitening import varying, whiten
+from causalshift.numerics.whitening import whiten
 
 
 @dataclass(frozen=True)

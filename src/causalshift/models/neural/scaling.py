@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalshift.base.arrays import Floats
+from causalshift.base.arrays import Floats, varying
 from causalshift.base.disclosure import group_medians
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blocks
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import Matrix
 from causalshift.data.state import State, read_array
 from causalshift.models.neural.network import Singles
-from causalshift.numerics.whitening import varying
 
 _FEWEST_ROWS = 10
 
@@ -28,16 +28,13 @@ class Scaling:
         """Measure each column's mean and standard deviation or, if `robust`, its median and mean distance from it."""
         if matrix.length < _FEWEST_ROWS:
             raise InputError(f"A network cannot be fitted to {matrix.length} sample(s). Use a linear method.")
-        first, total = matrix.take(slice(1))[0], np.zeros(matrix.width)
-        pieces = list(blocks(0, matrix.length, matrix.block_rows))
         if robust:
-            center = group_medians(matrix.take())
+            values = matrix.take()
+            center = group_medians(values)
+            scale = np.abs(values - center).mean(axis=0) * np.sqrt(np.pi / 2)  # a normal column's standard deviation
         else:
-            center = first + sum((matrix.take(rows) - first).sum(axis=0) for rows in pieces) / matrix.length
-        for rows in pieces:
-            total += (np.abs(matrix.take(rows) - center) ** (1 if robust else 2)).sum(axis=0)
-        # For a normal column, both are its standard deviation.
-        scale = total / matrix.length * np.sqrt(np.pi / 2) if robust else np.sqrt(total / matrix.length)
+            statistics = column_statistics(matrix)
+            center, scale = statistics.mean, statistics.deviation
         return cls(center, np.where(varying(scale**2, center), scale, 0))
 
     def apply(self, matrix: Matrix) -> Singles:

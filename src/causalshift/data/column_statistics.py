@@ -6,37 +6,46 @@ from operator import add
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.base.arrays import Floats, Integers, Mask, varying
 from causalshift.base.threads import blocks, map_ranges
 from causalshift.data.matrix import Matrix
-from causalshift.numerics.whitening import varying
 
 _INDICATOR_SPREAD = 0.5  # that of a level which half of the rows have
 
 
 @dataclass(frozen=True)
-class ColumnSums:
-    """For each column (p,), the rows that have a value: their number, weight, mean and centred sum of squares."""
+class ColumnStatistics:
+    """For each column (p,), the rows that have a value: their number, weight, mean and centred sum of squares.
+
+    Add two to merge their rows (Chan, Golub and LeVeque 1979). A column without values has a mean of 0.
+    """
 
     rows: Integers
     mass: Floats
     mean: Floats
     squares: Floats
 
-    def __add__(self, other: "ColumnSums") -> "ColumnSums":
+    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         mass, gap = self.mass + other.mass, other.mean - self.mean
         share = other.mass / np.where(mass > 0, mass, 1)
         squares = self.squares + other.squares + gap**2 * self.mass * share
-        return ColumnSums(self.rows + other.rows, mass, self.mean + gap * share, squares)
+        return ColumnStatistics(self.rows + other.rows, mass, self.mean + gap * share, squares)
 
-    def without(self, columns: Mask) -> "ColumnSums":
-        """The sums with some `columns` (p,) taken to be empty."""
-        return ColumnSums(self.rows * ~columns, self.mass * ~columns, self.mean * ~columns, self.squares * ~columns)
+    def without(self, columns: Mask) -> "ColumnStatistics":
+        """The statistics with some `columns` (p,) taken to be empty."""
+        return ColumnStatistics(
+            self.rows * ~columns, self.mass * ~columns, self.mean * ~columns, self.squares * ~columns
+        )
 
     @property
     def variance(self) -> Floats:
         """The variance (p,), which is 0 for a column without values."""
         return self.squares / np.where(self.mass > 0, self.mass, 1)
+
+    @property
+    def deviation(self) -> Floats:
+        """The standard deviation (p,)."""
+        return np.sqrt(self.variance)
 
     def factors(self, *, rescale: bool = True) -> Floats:
         """What multiplies each centred column (p,): one over its standard deviation, or 0 if it is constant.
@@ -48,13 +57,14 @@ class ColumnSums:
         if not rescale:
             return varies.astype(float)
         indicator = np.isclose(variance, self.mean * (1 - self.mean), rtol=1e-9, atol=0)
-        return varies / np.where(indicator | ~varies, _INDICATOR_SPREAD, np.sqrt(variance))
+        return varies / np.where(indicator | ~varies, _INDICATOR_SPREAD, self.deviation)
 
 
-def column_sums(matrix: Matrix, weights: Floats | None) -> ColumnSums:
-    """The sums of a matrix's columns. They are not finite if it holds an infinity."""
+def column_statistics(values: Matrix | Floats, weights: Floats | None = None) -> ColumnStatistics:
+    """The statistics of each column of `values` (n, p), without its gaps. An infinity makes them not finite."""
+    matrix = values if isinstance(values, Matrix) else Matrix((values,), len(values))
 
-    def over_range(start: int, stop: int) -> ColumnSums:
+    def over_range(start: int, stop: int) -> ColumnStatistics:
         size = max(matrix.block_rows // 2, 16)
         buffer = matrix.buffer(min(size, stop - start))
         with np.errstate(all="ignore"):
@@ -68,7 +78,7 @@ def column_sums(matrix: Matrix, weights: Floats | None) -> ColumnSums:
         return reduce(add, map_ranges(over_range, matrix.length, matrix.width))
 
 
-def _of_block(block: Floats, weights: Floats | None) -> ColumnSums:
+def _of_block(block: Floats, weights: Floats | None) -> ColumnStatistics:
     """Overwrites the block. Shifting it by its own values makes a large offset cost no digits."""
     row_weights = np.ones(len(block)) if weights is None else weights
     pivot = block[0].copy()
@@ -84,4 +94,4 @@ def _of_block(block: Floats, weights: Floats | None) -> ColumnSums:
         mass, sums = row_weights @ ~missing, row_weights @ block
     offset = sums / np.where(mass > 0, mass, 1)
     block *= block
-    return ColumnSums(rows, mass, pivot + offset, np.maximum(row_weights @ block - offset * sums, 0))
+    return ColumnStatistics(rows, mass, pivot + offset, np.maximum(row_weights @ block - offset * sums, 0))
