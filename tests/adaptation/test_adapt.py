@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import Ridge
 
 import causalshift as cs
-from causalshift.adaptation.posterior import _newton
+from causalshift.adaptation.posterior import posterior_mode
 from causalshift.adaptation.site import Site
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -64,7 +64,7 @@ def site_of(outcome, scores, shared):
 def test_the_posterior_and_its_left_out_scores_are_those_of_a_ridge():
     rng = np.random.default_rng(0)
     design, y = rng.normal(size=(12, 5)), rng.normal(size=(12, 1))
-    (solution,), left_out = _newton(site_of(CONTINUOUS, np.zeros((12, 1)), design), y, [design], [2.0])
+    (solution,), left_out = posterior_mode(site_of(CONTINUOUS, np.zeros((12, 1)), design), y, [design], np.array([2.0]))
     ridge = Ridge(2.0, fit_intercept=False)
     assert_allclose(solution, ridge.fit(design, y[:, 0]).coef_)
     others = [ridge.fit(np.delete(design, i, 0), np.delete(y, i)).predict(design[[i]]) for i in range(12)]
@@ -74,7 +74,7 @@ def test_the_posterior_and_its_left_out_scores_are_those_of_a_ridge():
 def test_for_classes_it_is_the_penalised_likelihood_s_minimum():
     rng = np.random.default_rng(0)
     design, start, y = rng.normal(size=(40, 4)), rng.normal(size=(40, 1)), np.eye(2)[rng.integers(2, size=40)]
-    (solution,), _ = _newton(site_of(CLASSES, start, design), y, [design], [1.0])
+    (solution,), _ = posterior_mode(site_of(CLASSES, start, design), y, [design], np.array([1.0]))
 
     def objective(coef):
         return CLASSES.negative_log_likelihood(y, start + design @ coef[:, None]).sum() + coef @ coef / 2

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from causalshift.adaptation.site import OWN_TERMS, Site
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.state import State, read_array
+from causalshift.numerics.ridge import BayesianRidge
 
 FEWEST_ENVIRONMENTS = 5
 FEWEST_ROWS = 10
@@ -97,20 +98,19 @@ def learn_mundlak(site: Site, y: Floats, members: list[Integers], smooth: int, m
 def _between(shifts: Floats, levels: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """A Bayesian ridge (d, s) of environments' `levels` (m, s), measured with `noise` (m,), on their `shifts` (m, d).
 
-    Also each level as predicted without its own environment.
+    It is averaged over the priors in `_SIGNALS`. Also returns each level as predicted without its own environment.
     """
     count = len(levels)
-    root = 1 / np.sqrt(max(np.mean(levels**2) - noise.mean(), 1e-3 * noise.mean()) + noise + 1e-300)[:, None]
-    design = shifts * root
-    size = (design**2).sum() / count or 1.0
-    strengths, directions = np.linalg.eigh(design @ design.T / size)
-    rotated = directions.T @ (levels * root)
-    variances = 1 + _SIGNALS[:, None] * np.maximum(strengths, 0)  # (signals, m)
-    evidence = -np.log(variances).sum(axis=1)[:, None] / 2 - count / 2 * np.log((1 / variances) @ rotated**2 + 1e-300)
+    precision = 1 / (max(np.mean(levels**2) - noise.mean(), 1e-3 * noise.mean()) + noise + 1e-100)
+    ridge = BayesianRidge.of(shifts, levels, precision)
+    fits = [ridge.posterior(variance) for variance in _SIGNALS / (np.trace(ridge.gram) / count or 1)]
+    # The marginal likelihood, with the scale of what the shifts leave unexplained integrated out.
+    unexplained = np.maximum([precision @ levels**2 - fit.explained for fit in fits], 1e-300)
+    evidence = -(np.array([[fit.log_determinant] for fit in fits]) + count * np.log(unexplained)) / 2
     evidence[0] += _LOG_ODDS_OF_NONE
-    gains = (_SIGNALS[:, None] / variances).T @ softmax(evidence, axis=0)  # (m, s)
-    coef = design.T @ (directions @ (gains * rotated)) / size
-    leverages = directions**2 @ (gains * strengths[:, None])
+    probabilities = softmax(evidence, axis=0)  # (signals, s)
+    coef = np.einsum("fds,fs->ds", [fit.mean for fit in fits], probabilities)
+    leverages = np.transpose([fit.leverages(shifts, precision) for fit in fits]) @ probabilities
     return coef, levels - (levels - shifts @ coef) / (1 - leverages)
 
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from causalshift.adaptation.prior import Prior
 from causalshift.adaptation.site import OWN_TERMS, Site
 from causalshift.base.arrays import EPSILON, Floats, Integers
+from causalshift.numerics.ridge import BayesianRidge
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.outcomes.small_glm import fit_small_glm
 
 _FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
 _ROWS_FOR_STRENGTH = 200
@@ -18,7 +19,7 @@ _LOG_NOISE_REACH = 7  # to either side of the prior's noise, and of the labels' 
 _SURPRISE = 5  # the log odds against each way in which an environment can be unlike all training ones
 _WIDEST_LINK_VARIANCE = 4
 _ODD, _WILD = 4, 8  # deviations from the other labels, past which a label counts for less, and for nothing
-_MOST_STEPS, _CONVERGED = 15, 0.02
+_CONVERGED = 0.02  # prior standard deviations
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def fit_labels(site: Site, y: Floats, prior: Prior, groups: Integers) -> Posteri
         bases.append(basis)
         designs.append(design @ basis)
 
-    solutions, left_out = _newton(site, y, designs, [each.noise for each in priors])
+    solutions, left_out = posterior_mode(site, y, designs, np.array([each.noise for each in priors]))
     coef = np.empty((len(groups), len(designs)))
     for score, (own, basis, solution) in enumerate(zip(priors, bases, solutions, strict=True)):
         by_term, by_pattern = np.split(basis @ solution, [len(groups)])
@@ -63,30 +64,28 @@ def _whitened(terms: Floats, prior: Prior) -> Floats:
     return np.hstack([terms * np.sqrt(prior.variances), terms @ prior.patterns.T])
 
 
-def _newton(site: Site, y: Floats, designs: list[Floats], noises: list[float]) -> tuple[list[Floats], Floats]:
-    """Each score's coefficients for its whitened design, and the raw scores (n, s) with each label left out."""
-    solutions, scores = [np.zeros(design.shape[1]) for design in designs], site.scores.copy()
-    factors: dict[int, Floats] = {}
-    residuals, weights = site.working(y, scores)
-    for _ in range(1 if site.outcome == CONTINUOUS else _MOST_STEPS):
-        before = scores.copy()
-        for score, (design, noise) in enumerate(zip(designs, noises, strict=True)):
-            weighted = design * np.sqrt(weights[:, [score]] / noise)
-            factors[score] = cholesky(weighted.T @ weighted + np.eye(design.shape[1]), lower=True, check_finite=False)
-            target = (residuals[:, score] + design @ solutions[score]) * weights[:, score] / noise
-            solutions[score] = cho_solve((factors[score], True), target @ design, check_finite=False)
-            scores[:, score] = site.scores[:, score] + site.amplitude[:, score] * (design @ solutions[score])
-            if site.outcome != CONTINUOUS:  # the scores of several classes move each other's residuals
-                residuals, weights = site.working(y, scores)
-        if np.abs(scores - before).max() < _CONVERGED:
-            break
+def posterior_mode(site: Site, y: Floats, designs: list[Floats], noises: Floats) -> tuple[list[Floats], Floats]:
+    """Each score's coefficients, which are standard normal a priori, and the scores (n, s) with each label left out.
 
+    For a measurement this is a ridge regression. Otherwise it is one of the working response at the mode (Laplace).
+    """
+
+    def derivatives(scores: Floats) -> tuple[Floats, Floats]:
+        residuals, weights = site.working(y, scores)
+        return -residuals * weights / noises, weights / noises
+
+    scores = site.scores
+    if site.outcome != CONTINUOUS:  # only a measurement has an amplitude other than 1
+        scores = fit_small_glm(derivatives, scores, designs, ridge=1, tolerance=_CONVERGED)[1]
     residuals, weights = site.working(y, scores)
-    for score, (design, noise) in enumerate(zip(designs, noises, strict=True)):
-        spread = solve_triangular(factors[score], design.T, lower=True, check_finite=False)
-        leverages = np.minimum((spread**2).sum(axis=0) * weights[:, score] / noise, 1 - EPSILON)
-        scores[:, score] -= site.amplitude[:, score] * residuals[:, score] * leverages / (1 - leverages)
-    return solutions, scores
+    targets, precisions = residuals + (scores - site.scores), weights / noises
+    solutions, left_out = [], np.empty(scores.shape)
+    for score, (design, target, precision) in enumerate(zip(designs, targets.T, precisions.T, strict=True)):
+        posterior = BayesianRidge.of(design, target, precision).posterior(1)
+        leverages = np.minimum(posterior.leverages(design, precision), 1 - EPSILON)
+        left_out[:, score] = target - (target - design @ posterior.mean) / (1 - leverages)
+        solutions.append(posterior.mean)
+    return solutions, site.scores + site.amplitude * left_out
 
 
 def _likeliest_prior(

@@ -13,14 +13,17 @@ from scipy.special import entr, stdtrit
 from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.calibration.forecast import Forecast
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.protocols import Outcome
 from causalshift.data.state import State, read_array
+from causalshift.numerics.ridge import BayesianRidge
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
 LEVEL = 0.9
-_PRIOR_SLOPES, _PRIOR_DEVIATIONS = np.array([1, 0, 0.05]), np.full(3, 0.3)
+_PRIOR_SLOPES = np.array([1, 0, 0.05])
+_PRIOR_VARIANCES = np.array([1e6, 0.3, 0.3, 0.3]) ** 2  # of the intercept, which is free, and of the slopes
 _PRIOR_SPREAD = 0.2  # of the log loss between environments, with the weight of one environment
 _TINY = 1e-300
 
@@ -71,9 +74,8 @@ def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast)
     """The regression over the held-out environments, whose rows have this `forecast`."""
     codes, weights, shares = held_out.environments.codes, held_out.weights, held_out.shares
     scores = outcome.link(forecast.rate)
-    center = np.average(scores, axis=0, weights=shares)
-    deviation = np.sqrt(np.average((scores - center) ** 2, axis=0, weights=shares))
-    deviation = np.where(deviation > 0, deviation, 1)
+    statistics = column_statistics(scores, shares)
+    center, deviation = statistics.mean, np.where(statistics.deviation > 0, statistics.deviation, 1)
     by_row = outcome.loss(held_out.y, forecast.mean)
     losses = np.maximum(means_by_code(codes, by_row, weights), _TINY)
     row_variance = float(np.average((by_row / losses[codes] - 1) ** 2, weights=shares))
@@ -84,10 +86,9 @@ def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast)
     errors = beyond_prior - beyond_prior.mean()
     for _ in range(2):  # the weights depend on the spread, and that on the fit
         precisions = 1 / (_spread(errors, sampling) ** 2 + sampling)
-        weighted = design.T * precisions
-        solver = np.linalg.solve(weighted @ design + np.diag([0, *_PRIOR_DEVIATIONS**-2.0]), weighted)
-        coef = solver @ beyond_prior
-        errors = (beyond_prior - design @ coef) / np.maximum(1 - np.einsum("mc,cm->m", design, solver), 0.01)
+        posterior = BayesianRidge.of(design, beyond_prior, precisions).posterior(_PRIOR_VARIANCES)
+        coef = posterior.mean
+        errors = (beyond_prior - design @ coef) / np.maximum(1 - posterior.leverages(design, precisions), 0.01)
     return LossForecast(
         usual=float(np.median(pooled_if_small(losses, held_out.environments.counts))),
         mean=float(losses.mean()),

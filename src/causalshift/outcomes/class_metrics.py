@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from causalshift.base.arrays import Floats
-
-_MOST_STEPS = 50
+from causalshift.outcomes.small_glm import fit_small_glm
 
 
 def area_under_curve(truth: Floats, probability: Floats, weights: Floats) -> float:
@@ -24,23 +23,19 @@ def calibration_line(truth: Floats, probability: Floats, weights: Floats) -> tup
     The slope is that of a logistic regression on the predicted log odds. The intercept is the shift of the log odds,
     at slope 1, that gives the observed rate ("calibration in the large").
     """
-    log_odds = logit(np.clip(probability, 1e-12, 1 - 1e-12))
-    ones = np.ones((len(truth), 1))
+    log_odds = logit(np.clip(probability, 1e-12, 1 - 1e-12))[:, None]
+    ones, shares = np.ones(log_odds.shape), weights[:, None] / weights.sum()
+
+    def derivatives(scores: Floats) -> tuple[Floats, Floats]:
+        fitted = expit(scores)
+        return shares * (fitted - truth[:, None]), shares * fitted * (1 - fitted)
+
+    def first_coefficient(design: Floats, offset: Floats) -> float:
+        (coef,), _ = fit_small_glm(derivatives, offset, [design], tolerance=1e-9)
+        return float(coef[0])
+
     slope = np.nan
     among_ones, among_zeros = log_odds[truth == 1], log_odds[truth == 0]
     if among_ones.min() < among_zeros.max() and among_zeros.min() < among_ones.max():  # or it would be infinite
-        slope = _logistic(np.column_stack([log_odds, ones]), np.zeros(len(truth)), truth, weights)[0]
-    return float(slope), float(_logistic(ones, log_odds, truth, weights)[0])
-
-
-def _logistic(design: Floats, offset: Floats, truth: Floats, weights: Floats) -> Floats:
-    """The coefficients of a tiny logistic regression, by Newton steps of bounded length."""
-    coef = np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS):
-        fitted = expit(offset + design @ coef)
-        curvature = (design.T * weights * fitted * (1 - fitted)) @ design
-        step = np.linalg.lstsq(curvature, design.T @ (weights * (truth - fitted)))[0]
-        coef += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            break
-    return coef
+        slope = first_coefficient(np.hstack([log_odds, ones]), np.zeros(ones.shape))
+    return slope, first_coefficient(ones, log_odds)

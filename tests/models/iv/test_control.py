@@ -34,7 +34,7 @@ def test_the_posterior_is_that_of_a_gaussian_process():
     process = GaussianProcessRegressor(RBF(0.5), alpha=1 / 25, optimizer=None).fit(x[:, None], y)
     mean, spread = process.predict(x[:, None], return_std=True)
     assert_allclose(block.columns @ posterior.mean, mean, atol=0.01)
-    assert_allclose(np.linalg.norm(block.columns @ posterior.root(), axis=1), spread, rtol=0.06)
+    assert_allclose(np.linalg.norm(block.columns @ posterior.root, axis=1), spread, rtol=0.06)
 
 
 @pytest.mark.parametrize("link", [np.sin, np.abs, lambda x: 1.0 * (x > 0.25)], ids=["sine", "kink", "jump"])

@@ -6,9 +6,9 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Reals
 from causalshift.data.protocols import Outcome
+from causalshift.outcomes.small_glm import fit_small_glm
 
-_POISSON_CAUTION = 0.7  # LightGBM's poisson_max_delta_step
-_MOST_STEPS = 30
+_POISSON_DAMPING = 0.7  # LightGBM's poisson_max_delta_step
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class TreeLoss:
         """The factor by which LightGBM's own objective overstates the curvature."""
         if self.softmax:
             return self.width / (self.width - 1)
-        return float(np.exp(_POISSON_CAUTION)) if self.outcome.name == "count" else 1.0
+        return float(np.exp(_POISSON_DAMPING)) if self.outcome.name == "count" else 1.0
 
     def mean(self, score: Reals) -> Reals:
         """The mean of y."""
@@ -87,13 +87,13 @@ class TreeLoss:
             return (self.outcome.link(target) - self.outcome.link(average(self.mean(score))))[0]
         target = target / target.sum()
         constant = self.outcome.link(target) - self.outcome.link(self._encoded(average(self.mean(score))))
-        for _ in range(_MOST_STEPS):
-            mean = self.mean(score + constant.astype(score.dtype))
-            step = (target[:, -self.width :] - average(mean)) / (average(self.curvature(mean)) + 1e-12)
-            if np.abs(step).max() < 1e-5:
-                break
-            constant += np.clip(step, -1, 1) / (2 if self.softmax else 1)  # its curvature is at most twice its diagonal
-        return constant[0]
+
+        def derivatives(shift: Reals) -> tuple[Floats, Floats]:
+            """Averaged over the rows, which share one constant."""
+            mean = self.mean(score + shift.astype(score.dtype))
+            return average(mean) - target[:, -self.width :], average(self.curvature(mean))
+
+        return fit_small_glm(derivatives, constant, [np.ones((1, 1))] * self.width, tolerance=1e-5)[1][0]
 
     def _encoded(self, values: Reals) -> Floats:
         return np.hstack([1 - values, values]) if self.binary else values

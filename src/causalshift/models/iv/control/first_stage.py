@@ -43,8 +43,8 @@ def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weig
     values = residual / unit
     if _shape_depends(for_spread, values, weights):
         return None
-    moved = for_mean.columns @ location.root() / unit[:, None]
-    stretched = for_spread.columns @ scale.root() / spread[:, None]
+    moved = for_mean.columns @ location.root / unit[:, None]
+    stretched = for_spread.columns @ scale.root / spread[:, None]
     stretched -= stretched.mean(axis=0)  # the control's unit is arbitrary
     return Control(values, spread / spread.mean(), np.hstack([moved, values[:, None] * stretched]))
 

@@ -20,9 +20,9 @@ from causalshift.models.iv.control.second_stage import SecondStage, fit_second_s
 _MOST_TREATMENTS, _MOST_RESPONSES, _MOST_CAUSES = 4, 8, 300
 _FEWEST_ROWS = 200
 _FEWEST_VALUES = 20  # of a treatment
-_DOUBT = 1e-4  # added to each size for the errors: a term that the data do not ask for may yet be there
+_EXTRA_SIZE = 1e-4  # added to each size for the errors: a term that the data do not ask for may yet be there
 _WIDENING = 1.25  # the posterior takes the sizes and breaks as known; this gave the stated coverage in simulations
-_BINARY_DOUBT = 2e-2  # since log odds spread several times as far as a standardised response
+_BINARY_EXTRA_SIZE = 2e-2  # since log odds spread several times as far as a standardised response
 
 
 @dataclass(frozen=True)
@@ -100,21 +100,23 @@ class FirstStages:
             averaged = [replace(product, of_control=slopes @ product.of_control) for product in products]
             gradients[j, :, own] = np.hstack([product.block().columns for product in averaged])
             gradients[j, :, others] = slopes @ rest
-        errors = gradients.reshape(-1, len(coef)) @ self._coefficient_errors(stage, _BINARY_DOUBT if binary else _DOUBT)
+        errors = gradients.reshape(-1, len(coef)) @ self._coefficient_errors(
+            stage, _BINARY_EXTRA_SIZE if binary else _EXTRA_SIZE
+        )
         directions, sizes, _ = np.linalg.svd(errors, full_matrices=False)
         leading = np.zeros((len(errors), ERRORS))
         leading[:, : len(sizes)] = _WIDENING * (directions * sizes)[:, :ERRORS]
         return means, leading.reshape(*points.shape, ERRORS)
 
-    def _coefficient_errors(self, stage: SecondStage, doubt: float) -> Floats:
+    def _coefficient_errors(self, stage: SecondStage, extra_size: float) -> Floats:
         """Independent errors (m, r): the second stage's own, and those that each first stage hands on to it."""
-        errors = [stage.smoothing.posterior(stage.sizes + doubt).root()]
+        errors = [stage.smoothing.posterior(stage.sizes + extra_size).root]
         design, coef, step = stage.design, stage.posterior.mean, 1e-4
         for j, control in enumerate(self.controls):
             moved = replace(design, controls=design.controls + step * (np.arange(len(self.controls)) == j))
             slope = (moved.block().columns - stage.block.columns) @ coef / step
-            pulls = stage.block.columns.T @ ((stage.precision * slope)[:, None] * control.errors)
-            errors.append(stage.posterior.covariance @ pulls)
+            gradients = stage.block.columns.T @ ((stage.precision * slope)[:, None] * control.errors)
+            errors.append(stage.posterior.covariance @ gradients)
         return np.hstack(errors)
 
 

@@ -9,8 +9,9 @@ from scipy.special import expit
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.control.bases import TermBlock, additive
 from causalshift.models.iv.control.breaks import best_break
-from causalshift.models.iv.control.smoothing import Posterior, Smoothing, regress
+from causalshift.models.iv.control.smoothing import Smoothing, regress
 from causalshift.models.iv.control.terms import Product, TreatmentTerms
+from causalshift.numerics.ridge import Posterior
 
 _ROUNDS, _BINARY_ROUNDS = 3, 5
 _MOST_BREAKS = 4  # in one curve

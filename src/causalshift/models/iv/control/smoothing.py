@@ -7,10 +7,10 @@ waves, each with a size that maximises the marginal likelihood (MacKay 1992). Pr
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.control.bases import TermBlock
+from causalshift.numerics.ridge import BayesianRidge, Posterior
 
 _FREE = 1e2  # the variance of a coefficient that no profile covers
 _STEPS = 25
@@ -19,34 +19,16 @@ _WORTH_KEEPING = 2.0  # in log marginal likelihood
 
 
 @dataclass(frozen=True)
-class Posterior:
-    """A normal distribution of m coefficients."""
-
-    mean: Floats  # (m,)
-    covariance: Floats  # (m, m)
-    evidence: float  # the log marginal likelihood, up to a constant
-    freedom: float  # the effective number of coefficients
-
-    def root(self) -> Floats:
-        """Independent errors (m, r) of one standard deviation each, whose outer products sum to the covariance."""
-        variances, directions = np.linalg.eigh(self.covariance)
-        kept = variances > 1e-12 * variances[-1]
-        return directions[:, kept] * np.sqrt(variances[kept])
-
-
-@dataclass(frozen=True)
 class Smoothing:
-    """The sums of a regression whose rows are weighted by their precision, and the profiles (b, m) of its prior."""
+    """A ridge regression, and the profiles (b, m) of its prior."""
 
-    gram: Floats
-    cross: Floats
+    ridge: BayesianRidge
     profiles: Floats
 
     @classmethod
     def of(cls, block: TermBlock, target: Floats, precision: Floats) -> "Smoothing":
         """Sum over the rows of a block, where the noise of `target` (n,) has variance 1 / `precision`."""
-        scaled = block.columns * np.sqrt(precision)[:, None]
-        return cls(scaled.T @ scaled, block.columns.T @ (precision * target), block.profiles)
+        return cls(BayesianRidge.of(block.columns, target, precision), block.profiles)
 
     def variances(self, sizes: Floats) -> Floats:
         """The prior variance of each coefficient."""
@@ -55,14 +37,7 @@ class Smoothing:
     def posterior(self, sizes: Floats) -> Posterior:
         """The posterior under profiles of these sizes (b,)."""
         variances = self.variances(sizes)
-        used = np.flatnonzero(variances > 1e-14)
-        roots = np.sqrt(variances[used])
-        factor = cho_factor(roots[:, None] * self.gram[np.ix_(used, used)] * roots + np.eye(len(used)))
-        covariance = np.zeros_like(self.gram)
-        covariance[np.ix_(used, used)] = roots[:, None] * cho_solve(factor, np.diag(roots))
-        mean = covariance @ self.cross
-        evidence = mean @ self.cross / 2 - np.log(np.diag(factor[0])).sum()
-        return Posterior(mean, covariance, float(evidence), float(np.vdot(covariance, self.gram)))
+        return self.ridge.posterior(np.where(variances > 1e-14, variances, 0))
 
     def best_sizes(self, sizes: Floats | None = None, steps: int = _STEPS) -> Floats:
         """Climb the marginal likelihood from `sizes`. A size of 0 stays 0."""
@@ -70,7 +45,7 @@ class Smoothing:
         for _ in range(steps):
             posterior = self.posterior(sizes)
             variances = np.maximum(self.variances(sizes), 1e-14)
-            determined = np.einsum("ij,ij->i", posterior.covariance, self.gram)  # by the data, from 0 to 1
+            determined = np.einsum("ij,ij->i", posterior.covariance, self.ridge.gram)  # by the data, from 0 to 1
             shares = sizes[:, None] * self.profiles / variances
             freedom, wanted = shares @ determined, shares @ (posterior.mean**2 / variances)
             growth = np.where(freedom > _NEGLIGIBLE, wanted / np.maximum(freedom, _NEGLIGIBLE), 0)
@@ -94,6 +69,6 @@ def regress(block: TermBlock, target: Floats, precision: Floats, *, prune: bool 
     plain = Smoothing.of(block, target, precision)
     residual = target - block.columns @ plain.posterior(np.ones(len(block.profiles))).mean
     variance = max(float(np.mean(precision * residual**2)), 1e-6)
-    smoothing = Smoothing(plain.gram / variance, plain.cross / variance, block.profiles)
+    smoothing = Smoothing(BayesianRidge(plain.ridge.gram / variance, plain.ridge.cross / variance), block.profiles)
     sizes = smoothing.best_sizes()
     return smoothing.posterior(smoothing.pruned(sizes) if prune else sizes)
