@@ -1,5 +1,7 @@
 """`adapt`, against exact posteriors and simulations whose best answer is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,8 @@ from scipy.optimize import minimize
 from sklearn.linear_model import Ridge
 
 import causalshift as cs
+from causalshift.adaptation.design import LocalDesign
 from causalshift.adaptation.posterior import posterior_mode
-from causalshift.adaptation.site import Site
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 
@@ -56,15 +58,17 @@ def mse(model, X, y):
     return np.mean((model.predict(X) - y) ** 2)
 
 
-def site_of(outcome, scores, shared):
+def design_of(outcome, scores, shared):
     ones = np.ones(scores.shape)
-    return Site(outcome, scores, scores, ones, ones, ones, ones, shared)
+    return LocalDesign(outcome, scores, scores, ones, ones, ones, ones, shared)
 
 
 def test_the_posterior_and_its_left_out_scores_are_those_of_a_ridge():
     rng = np.random.default_rng(0)
     design, y = rng.normal(size=(12, 5)), rng.normal(size=(12, 1))
-    (solution,), left_out = posterior_mode(site_of(CONTINUOUS, np.zeros((12, 1)), design), y, [design], np.array([2.0]))
+    (solution,), left_out = posterior_mode(
+        design_of(CONTINUOUS, np.zeros((12, 1)), design), y, [design], np.array([2.0])
+    )
     ridge = Ridge(2.0, fit_intercept=False)
     assert_allclose(solution, ridge.fit(design, y[:, 0]).coef_)
     others = [ridge.fit(np.delete(design, i, 0), np.delete(y, i)).predict(design[[i]]) for i in range(12)]
@@ -74,7 +78,7 @@ def test_the_posterior_and_its_left_out_scores_are_those_of_a_ridge():
 def test_for_classes_it_is_the_penalised_likelihood_s_minimum():
     rng = np.random.default_rng(0)
     design, start, y = rng.normal(size=(40, 4)), rng.normal(size=(40, 1)), np.eye(2)[rng.integers(2, size=40)]
-    (solution,), _ = posterior_mode(site_of(CLASSES, start, design), y, [design], np.array([1.0]))
+    (solution,), _ = posterior_mode(design_of(CLASSES, start, design), y, [design], np.array([1.0]))
 
     def objective(coef):
         return CLASSES.negative_log_likelihood(y, start + design @ coef[:, None]).sum() + coef @ coef / 2
@@ -114,6 +118,7 @@ def test_where_training_showed_no_gain_nothing_changes(alike):
     X = new_sites()[0][0]
     assert_array_equal(changed[0].predict(X), alike.predict(X))
     assert "no gain" in changed[0].changes_
+    assert "The model is unchanged: it already fits the 10 labels." in changed[0].changes_
 
 
 @pytest.mark.parametrize(("labels", "limit"), [(10, 1.5), (3000, 1.35)])
@@ -225,7 +230,7 @@ def test_units_change_nothing():
 
 def test_bad_input_names_its_remedy(blend):
     X, y = new_sites(1)[0]
-    old = cs.load(__file__.rpartition("robustness")[0] + "saved_models/1/Calibrated.model")
+    old = cs.load(Path(__file__).parents[1] / "saved_models/1/Calibrated.model")
     for call, message in (
         (lambda: cs.adapt(cs.LeastSquares().fit(X, y), X), "Calibrated"),
         (lambda: cs.adapt(old, X), "Fit it again"),

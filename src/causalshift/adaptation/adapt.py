@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
 from causalshift.adaptation.adapted import Adapted
-from causalshift.adaptation.fitting import Change, from_unlabelled, looks_picked, with_labels
+from causalshift.adaptation.fitting import ModelUpdate, from_unlabelled, looks_picked, with_labels
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.narrowing import recalibrated
 from causalshift.base.arrays import Floats, Integers
@@ -61,21 +61,21 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None)
     labelled, left_out = forecast.subset(rows), None
     with serial_blas:
         if len(rows) == len(forecast) and general.outcome_ == CLASSES and looks_picked(labelled, labels):
-            change = Change()  # the rows were picked by their class, so their means mislead too
+            update = ModelUpdate()  # the rows were picked by their class, so their means mislead too
         else:
-            change = from_unlabelled(adaptability, forecast)
+            update = from_unlabelled(adaptability, forecast)
         if len(rows):
-            if change.coef is None and len(rows) == len(forecast):
-                change = Change()  # no word about unlabelled rows, where there are none
-            change, left_out = with_labels(change, adaptability, labelled, labels, general.calibration().bounds)
+            if update.coef is None and len(rows) == len(forecast):
+                update = ModelUpdate()  # no word about unlabelled rows, where there are none
+            update, left_out = with_labels(update, adaptability, labelled, labels, general.calibration().bounds)
     if isinstance(model, Adapted) and model.changed_:
-        change = change.saying(
+        update = update.noting(
             "This replaces the earlier adaptation, whose labels count only if they were given again."
         )
     if bounds_yield:
-        change = change.saying("Some labels lie beyond a bound that training suggested, so that bound is dropped.")
-    calibration, narrowing = recalibrated(general.calibration(), change, left_out, adaptability.usual_error)
-    return Adapted.of(general, change, calibration, narrowing)
+        update = update.noting("Some labels lie beyond a bound that training suggested, so that bound is dropped.")
+    calibration, narrowing = recalibrated(general.calibration(), update, left_out, adaptability.usual_error)
+    return Adapted.of(general, update, calibration, narrowing)
 
 
 def general_model(model: object) -> AdaptableModel:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.adaptation.basis import Basis, learn_basis
+from causalshift.adaptation.basis import LocalBasis, learn_basis
+from causalshift.adaptation.design import LocalDesign
 from causalshift.adaptation.learning_curve import LearningCurve, Trial, trace_learning_curve
 from causalshift.adaptation.mundlak import FEWEST_ENVIRONMENTS, FEWEST_ROWS, Mundlak, learn_mundlak
 from causalshift.adaptation.posterior import fit_labels
 from causalshift.adaptation.prior import Prior, learn_prior
-from causalshift.adaptation.site import Site
 from causalshift.base.arrays import Floats, Integers
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.predictors import Predictors
@@ -27,7 +27,7 @@ _RESPONSES_TRIED = 3
 class Adaptability:
     """How environments depart from the general model, and what following them gained."""
 
-    basis: Basis
+    basis: LocalBasis
     prior: Prior
     mundlak: Mundlak | None  # None unless unlabelled rows helped
     learning_curve: LearningCurve
@@ -46,7 +46,7 @@ class Adaptability:
     @classmethod
     def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Adaptability":
         """The checked record that `state` wrote."""
-        basis, mundlak = Basis.from_state(state["basis"], outcome, predictors, responses), state["context"]
+        basis, mundlak = LocalBasis.from_state(state["basis"], outcome, predictors, responses), state["context"]
         return cls(
             basis=basis,
             prior=Prior.from_state(state["prior"], len(basis.groups)),
@@ -65,14 +65,14 @@ def learn_adaptability(
     forecast = replace(forecast, X=Matrix((predictors.blurred(forecast.X),), len(forecast)))
     side_by_side = replace(predictors, positions=np.arange(len(predictors.positions)))
     basis = learn_basis(outcome, side_by_side, forecast, y)
-    site = basis.site(forecast)
-    prior, sources = learn_prior(site, y, members, basis.groups)
+    local = basis.design(forecast)
+    prior, sources = learn_prior(local, y, members, basis.groups)
 
     def scored(rows: Integers, departures: Floats) -> Trial:
         """Several responses count alike, and `departures` may be for the first few only."""
         kept = slice(departures.shape[1] if outcome == CONTINUOUS else None)
         truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
-        after = bounds.clip(outcome.inverse_link(site.scores[rows, kept] + departures))
+        after = bounds.clip(outcome.inverse_link(local.scores[rows, kept] + departures))
         unit = basis.unit[kept] if outcome == CONTINUOUS else 1
         loss_before, loss_after = (outcome.loss(truth / unit, each / unit).mean() for each in (before, after))
         error_before, error_after = ((np.abs(truth - each) / scale).mean() for each in (before, after))
@@ -82,10 +82,10 @@ def learn_adaptability(
     large = [rows for rows in members if len(rows) >= FEWEST_ROWS]
     if len(large) >= FEWEST_ENVIRONMENTS:
         main = min(_MAIN_TERMS, len(basis.numbers) + 1)
-        mundlak, departures = learn_mundlak(site, y, large, basis.smooth_terms, main)
+        mundlak, departures = learn_mundlak(local, y, large, basis.smooth_terms, main)
         unlabelled = [scored(rows, departures[rows]) for rows in large]
 
-    tried, labels = _first_responses(site, y)
+    tried, labels = _first_responses(local, y)
 
     def trial(environment: int, labelled: Integers, others: Integers) -> Trial:
         unseen = prior.without(np.flatnonzero(sources == environment))
@@ -101,9 +101,11 @@ def learn_adaptability(
     )
 
 
-def _first_responses(site: Site, y: Floats) -> tuple[Site, Floats]:
+def _first_responses(local: LocalDesign, y: Floats) -> tuple[LocalDesign, Floats]:
     """Responses are adapted one by one, so a few can stand for many."""
-    if site.outcome != CONTINUOUS:
-        return site, y
-    names = ("scores", "relative_scores", "amplitude", "flatness", "precision", "surprise")
-    return replace(site, **{name: getattr(site, name)[:, :_RESPONSES_TRIED] for name in names}), y[:, :_RESPONSES_TRIED]
+    if local.outcome != CONTINUOUS:
+        return local, y
+    names = ("scores", "relative_scores", "amplitude", "flatness", "precision", "inverse_dispersion")
+    return replace(local, **{name: getattr(local, name)[:, :_RESPONSES_TRIED] for name in names}), y[
+        :, :_RESPONSES_TRIED
+    ]

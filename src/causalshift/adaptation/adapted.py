@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from causalshift.adaptation.fitting import BLOCK_ROWS, Change
+from causalshift.adaptation.fitting import BLOCK_ROWS, ModelUpdate
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary
 from causalshift.adaptation.wrapper import CalibratedWrapper
@@ -37,7 +37,7 @@ class AdaptedFit:
     columns: Columns
     rows: dict[Label, int]
     general: AdaptableModel
-    change: Change
+    update: ModelUpdate
     calibration: Calibration
     narrowing: Floats  # (k,) multiplies the scale of the general model's errors
 
@@ -67,10 +67,10 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
     """
 
     @classmethod
-    def of(cls, general: AdaptableModel, change: Change, calibration: Calibration, narrowing: Floats) -> "Adapted":
-        """Return the `general` model with a `change` to its scores, and with its errors' scale times `narrowing`."""
+    def of(cls, general: AdaptableModel, update: ModelUpdate, calibration: Calibration, narrowing: Floats) -> "Adapted":
+        """Return the `general` model with an `update` to its scores, and with its errors' scale times `narrowing`."""
         return cls()._holding(
-            AdaptedFit(general.columns_, general.environments_, general, change, calibration, narrowing)
+            AdaptedFit(general.columns_, general.environments_, general, update, calibration, narrowing)
         )
 
     def _holding(self, record: AdaptedFit) -> "Adapted":
@@ -98,17 +98,17 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
     @property
     def changed_(self) -> bool:
         """Whether any prediction differs from the general model's."""
-        return self._fitted.change.coef is not None
+        return self._fitted.update.coef is not None
 
     @property
     def expected_gain_(self) -> float:
         """The share by which the loss is expected to fall; NaN if the training environments were too small to tell."""
-        return float(1 - self._fitted.change.loss_ratio)
+        return float(1 - self._fitted.update.loss_ratio)
 
     @property
     def changes_(self) -> str:
         """What was changed and why, and the gain to expect."""
-        sentences, narrowing = list(self._fitted.change.sentences), float(self._fitted.narrowing.mean())
+        sentences, narrowing = list(self._fitted.update.sentences), float(self._fitted.narrowing.mean())
         if np.isnan(self.expected_gain_):
             sentences.append("The training environments were too small to tell what gain to expect.")
         elif self.changed_:
@@ -127,14 +127,14 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         """Return the adapted means for X (n, p) at the `exposure` (n,), with the size of error to expect."""
         fit, general = self._fitted, self.estimator_.forecast(X, exposure)
         scale = general.scale * fit.narrowing
-        if fit.change.coef is None:
+        if fit.update.coef is None:
             return replace(general, scale=scale)
         basis, scores = self.held_out_summary().adaptability.basis, self.outcome_.link(general.mean).copy()
         for block in blocks(0, len(general), BLOCK_ROWS):
             rows = general.subset(np.arange(block.start, block.stop))
-            scores[block] += basis.site(rows).departures(fit.change.coef)
-            if fit.change.forest is not None:
-                scores[block] += fit.change.forest.predict(basis.predictors.values(rows.X))
+            scores[block] += basis.design(rows).departures(fit.update.coef)
+            if fit.update.forest is not None:
+                scores[block] += fit.update.forest.predict(basis.predictors.values(rows.X))
         mean = fit.calibration.bounds.clip(self.outcome_.inverse_link(scores))
         return replace(general, mean=mean, scale=scale)
 
@@ -167,14 +167,14 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         return _USE_ADAPT
 
     def _write_record(self, *, statistics: bool) -> State:
-        fit, change = self._fitted, self._fitted.change
+        fit, update = self._fitted, self._fitted.update
         return {
             "estimator": fit.general,
-            "coef": change.coef,
-            "forest": change.forest and change.forest.state(),
-            "loss_ratio": change.loss_ratio,
-            "error_ratio": change.error_ratio,
-            "sentences": list(change.sentences),
+            "coef": update.coef,
+            "forest": update.forest and update.forest.state(),
+            "loss_ratio": update.loss_ratio,
+            "error_ratio": update.error_ratio,
+            "sentences": list(update.sentences),
             "errors": fit.calibration.state(),
             "narrowing": fit.narrowing,
         }
@@ -184,7 +184,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         if not isinstance(general, AdaptableModel):
             raise TypeError("only a calibrated model can have been adapted")
         basis, forest = general.held_out_summary().adaptability.basis, state["forest"]
-        change = Change(
+        update = ModelUpdate(
             coef=None if state["coef"] is None else read_array(state, "coef", (len(basis.groups), len(basis.unit))),
             forest=None if forest is None else Forest.from_state(forest, basis.predictors.levels, len(basis.unit)),
             loss_ratio=float(state["loss_ratio"]),
@@ -192,4 +192,4 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             sentences=tuple(map(str, state["sentences"])),
         )
         narrowing = read_array(state, "narrowing", (columns.responses.width,))
-        return AdaptedFit(columns, rows, general, change, read_calibration(state["errors"], columns), narrowing)
+        return AdaptedFit(columns, rows, general, update, read_calibration(state["errors"], columns), narrowing)

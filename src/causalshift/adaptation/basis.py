@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from causalshift.adaptation.site import OWN_TERMS, Site
+from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS, group_medians
 from causalshift.calibration.forecast import Forecast
@@ -29,7 +29,7 @@ STRAIGHT, CURVED, LEAVES = OWN_TERMS, OWN_TERMS + 1, OWN_TERMS + 2  # each own t
 
 
 @dataclass(frozen=True)
-class Basis:
+class LocalBasis:
     """Lines and curves in the prediction and the main predictors, and the leaves of trees that mimic the model.
 
     Two rows that often share a leaf are alike in what matters to the model, so they are expected to err alike.
@@ -62,16 +62,16 @@ class Basis:
         """How many of the shared terms are lines and curves. They come first."""
         return int(np.isin(self.groups, (STRAIGHT, CURVED)).sum())
 
-    def site(self, forecast: Forecast) -> Site:
+    def design(self, forecast: Forecast) -> LocalDesign:
         """Some rows in this basis."""
-        amplitude, precision = np.ones((len(forecast), len(self.unit))), self.surprise(forecast)
+        amplitude, precision = np.ones((len(forecast), len(self.unit))), self.inverse_dispersion(forecast)
         if self.outcome == CONTINUOUS:
             amplitude = self.unit * (forecast.scale / self.typical_scale) ** _POWER
             precision = amplitude**-2
         shared = self._raw_terms(forecast)
         shared -= self.center
         shared *= self.factors
-        return Site(
+        return LocalDesign(
             outcome=self.outcome,
             scores=self.outcome.link(forecast.mean),
             relative_scores=(self.outcome.link(forecast.rate) - self.pivot)
@@ -79,12 +79,12 @@ class Basis:
             amplitude=amplitude,
             flatness=self.unit / amplitude,
             precision=precision,
-            surprise=self.surprise(forecast),
+            inverse_dispersion=self.inverse_dispersion(forecast),
             shared=shared,
         )
 
-    def surprise(self, forecast: Forecast) -> Floats:
-        """What turns each row's loss, for each raw score (n, s), into a squared number of its standard deviations."""
+    def inverse_dispersion(self, forecast: Forecast) -> Floats:
+        """The factors (n, s) that turn each row's deviance into a squared number of its standard deviations."""
         if self.outcome == CONTINUOUS:
             return (self.typical_scale / forecast.scale / self.unit) ** 2
         if self.outcome == COUNTS:
@@ -110,7 +110,7 @@ class Basis:
         return arrays | {"forest": self.forest and self.forest.state()}
 
     @classmethod
-    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Basis":
+    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "LocalBasis":
         """The checked basis that `state` wrote."""
         width, count = outcome.score_width(responses), len(predictors.positions)
         level_columns = read_positions(state, "level_columns", count)
@@ -134,7 +134,7 @@ class Basis:
         return basis
 
 
-def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats) -> Basis:
+def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats) -> LocalBasis:
     """The basis for these held-out forecasts. Of y, only the sign and the errors' size are used."""
     scores = outcome.link(forecast.rate)
     origin, reach = scores.mean(axis=0), _positive(scores.std(axis=0))
@@ -151,12 +151,12 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
     rows = np.random.default_rng(0).permutation(len(y))[:_TREE_ROWS]
     few = forecast.subset(rows)
     values = predictors.values(few.X)
-    forest = _mimic(predictors, values, ndtr((scores[rows] - origin) / reach))
+    forest = _surrogate_trees(predictors, values, ndtr((scores[rows] - origin) / reach))
     importance = np.zeros(values.shape[1]) if forest is None else forest.importances()
     by_importance = np.argsort(-importance, kind="stable")
     numbers = by_importance[predictors.levels[by_importance] == 0][:_MOST_NUMBERS]
     columns, codes = _common_levels(values, by_importance[predictors.levels[by_importance] > 0], importance)
-    basis = Basis(
+    basis = LocalBasis(
         outcome=outcome,
         predictors=predictors,
         numbers=numbers,
@@ -173,16 +173,16 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
     )
 
     # A predictor that the model leans on is likelier to act differently somewhere, but no predictor is ruled out.
-    say = importance**0.25 + 0.02
-    ranked = np.append(np.ones(min(len(origin), _MOST_SCORES)), say[numbers])
+    weights = importance**0.25 + 0.02
+    ranked = np.append(np.ones(min(len(origin), _MOST_SCORES)), weights[numbers])
     factors = np.ones(len(basis.groups) - OWN_TERMS)
-    factors[: basis.smooth_terms] = np.concatenate([ranked, say[columns], np.repeat(ranked, len(_KNOTS))])
+    factors[: basis.smooth_terms] = np.concatenate([ranked, weights[columns], np.repeat(ranked, len(_KNOTS))])
     terms, groups = basis._raw_terms(few), basis.groups[OWN_TERMS:]
     factors /= _positive(np.sqrt(np.bincount(groups, terms.var(axis=0) * factors**2)))[groups]
     return replace(basis, center=terms.mean(axis=0), factors=factors)
 
 
-def _mimic(predictors: Predictors, values: Floats, ranks: Floats) -> Forest | None:
+def _surrogate_trees(predictors: Predictors, values: Floats, ranks: Floats) -> Forest | None:
     """Small trees that predict, from the `values` (n, p), the `ranks` (n, s) of the model's first few scores."""
     if not values.shape[1]:
         return None

@@ -1,14 +1,14 @@
-"""From a new environment's rows to the change in the model, with the reasons in words."""
+"""From a new environment's rows to the update of the model, with the reasons in words."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from causalshift.adaptation.adaptability import Adaptability
+from causalshift.adaptation.design import LocalDesign
 from causalshift.adaptation.mundlak import FEWEST_ENVIRONMENTS, FEWEST_ROWS
 from causalshift.adaptation.own_trees import FEWEST_FOR_TREES, grow_own_trees
 from causalshift.adaptation.posterior import fit_labels
-from causalshift.adaptation.site import Site
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import counted
 from causalshift.base.threads import blocks
@@ -27,7 +27,7 @@ _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they we
 
 
 @dataclass(frozen=True)
-class Change:
+class ModelUpdate:
     """What adapting does to the raw scores. With neither coefficients nor trees, it does nothing."""
 
     coef: Floats | None = None
@@ -36,13 +36,13 @@ class Change:
     error_ratio: float = 1.0
     sentences: tuple[str, ...] = ()
 
-    def saying(self, sentence: str) -> "Change":
-        """The same change, with one more sentence about it."""
+    def noting(self, sentence: str) -> "ModelUpdate":
+        """The same update, with one more sentence about it."""
         return replace(self, sentences=(*self.sentences, sentence))
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelledRows:
     """The labelled rows that count."""
 
     forecast: Forecast  # the general model's
@@ -50,50 +50,56 @@ class Labels:
     left_out: Floats  # (r, k) the adapted means, had each row's own label been left out
 
 
-def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> Change:
+def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> ModelUpdate:
     """What the batch's own means call for."""
     mundlak, learning_curve = adaptability.mundlak, adaptability.learning_curve
     if not learning_curve.environments[0]:
-        return Change().saying(
+        return ModelUpdate().noting(
             f"Unlabelled rows changed nothing: learning what they mean takes {FEWEST_ENVIRONMENTS} held-out "
             f"environments of {FEWEST_ROWS} rows."
         )
     if mundlak is None:
-        return Change().saying("Unlabelled rows changed nothing, as they showed no gain in the held-out environments.")
+        return ModelUpdate().noting(
+            "Unlabelled rows changed nothing, as they showed no gain in the held-out environments."
+        )
     if len(forecast) < FEWEST_ROWS:
-        return Change().saying(f"The batch's means changed nothing, as they take at least {FEWEST_ROWS} rows.")
-    site = adaptability.basis.site(forecast.subset(_shuffled(len(forecast))[:BLOCK_ROWS]))
-    if mundlak.looks_picked(site):
-        return Change().saying(
+        return ModelUpdate().noting(f"The batch's means changed nothing, as they take at least {FEWEST_ROWS} rows.")
+    local = adaptability.basis.design(forecast.subset(_shuffled(len(forecast))[:BLOCK_ROWS]))
+    if mundlak.looks_picked(local):
+        return ModelUpdate().noting(
             "The batch's means changed nothing: its rows vary far less than any training environment's, as if they "
             "were picked by their values. Pass all of the environment's rows, or a random sample."
         )
     sentence = f"The means of {counted(len(forecast), 'row')} corrected the level and the predictors' effects."
-    return Change(mundlak.coef(site), None, learning_curve.loss_ratios[0], learning_curve.error_ratios[0], (sentence,))
+    return ModelUpdate(
+        mundlak.coef(local), None, learning_curve.loss_ratios[0], learning_curve.error_ratios[0], (sentence,)
+    )
 
 
 def with_labels(
-    change: Change, adaptability: Adaptability, forecast: Forecast, y: Floats, bounds: Bounds
-) -> tuple[Change, Labels | None]:
+    update: ModelUpdate, adaptability: Adaptability, forecast: Forecast, y: Floats, bounds: Bounds
+) -> tuple[ModelUpdate, LabelledRows | None]:
     """Add what the labels y (r, k) of some rows call for, if that is expected to help."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
     if outcome == CLASSES and looks_picked(forecast, y):
-        return change.saying("The labels changed nothing, as all are of one class. Label rows at random."), None
+        return update.noting("The labels changed nothing, as all are of one class. Label rows at random."), None
     order = _shuffled(len(y))
     forecast, y = forecast.subset(order), y[order]
     first = np.arange(min(len(y), BLOCK_ROWS))
-    site = _moved(basis.site(forecast.subset(first)), change.coef)
-    posterior = fit_labels(site, y[first], adaptability.prior, basis.groups)
-    coef = posterior.coef if change.coef is None else posterior.coef + change.coef
-    before, scores, counts = site.scores, posterior.left_out, posterior.trust.all(axis=1)
+    local = _moved(basis.design(forecast.subset(first)), update.coef)
+    posterior = fit_labels(local, y[first], adaptability.prior, basis.groups)
+    coef = posterior.coef if update.coef is None else posterior.coef + update.coef
+    before, scores, counts = local.scores, posterior.left_out, posterior.robust_weights.all(axis=1)
     for rows in blocks(len(first), len(y), BLOCK_ROWS):
-        more = basis.site(forecast.subset(np.arange(rows.start, rows.stop)))
-        before = np.vstack([before, _moved(more, change.coef).scores])
+        more = basis.design(forecast.subset(np.arange(rows.start, rows.stop)))
+        before = np.vstack([before, _moved(more, update.coef).scores])
         scores, counts = np.vstack([scores, _moved(more, coef).scores]), np.append(counts, np.ones(len(more), bool))
-    if wild := int((~counts).sum()):
-        change = change.saying(f"{counted(wild, 'label')} lay far from all the rest and had no say: check for errors.")
+    if outliers := int((~counts).sum()):
+        update = update.noting(
+            f"{counted(outliers, 'label')} lay far from all the rest and got no weight: check for errors."
+        )
     if not counts.any():
-        return change, None
+        return update, None
 
     forecast, y, before, scores = forecast.subset(np.flatnonzero(counts)), y[counts], before[counts], scores[counts]
     forest = None
@@ -102,24 +108,22 @@ def with_labels(
     mean_before, mean_after = (bounds.clip(outcome.inverse_link(each)) for each in (before, scores))
     losses_before, losses_after = outcome.loss(y, mean_before), outcome.loss(y, mean_after)
     loss_ratio, error_ratio = adaptability.learning_curve.at(len(y))
-    surprise = basis.surprise(forecast) / adaptability.prior.noise
-    if _clearly_lower(*(_deviances(outcome, y, mean, surprise) for mean in (mean_before, mean_after))):
-        measured = change.loss_ratio * losses_after.sum() / losses_before.sum()
+    inverse_dispersion = basis.inverse_dispersion(forecast) / adaptability.prior.noise
+    if _clearly_lower(*(_deviances(outcome, y, mean, inverse_dispersion) for mean in (mean_before, mean_after))):
+        measured = update.loss_ratio * losses_after.sum() / losses_before.sum()
         # Many labels, or a surprise, tell more about this environment than the training ones do.
         surprising = not loss_ratio < 1 or measured < loss_ratio / _SURPRISING
         loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or surprising else loss_ratio
     elif loss_ratio == 1:
-        sentence = (
-            f"{counted(len(y), 'label')} changed no prediction: so many showed no gain in the held-out environments, "
-            "and these show none here."
-        )
-        return change.saying(sentence), Labels(forecast, y, mean_before)
+        start = "The model is unchanged: it" if update.coef is None else "The labels changed nothing more: the model"
+        sentence = f"{start} already fits the {counted(len(y), 'label')}."
+        return update.noting(sentence), LabelledRows(forecast, y, mean_before)
 
     parts = "the level, the slope and the predictors' effects" + (", and added trees" if forest else "")
-    sentences = (*change.sentences, f"{counted(len(y), 'label')} corrected {parts}.")
-    if change.coef is not None:
-        loss_ratio, error_ratio = min(change.loss_ratio, loss_ratio), min(change.error_ratio, error_ratio)
-    return Change(coef, forest, loss_ratio, error_ratio, sentences), Labels(forecast, y, mean_after)
+    sentences = (*update.sentences, f"{counted(len(y), 'label')} corrected {parts}.")
+    if update.coef is not None:
+        loss_ratio, error_ratio = min(update.loss_ratio, loss_ratio), min(update.error_ratio, error_ratio)
+    return ModelUpdate(coef, forest, loss_ratio, error_ratio, sentences), LabelledRows(forecast, y, mean_after)
 
 
 def looks_picked(forecast: Forecast, y: Floats) -> bool:
@@ -127,15 +131,15 @@ def looks_picked(forecast: Forecast, y: Floats) -> bool:
     return bool(np.count_nonzero(y.any(axis=0)) == 1 and CLASSES.loss(y, forecast.mean).sum() > -np.log(_LEAST_CHANCE))
 
 
-def _moved(site: Site, coef: Floats | None) -> Site:
-    return site if coef is None else replace(site, scores=site.scores + site.departures(coef))
+def _moved(local: LocalDesign, coef: Floats | None) -> LocalDesign:
+    return local if coef is None else replace(local, scores=local.scores + local.departures(coef))
 
 
-def _deviances(outcome: Outcome, y: Floats, mean: Floats, surprise: Floats) -> Floats:
+def _deviances(outcome: Outcome, y: Floats, mean: Floats, inverse_dispersion: Floats) -> Floats:
     """Minus twice each row's log likelihood (n,), up to a constant."""
     if outcome == CONTINUOUS:
-        return ((y - mean) ** 2 * surprise).sum(axis=1)
-    return outcome.loss(y, mean) * (2 if outcome == CLASSES else surprise[:, 0])
+        return ((y - mean) ** 2 * inverse_dispersion).sum(axis=1)
+    return outcome.loss(y, mean) * (2 if outcome == CLASSES else inverse_dispersion[:, 0])
 
 
 def _clearly_lower(before: Floats, after: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""What a batch's unlabelled rows say about its y.
+"""Within and between effects (Mundlak 1978): what a batch's unlabelled rows tell about its y.
 
 A pooled model has one effect for each predictor, a compromise between its effect within an environment and its effect
 between environments. Once a batch's own means are known, the two can be told apart: its level of y is corrected from
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from causalshift.adaptation.site import OWN_TERMS, Site
+from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.state import State, read_array
 from causalshift.numerics.ridge import BayesianRidge
@@ -30,55 +30,59 @@ class Mundlak:
     center: Floats  # (d,) of environments' means
     low: Floats  # (d,) a batch's means are believed no further out than those of the training environments
     high: Floats
-    half_trust: Floats  # (d,) the rows at which a batch's mean is half signal
+    variance_ratio: Floats  # (d,) within over between environments: the rows at which a mean is shrunk by half
     least_variance: Floats  # (main,) of the main terms, within any training environment
     between: Floats  # (d, s)
     within: Floats  # (d, s)
 
-    def coef(self, site: Site) -> Floats:
+    def coef(self, local: LocalDesign) -> Floats:
         """The coefficients (OWN_TERMS + D, s) for a batch."""
         smooth = len(self.center)
-        shift = (site.shared[:, :smooth].mean(axis=0) - self.center) * len(site) / (len(site) + self.half_trust)
-        coef = np.zeros((OWN_TERMS + site.shared.shape[1], self.between.shape[1]))
+        shift = (local.shared[:, :smooth].mean(axis=0) - self.center) * len(local) / (len(local) + self.variance_ratio)
+        coef = np.zeros((OWN_TERMS + local.shared.shape[1], self.between.shape[1]))
         coef[0] = shift.clip(self.low, self.high) @ self.between - (self.center + shift) @ self.within
         coef[OWN_TERMS : OWN_TERMS + smooth] = self.within
         return coef
 
-    def looks_picked(self, site: Site) -> bool:
+    def looks_picked(self, local: LocalDesign) -> bool:
         """Whether a batch varies far less than any training environment did, as one picked by its values does."""
-        variances = site.shared[:, : len(self.least_variance)].var(axis=0)
-        return bool((variances * (1 + 10 / len(site)) < self.least_variance / 2).any())
+        variances = local.shared[:, : len(self.least_variance)].var(axis=0)
+        return bool((variances * (1 + 10 / len(local)) < self.least_variance / 2).any())
 
     def state(self) -> State:
-        """What a model file holds of the mundlak."""
-        return dict(vars(self))
+        """What a model file holds of the corrections."""
+        state = dict(vars(self))
+        state["half_trust"] = state.pop("variance_ratio")
+        return state
 
     @classmethod
     def from_state(cls, state: State, smooth: int, width: int) -> "Mundlak":
-        """The checked mundlak that `state` wrote."""
-        center, low, high, half_trust = (
+        """The checked corrections that `state` wrote."""
+        center, low, high, variance_ratio = (
             read_array(state, name, (smooth,)) for name in ("center", "low", "high", "half_trust")
         )
         between, within = (read_array(state, name, (smooth, width)) for name in ("between", "within"))
         least_variance = read_array(state, "least_variance", (None,))[:smooth]
-        return cls(center, low, high, half_trust, least_variance, between, within)
+        return cls(center, low, high, variance_ratio, least_variance, between, within)
 
 
-def learn_mundlak(site: Site, y: Floats, members: list[Integers], smooth: int, main: int) -> tuple[Mundlak, Floats]:
+def learn_mundlak(
+    local: LocalDesign, y: Floats, members: list[Integers], smooth: int, main: int
+) -> tuple[Mundlak, Floats]:
     """The corrections, and what they add to the raw scores (n, s) when learnt without the row's environment.
 
     `members` has the rows of each environment. The first `main` of the `smooth` terms tell a picked batch.
     """
-    residuals, weights = site.working(y, site.scores)
+    residuals, weights = local.working(y, local.scores)
     common = weights.mean(axis=1, keepdims=True)  # so that all scores share one factorisation
-    terms, counts = site.shared[:, :smooth], np.array(list(map(len, members)))
+    terms, counts = local.shared[:, :smooth], np.array(list(map(len, members)))
     means = np.array([terms[rows].mean(axis=0) for rows in members])
     variances = np.array([terms[rows].var(axis=0) for rows in members])
     levels = np.array([np.average(residuals[rows], axis=0, weights=weights[rows]) for rows in members])
 
     center, noise = means.mean(axis=0), variances.mean(axis=0)
-    half_trust = noise / np.maximum(means.var(axis=0) - noise * np.mean(1 / counts), 1e-12)
-    shifts = (means - center) * counts[:, None] / (counts[:, None] + half_trust)
+    variance_ratio = noise / np.maximum(means.var(axis=0) - noise * np.mean(1 / counts), 1e-12)
+    shifts = (means - center) * counts[:, None] / (counts[:, None] + variance_ratio)
     centred = [terms[rows] - mean for rows, mean in zip(members, means, strict=True)]
     left = [(residuals[rows] - level) * weights[rows] for rows, level in zip(members, levels, strict=True)]
 
@@ -91,8 +95,8 @@ def learn_mundlak(site: Site, y: Floats, members: list[Integers], smooth: int, m
     for place, rows in enumerate(members):
         held_out[rows] = held_out_levels[place] + centred[place] @ by_fold[place % _FOLDS]
     least_variance = variances[:, :main].min(axis=0)
-    mundlak = Mundlak(center, shifts.min(axis=0), shifts.max(axis=0), half_trust, least_variance, between, within)
-    return mundlak, held_out * site.amplitude
+    mundlak = Mundlak(center, shifts.min(axis=0), shifts.max(axis=0), variance_ratio, least_variance, between, within)
+    return mundlak, held_out * local.amplitude
 
 
 def _between(shifts: Floats, levels: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -114,16 +118,16 @@ def _between(shifts: Floats, levels: Floats, noise: Floats) -> tuple[Floats, Flo
     return coef, levels - (levels - shifts @ coef) / (1 - leverages)
 
 
-def _within(terms: list[Floats], pulls: list[Floats], weights: list[Floats]) -> tuple[Floats, Floats]:
+def _within(terms: list[Floats], weighted_residuals: list[Floats], weights: list[Floats]) -> tuple[Floats, Floats]:
     """A ridge (d, s) of residuals on `terms`, both centred in each environment, and the same without each fold.
 
-    `pulls` are the residuals times their weights. All are 0 unless the fit gains in the folds that it lacks.
+    All coefficients are 0 unless the fit gains in the folds that it lacks.
     """
-    width, scores = terms[0].shape[1], pulls[0].shape[1]
+    width, scores = terms[0].shape[1], weighted_residuals[0].shape[1]
     grams, products = np.zeros((_FOLDS, width, width)), np.zeros((_FOLDS, width, scores))
-    for place, (own, pull, weight) in enumerate(zip(terms, pulls, weights, strict=True)):
+    for place, (own, residuals, weight) in enumerate(zip(terms, weighted_residuals, weights, strict=True)):
         grams[place % _FOLDS] += own.T @ (own * weight) / len(own)
-        products[place % _FOLDS] += own.T @ pull / len(own)
+        products[place % _FOLDS] += own.T @ residuals / len(own)
     gram, product = grams.sum(axis=0), products.sum(axis=0)
     unit = np.eye(width) * (np.trace(gram) / width or 1)
     most, best = 0.0, (np.zeros(product.shape), np.zeros(products.shape))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalshift.adaptation.fitting import Change, Labels
+from causalshift.adaptation.fitting import LabelledRows, ModelUpdate
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import smoothed_scores
 from causalshift.calibration.class_sets import ClassSets, set_scores
@@ -12,20 +12,20 @@ from causalshift.calibration.intervals import spread_over_unit
 from causalshift.calibration.model import Calibration
 from causalshift.outcomes.distributions.two_piece import LEVELS
 
-_ROWS_FOR_SIZE, _ROWS_FOR_SHAPE = 8, 60  # labels at which the environment's own errors have half of the say
+_ROWS_FOR_SIZE, _ROWS_FOR_SHAPE = 8, 60  # labels at which the environment's own errors have half of the weight
 _CLEARLY_OTHER = 3  # standard errors
 _TINY = np.finfo(float).tiny
 _NINE_IN_TEN = 1.28  # standard errors
 
 
 def recalibrated(
-    calibration: Calibration, change: Change, labels: Labels | None, usual_error: Floats
+    calibration: Calibration, update: ModelUpdate, labels: LabelledRows | None, usual_error: Floats
 ) -> tuple[Calibration, Floats]:
     """The calibration for the environment, and the factors (k,) on the scale of its errors."""
-    factors = np.full(len(usual_error), change.error_ratio)
+    factors = np.full(len(usual_error), update.error_ratio)
     if labels is None:
         return calibration, factors
-    count, unchanged = len(labels.y), change.coef is None
+    count, unchanged = len(labels.y), update.coef is None
     if isinstance(calibration, ClassSets):
         if unchanged:
             return calibration, factors

@@ -2,14 +2,14 @@
 
 An environment's coefficients are Gaussian about 0. Part of their covariance is diagonal, with variances that maximise
 the likelihood of the held-out residuals (MacKay 1992, "Bayesian interpolation"). The rest lies along the departures
-that those environments themselves showed.
+that those environments themselves showed. A chunk has fewer rows than terms, so the algebra is that of its kernel.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalshift.adaptation.site import Site
+from causalshift.adaptation.design import LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.state import State, read_array
 from causalshift.outcomes.classes import CLASSES
@@ -17,8 +17,9 @@ from causalshift.outcomes.classes import CLASSES
 _CHUNK_ROWS, _ALL_ROWS = 100, 4_000
 _FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
 _STEPS = 7
-_FIRST_VARIANCE, _SMALL_VARIANCE, _DOUBT = 0.03, 0.01, 0.3  # a group's variance is drawn to the small one by the doubt
-_TERM_DOUBT = 2  # and a term's to that of its group
+_FIRST_VARIANCE, _PRIOR_VARIANCE = 0.03, 0.01
+_GROUP_FREEDOM = 0.3  # prior degrees of freedom, by which a group's variance is shrunk to _PRIOR_VARIANCE
+_TERM_FREEDOM = 2  # and a term's to that of its group
 _DIAGONAL_SHARE, _PATTERN_SHARE = 0.7, 0.5  # over 1 together, since estimated departures are too small
 
 
@@ -45,30 +46,30 @@ class Prior:
         return cls(variances, patterns, float(state["noise"]))
 
 
-def learn_prior(site: Site, y: Floats, members: list[Integers], groups: Integers) -> tuple[Prior, Integers]:
+def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: Integers) -> tuple[Prior, Integers]:
     """The prior, and the environment (c,) behind each pattern. `members` has each one's rows, in random order."""
-    residuals, weights = site.working(y, site.scores)
+    residuals, weights = local.working(y, local.scores)
     chunks = _chunks(members)
     designs, responses = [], []
     for place, (_, rows) in enumerate(chunks):
         score = place % residuals.shape[1]  # several scores share one prior
         root = np.sqrt(weights[rows, score])
-        designs.append(site.subset(rows).terms(score) * root[:, None])
+        designs.append(local.subset(rows).terms(score) * root[:, None])
         responses.append(residuals[rows, score] * root)
     count = groups.max() + 1
     kernels = [np.array([each[:, groups == g] @ each[:, groups == g].T for g in range(count)]) for each in designs]
-    by_group, noise = _likeliest_variances(kernels, responses, known_noise=site.outcome == CLASSES)
+    by_group, noise = _variance_components(kernels, responses, known_noise=local.outcome == CLASSES)
 
     variances = by_group[groups]
-    pulls, information = np.empty((2, len(chunks), len(groups)))
+    gradients, information = np.empty((2, len(chunks), len(groups)))
     for place, (design, response, kernel) in enumerate(zip(designs, responses, kernels, strict=True)):
         solved = _precision(kernel, by_group, noise) @ design
-        pulls[place], information[place] = response @ solved, np.einsum("nd,nd->d", solved, design)
-    shown, expected = variances * (pulls**2).sum(axis=0), variances * information.sum(axis=0)
+        gradients[place], information[place] = response @ solved, np.einsum("nd,nd->d", solved, design)
+    observed, expected = variances * (gradients**2).sum(axis=0), variances * information.sum(axis=0)
     large = np.array([len(rows) >= _FEWEST_FOR_PATTERN for _, rows in chunks])
     prior = Prior(
-        variances=_DIAGONAL_SHARE * variances * (shown + _TERM_DOUBT) / (expected + _TERM_DOUBT),
-        patterns=variances * pulls[large] * np.sqrt(_PATTERN_SHARE / max(large.sum(), 1)),
+        variances=_DIAGONAL_SHARE * variances * (observed + _TERM_FREEDOM) / (expected + _TERM_FREEDOM),
+        patterns=variances * gradients[large] * np.sqrt(_PATTERN_SHARE / max(large.sum(), 1)),
         noise=noise,
     )
     return prior, np.array([environment for environment, _ in chunks])[large]
@@ -86,20 +87,22 @@ def _chunks(members: list[Integers]) -> list[tuple[int, Integers]]:
     return chunks
 
 
-def _likeliest_variances(kernels: list[Floats], responses: list[Floats], *, known_noise: bool) -> tuple[Floats, float]:
+def _variance_components(kernels: list[Floats], responses: list[Floats], *, known_noise: bool) -> tuple[Floats, float]:
     """Each group's variance and that of the noise, from each chunk's kernels (G, n, n) and response (n,)."""
     variances = np.full(len(kernels[0]), _FIRST_VARIANCE)
     noise = 1.0 if known_noise else float(np.mean(np.concatenate(responses) ** 2)) * 0.7 or 1.0
     for _ in range(_STEPS):
-        shown, expected = np.zeros((2, len(variances) + 1))
+        observed, expected = np.zeros((2, len(variances) + 1))
         for kernel, response in zip(kernels, responses, strict=True):
             precision = _precision(kernel, variances, noise)
             solved = precision @ response
-            shown += np.append(kernel @ solved @ solved, solved @ solved)
+            observed += np.append(kernel @ solved @ solved, solved @ solved)
             expected += np.append(np.tensordot(kernel, precision), np.trace(precision))
-        variances = (variances**2 * shown[:-1] + _DOUBT * _SMALL_VARIANCE) / (variances * expected[:-1] + _DOUBT)
+        variances = (variances**2 * observed[:-1] + _GROUP_FREEDOM * _PRIOR_VARIANCE) / (
+            variances * expected[:-1] + _GROUP_FREEDOM
+        )
         if not known_noise:
-            noise = max(noise * shown[-1] / expected[-1], 1e-4)
+            noise = max(noise * observed[-1] / expected[-1], 1e-4)
     return variances, float(noise)
 
 

@@ -19,7 +19,7 @@ from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.held_out import HeldOut
 
 _MOST_ENVIRONMENTS = 120
-_ROWS, _LEAST_QUOTA, _REHEARSAL_QUOTA, _REHEARSED = 7_000, 80, 300, 6
+_ROWS, _LEAST_QUOTA, _CURVE_QUOTA, _ON_CURVE = 7_000, 80, 300, 6
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ def _summarise(held_out: HeldOut, forecast: Forecast, outcome: Outcome, bounds: 
 
 
 def _samples(codes: Integers) -> list[Integers]:
-    """Random rows of random environments. A few give enough rows to try adapting with 200 labels."""
+    """Random rows of random environments. A few give enough rows for the learning curve at 200 labels."""
     rng = np.random.default_rng(0)
     # In order of their first rows, and not of their labels, so that how those are spelt changes nothing.
     members = sorted(rows_by_code(codes), key=lambda rows: rows[0])
     members = [members[place] for place in rng.permutation(len(members))[:_MOST_ENVIRONMENTS]]
     quota = max(_ROWS // len(members), _LEAST_QUOTA)
-    rehearsed = [place for place, rows in enumerate(members) if len(rows) >= _REHEARSAL_QUOTA][:_REHEARSED]
+    on_curve = [place for place, rows in enumerate(members) if len(rows) >= _CURVE_QUOTA][:_ON_CURVE]
     return [
-        rng.permutation(rows)[: max(quota, _REHEARSAL_QUOTA) if place in rehearsed else quota]
+        rng.permutation(rows)[: max(quota, _CURVE_QUOTA) if place in on_curve else quota]
         for place, rows in enumerate(members)
     ]

@@ -70,9 +70,9 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Foreca
 
     def objective(point: Floats) -> tuple[float, Floats]:
         probabilities = _recalibrated(logs, point[0], point[1:])
-        pulls, change = shares[:, None] * (probabilities - y), point - unchanged
+        gradients, change = shares[:, None] * (probabilities - y), point - unchanged
         value = shares @ CLASSES.loss(y, probabilities) + prior * change @ change / 2
-        return float(value), np.append((pulls * logs).sum(), pulls.sum(axis=0)) + prior * change
+        return float(value), np.append((gradients * logs).sum(), gradients.sum(axis=0)) + prior * change
 
     bounds = [(0.0, None)] + [(None, None)] * y.shape[1]
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x

@@ -1,4 +1,4 @@
-"""Rows of one environment, ready for the linear algebra of adapting."""
+"""The design of the regression on one environment's rows that adapts a model to it."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -12,7 +12,7 @@ _LONGEST_STEP = 4  # on the scale of log odds or logs
 
 
 @dataclass(frozen=True)
-class Site:
+class LocalDesign:
     """An adapted raw score is the general one plus amplitude · (terms @ coef). Arrays are (n, s) unless stated."""
 
     outcome: Outcome
@@ -21,13 +21,13 @@ class Site:
     amplitude: Floats
     flatness: Floats  # undoes the amplitude
     precision: Floats  # multiplies each row's loss
-    surprise: Floats  # what turns a row's loss into a squared number of its own standard deviations
+    inverse_dispersion: Floats  # turns a row's deviance into a squared number of its standard deviations
     shared: Floats  # (n, D) the terms that all scores have
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def subset(self, rows: Integers) -> "Site":
+    def subset(self, rows: Integers) -> "LocalDesign":
         """Some rows, given by position."""
         return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]})
 
