@@ -14,7 +14,7 @@ from causalshift.validation.plan import Fold
 
 _STRIDE = 5  # rounds between looks at the held-out loss
 _LEAST_GAIN = 1e-4  # share of the held-out loss
-_FULL_SAY = 20  # rows from which an environment weighs as much as any other
+_FULL_WEIGHT_ROWS = 20  # rows from which an environment weighs as much as any other
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def boost_folds(
         Raw scores of all rows, without the exposure, that the fold's trees add to.
     """
     environments = problem.environments
-    say = np.minimum(environments.counts / _FULL_SAY, 1)[environments.codes]
-    shares = say * shares_by_code(environments.codes, problem.weights)
+    weights = np.minimum(environments.counts / _FULL_WEIGHT_ROWS, 1)[environments.codes]
+    shares = weights * shares_by_code(environments.codes, problem.weights)
     boosters, held_out_shares = [], []
     for place, fold in enumerate(folds):
         booster = Booster(problem, np.sort(fold.training), gamma, settings, None if starts is None else starts[place])

@@ -10,8 +10,10 @@ from scipy import sparse
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.schema import Schema
-from causalshift.models.trees.backend import lightgbm
-from causalshift.models.trees.tiny_units import factors_for_values, magnified
+from causalshift.models.trees.backend import lightgbm, usable_threads
+
+_TINY = 1e-20  # LightGBM reads any number within 1e-35 of 0 as 0 (kZeroThreshold, in its meta.h)
+_MAGNIFICATION = 2.0**500  # rounds nothing, and takes 1e-150, the least that a fit accepts, to about 1
 
 
 class TreeDesign:
@@ -41,8 +43,13 @@ class TreeDesign:
 
     @cached_property
     def factors(self) -> Floats:
-        """What multiplies each column (p,) before it is binned: 1, unless its units are tiny."""
-        return factors_for_values(self.values)
+        """What multiplies each column (p,) before it is binned: 1, unless LightGBM would take its values for 0."""
+        if sparse.issparse(self.values):
+            largest = np.zeros(len(self.levels))
+            np.fmax.at(largest, self.values.indices, np.abs(self.values.data))
+        else:
+            largest = np.fmax(np.fmax.reduce(self.values), -np.fmin.reduce(self.values))
+        return np.where((largest > 0) & (largest < _TINY), _MAGNIFICATION, 1)
 
     def column(self, feature: int, rows: Integers | slice) -> Floats:
         """The values of one predictor in some rows."""
@@ -71,10 +78,13 @@ class TreeDesign:
 
     def _bin(self, threads: int) -> Any:
         # Without the filter, the bins do not depend on the least size of a leaf, which fits may set differently.
-        parameters = {"feature_pre_filter": False, "max_bin": self._bins, "verbosity": -1, "num_threads": threads}
+        parameters = {"feature_pre_filter": False, "max_bin": self._bins, "verbosity": -1}
+        parameters["num_threads"] = usable_threads(threads)
         categorical = np.flatnonzero(self.levels).tolist()
         labels = np.zeros(len(self), np.float32)
-        values = magnified(self.values, self.factors)
+        values = self.values
+        if (self.factors != 1).any():
+            values = values.multiply(self.factors).tocsr() if sparse.issparse(values) else values * self.factors
         return lightgbm().Dataset(values, labels, categorical_feature=categorical, params=parameters).construct()
 
 

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.models.trees.design import TreeDesign
-from causalshift.models.trees.forest import MISSING_IS_NAN, MISSING_LEFT, Forest, starts_of, words_for
+from causalshift.models.trees.forest import Forest, starts_of, words_for
 from causalshift.models.trees.pruning import child_nodes, without_small_leaves
 
+_MISSING_LEFT, _MISSING_IS_NAN = 2, 8  # bits of LightGBM's decision_type, from its tree.h
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -39,11 +40,11 @@ def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: 
     categorical = design.levels[features] > 0
 
     has_gaps = np.zeros(len(design.levels), bool)
-    for feature in np.unique(features[categorical | (decisions & MISSING_IS_NAN > 0)]):
+    for feature in np.unique(features[categorical | (decisions & _MISSING_IS_NAN > 0)]):
         has_gaps[feature] = np.isnan(design.column(feature, rows)).any()
     node_rows = np.append(text.read("internal_count"), text.read("leaf_count"))
     left_rows, right_rows = node_rows[child_nodes(sizes, left, right)]
-    missing_left = np.where(has_gaps[features], decisions & MISSING_LEFT > 0, left_rows > right_rows)
+    missing_left = np.where(has_gaps[features], decisions & _MISSING_LEFT > 0, left_rows > right_rows)
 
     # A missing category always goes right, so the children change places.
     swapped = categorical & ~has_gaps[features] & missing_left

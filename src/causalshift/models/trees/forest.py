@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers, Mask, totals
-from causalshift.base.threads import thread_count
+from causalshift.base.threads import blocks, map_ranges, thread_count
 from causalshift.data.state import State, read_array
-from causalshift.models.trees.backend import lightgbm
-from causalshift.models.trees.tiny_units import factors_for_splits, magnified
+from causalshift.models.trees.binned_splits import BinnedSplits
 
-CATEGORICAL, MISSING_LEFT, MISSING_IS_NAN = 1, 2, 8  # the bits of LightGBM's decision_type, from its tree.h
 _BY_TREE = ("sizes", "features", "thresholds", "missing_left", "left", "right", "gains", "category_sets", "values")
-_ROWS_PER_THREAD = 200
+_BLOCK_ROWS = 2048  # more spread the cost of reading a split; fewer stay in the processor's cache
+_BLOCK_CELLS = 1_000_000  # bounds the memory of a block of a wide table
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +58,12 @@ class Forest:
 
     def predict(self, values: Any, threads: int | None = None) -> Floats:
         """The raw scores (n, s) for the `values` (n, p) of a `TreeDesign`, or for some of their rows."""
-        rows = values.shape[0]
-        if not rows or not len(self.sizes):
-            return np.tile(self.constant, (rows, 1))
-        threads = 1 if rows < 2 * _ROWS_PER_THREAD else threads or thread_count()
-        values = magnified(values, self._factors)
-        return self._booster.predict(values, raw_score=True, num_threads=threads).reshape(rows, -1) + self.constant
+        return self._sum_trees(values, self.values, len(self.constant), threads or thread_count()) + self.constant
 
     def leaves(self, values: Any) -> Integers:
         """For each row of the `values` (n, p) and each tree, the position (n, T) of its leaf among all leaves."""
-        within_trees = self._booster.predict(magnified(values, self._factors), pred_leaf=True, num_threads=1)
-        return within_trees.reshape(-1, len(self.sizes)) + starts_of(self.sizes + 1)
+        positions = np.arange(len(self.values), dtype=float)
+        return self._sum_trees(values, positions, len(self.sizes), 1).astype(np.int64)
 
     def scaled(self, factor: float | Floats) -> "Forest":
         """The forest whose scores are `factor` times these. It is one number, or one (s,) for each score."""
@@ -99,7 +94,7 @@ class Forest:
     def from_state(cls, state: State, levels: Integers, width: int) -> "Forest":
         """The forest that `state` wrote, of `width` scores on columns with these `levels`.
 
-        LightGBM trusts its input, so all that it will rely on is checked here.
+        The compiled loops check no index, so all that they rely on is checked here.
         """
         features = _read_integers(state, "features", None, 0, len(levels) - 1)
         splits = len(features)
@@ -123,17 +118,56 @@ class Forest:
         _check_trees(forest)
         return forest
 
-    @cached_property
-    def _factors(self) -> Floats:
-        return factors_for_splits(self.features, self.thresholds, len(self.levels))
+    def _sum_trees(self, values: Any, leaf_values: Floats, width: int, threads: int) -> Floats:
+        """The sums (n, width) of each row's `leaf_values` (S + T,), where tree t adds to column t mod `width`."""
+        result = np.zeros((values.shape[0], width))
+        if not len(self.sizes):
+            return result
+        from causalshift.models.trees.kernels import add_trees, find_bins  # only a model with trees pays for Numba
+
+        splits, leaf_values = self._splits, np.array(leaf_values, float)
+        block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // (len(splits.features) + width) + 1)
+
+        def fill(start: int, stop: int) -> None:
+            for block in blocks(start, stop, block_rows):
+                used = values[block][:, splits.features]
+                columns = np.ascontiguousarray((used.toarray() if sparse.issparse(used) else used).T, float)
+                bins, sums = np.empty(columns.shape, splits.left.dtype), np.zeros((width, columns.shape[1]))
+                find_bins(splits, columns, bins)
+                add_trees(splits, bins, leaf_values, np.empty(columns.shape[1], bins.dtype), sums)
+                result[block] = sums.T
+
+        map_ranges(fill, len(result), len(self.sizes), threads)
+        return result
 
     @cached_property
-    def _booster(self) -> Any:
-        thresholds = magnified(self.thresholds, self._factors[self.features])
-        return lightgbm().Booster(model_str=_model_text(replace(self, thresholds=thresholds)))
+    def _splits(self) -> BinnedSplits:
+        features, columns = np.unique(self.features, return_inverse=True)
+        levels, numeric = self.levels[features], self.levels[self.features] == 0
+        code_columns = np.repeat(np.arange(len(features)), levels)
+        codes = np.arange(len(code_columns)) - starts_of(levels)[code_columns]
+        # Complex numbers sort by their real part, here the column, and then by their imaginary part.
+        pairs = np.append(columns + 1j * np.where(numeric, self.thresholds, 0), code_columns + 1j * codes)
+        edges, places = np.unique(pairs, return_inverse=True)
+        edge_starts = np.searchsorted(edges.real, np.arange(len(features) + 1))
+        largest = max(np.diff(edge_starts).max(initial=0), self.sizes.max())
+        narrow = np.int16 if largest <= np.iinfo(np.int16).max else np.int32
+        return BinnedSplits(
+            features=features.astype(np.int64),
+            edges=edges.imag.copy(),
+            edge_starts=edge_starts,
+            columns=columns,
+            lowest=np.where(numeric & self.missing_left, -1, 0).astype(narrow),
+            highest=np.where(numeric, places[: len(columns)] - edge_starts[columns], -1).astype(narrow),
+            set_starts=np.append(0, np.cumsum(words_for(self.levels)[self.features])),
+            sizes=self.sizes.astype(np.int64),
+            left=self.left.astype(narrow),
+            right=self.right.astype(narrow),
+            category_sets=self.category_sets.astype(np.uint32),
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached booster
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached splits
 
 
 def words_for(levels: Integers) -> Integers:
@@ -170,32 +204,3 @@ def _check_trees(forest: Forest) -> None:
     numbered = 2 * start + tree + size + 1 + children  # a tree's children lie from −1 − size to size − 1
     if not inside.all() or np.bincount(numbered.ravel()).max(initial=0) > 1:
         raise ValueError("the splits do not form trees")
-
-
-def _model_text(forest: Forest) -> str:
-    """The forest without its constant, in LightGBM's text format."""
-    columns, width = len(forest.levels), len(forest.constant)
-    lines = ["tree", "version=v4", f"num_class={width}", f"num_tree_per_iteration={width}", "label_index=0"]
-    lines += [f"max_feature_idx={columns - 1}", "feature_names=" + " ".join(f"x{j}" for j in range(columns))]
-    lines += ["feature_infos=" + " ".join(["none"] * columns), ""]
-    words = words_for(forest.levels)[forest.features]
-    word_edges = np.concatenate([[0], np.cumsum(words)])
-    decisions = np.where(words > 0, CATEGORICAL, MISSING_LEFT * forest.missing_left) + MISSING_IS_NAN
-    for tree, (start, size) in enumerate(zip(starts_of(forest.sizes).tolist(), forest.sizes.tolist(), strict=True)):
-        splits = slice(start, start + size)
-        categorical = words[splits] > 0
-        arrays: dict[str, np.ndarray] = {
-            "split_feature": forest.features[splits],
-            "threshold": np.where(categorical, np.cumsum(categorical) - 1, forest.thresholds[splits]),
-            "decision_type": decisions[splits],
-            "left_child": forest.left[splits],
-            "right_child": forest.right[splits],
-            "leaf_value": forest.values[start + tree : start + tree + size + 1],
-        }
-        if categorical.any():
-            arrays["cat_boundaries"] = np.concatenate([[0], np.cumsum(words[splits][categorical])])
-            arrays["cat_threshold"] = forest.category_sets[word_edges[start] : word_edges[start + size]]
-        lines += [f"Tree={tree}", f"num_leaves={size + 1}", f"num_cat={categorical.sum()}"]
-        lines += [f"{name}={' '.join(map(repr, array.tolist()))}" for name, array in arrays.items()]
-        lines += ["shrinkage=1", "", ""]
-    return "\n".join([*lines, "end of trees", ""])

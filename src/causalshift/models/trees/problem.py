@@ -12,6 +12,7 @@ from causalshift.base.labels import Labelled
 from causalshift.base.threads import thread_count
 from causalshift.data.dataset import Dataset
 from causalshift.data.protocols import Outcome
+from causalshift.models.trees.backend import usable_threads
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.losses import TreeLoss
 
@@ -117,7 +118,7 @@ class TreeSettings:
             "extra_trees": self.random_thresholds,
             "num_class": loss.width,
             "seed": self.seed,
-            "num_threads": self.threads,
+            "num_threads": usable_threads(self.threads),
             "force_col_wise": True,  # otherwise a timing run chooses, and the sums' rounding differs between fits
             "deterministic": True,
             "metric": "None",
