@@ -1,13 +1,13 @@
 """`compare`, calibration and the blend on many rows, categories, responses and classes."""
 
 import multiprocessing
+import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
@@ -89,20 +89,31 @@ def tenfold(tiny: bool) -> Rows:
 
 
 def predicting(tiny: bool) -> Rows:
-    X, y, labels = table(500 if tiny else 2000)
-    blend = cs.BlendRegressor().fit(X, y, environment=labels)
-    forests = [member["forest"] for member in blend.get_state(statistics=False)["mixture"]["members"]]
-    trees = sum(len(forest["sizes"]) for forest in forests if forest)
-    peer = lightgbm.train({"verbosity": -1, "learning_rate": 0.02}, lightgbm.Dataset(X, y), trees)
-    for rows in (1, 100) if tiny else (1, 1_000_000):
+    X, y, labels = table(500 if tiny else 10_000)
+    models = {"blend": cs.BlendRegressor().fit(X, y, environment=labels)}
+    if not tiny:
+        from catboost import CatBoostRegressor
+
+        models["CatBoost's defaults"] = CatBoostRegressor(verbose=0, allow_writing_files=False).fit(X, y)
+    for rows in (1, 100) if tiny else (1, 100, 150_000):
         new = table(rows)[0]
-        ours, theirs = timed_in_turn([partial(model.predict, new) for model in (blend, peer)], 0 if tiny else 2)
-        yield {
-            "rows": f"{rows:,}",
-            "trees": trees,
-            "blend (s)": ours,
-            "÷ one LightGBM model with as many": ours / theirs,
-        }
+        ours, *theirs = timed_in_turn([partial(model.predict, new) for model in models.values()], 0 if tiny else 3)
+        yield {"rows": f"{rows:,}", "blend (ms)": 1000 * ours} | {"÷ CatBoost's": ours / each for each in theirs}
+
+
+def _first_prediction(folder: str) -> float:
+    os.environ["NUMBA_CACHE_DIR"] = folder
+    return timed(partial(cs.load(Path(folder, "model")).predict, table(1)[0]), 0)[0]
+
+
+def first_call(tiny: bool) -> Rows:
+    """A saved blend's first prediction in a fresh process, which imports Numba and compiles or loads the loops."""
+    X, y, labels = table(500 if tiny else 10_000)
+    with tempfile.TemporaryDirectory() as folder:
+        cs.save(cs.BlendRegressor().fit(X, y, environment=labels), Path(folder, "model"))
+        for cache in ["empty"] if tiny else ["empty", "filled"]:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                yield {"Numba's cache": cache, "seconds": pool.submit(_first_prediction, folder).result()}
 
 
 def growth(tiny: bool) -> Rows:
@@ -128,4 +139,4 @@ def growth(tiny: bool) -> Rows:
         yield {"feature": name, "usual (s)": usual} | {f"{size} × 10": time / usual for size, time in own.items()}
 
 
-TABLES = (many_rows, tenfold, predicting, growth)
+TABLES = (many_rows, tenfold, predicting, first_call, growth)

@@ -7,16 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers, Mask, totals
-from causalshift.base.threads import blocks, map_ranges, thread_count
 from causalshift.data.state import State, read_array
-from causalshift.models.trees.binned_splits import BinnedSplits
+from causalshift.models.trees.binned_forest import BinnedForest
 
 _BY_TREE = ("sizes", "features", "thresholds", "missing_left", "left", "right", "gains", "category_sets", "values")
-_BLOCK_ROWS = 2048  # more spread the cost of reading a split; fewer stay in the processor's cache
-_BLOCK_CELLS = 1_000_000  # bounds the memory of a block of a wide table
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +54,12 @@ class Forest:
 
     def predict(self, values: Any, threads: int | None = None) -> Floats:
         """The raw scores (n, s) for the `values` (n, p) of a `TreeDesign`, or for some of their rows."""
-        return self._sum_trees(values, self.values, len(self.constant), threads or thread_count()) + self.constant
+        return self._binned.sum_trees(values, self.values, len(self.constant), threads) + self.constant
 
     def leaves(self, values: Any) -> Integers:
         """For each row of the `values` (n, p) and each tree, the position (n, T) of its leaf among all leaves."""
         positions = np.arange(len(self.values), dtype=float)
-        return self._sum_trees(values, positions, len(self.sizes), 1).astype(np.int64)
+        return self._binned.sum_trees(values, positions, len(self.sizes), 1).astype(np.int64)
 
     def scaled(self, factor: float | Floats) -> "Forest":
         """The forest whose scores are `factor` times these. It is one number, or one (s,) for each score."""
@@ -118,30 +114,8 @@ class Forest:
         _check_trees(forest)
         return forest
 
-    def _sum_trees(self, values: Any, leaf_values: Floats, width: int, threads: int) -> Floats:
-        """The sums (n, width) of each row's `leaf_values` (S + T,), where tree t adds to column t mod `width`."""
-        result = np.zeros((values.shape[0], width))
-        if not len(self.sizes):
-            return result
-        from causalshift.models.trees.kernels import add_trees, find_bins  # only a model with trees pays for Numba
-
-        splits, leaf_values = self._splits, np.array(leaf_values, float)
-        block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // (len(splits.features) + width) + 1)
-
-        def fill(start: int, stop: int) -> None:
-            for block in blocks(start, stop, block_rows):
-                used = values[block][:, splits.features]
-                columns = np.ascontiguousarray((used.toarray() if sparse.issparse(used) else used).T, float)
-                bins, sums = np.empty(columns.shape, splits.left.dtype), np.zeros((width, columns.shape[1]))
-                find_bins(splits, columns, bins)
-                add_trees(splits, bins, leaf_values, np.empty(columns.shape[1], bins.dtype), sums)
-                result[block] = sums.T
-
-        map_ranges(fill, len(result), len(self.sizes), threads)
-        return result
-
     @cached_property
-    def _splits(self) -> BinnedSplits:
+    def _binned(self) -> BinnedForest:
         features, columns = np.unique(self.features, return_inverse=True)
         levels, numeric = self.levels[features], self.levels[self.features] == 0
         code_columns = np.repeat(np.arange(len(features)), levels)
@@ -150,24 +124,26 @@ class Forest:
         pairs = np.append(columns + 1j * np.where(numeric, self.thresholds, 0), code_columns + 1j * codes)
         edges, places = np.unique(pairs, return_inverse=True)
         edge_starts = np.searchsorted(edges.real, np.arange(len(features) + 1))
-        largest = max(np.diff(edge_starts).max(initial=0), self.sizes.max())
-        narrow = np.int16 if largest <= np.iinfo(np.int16).max else np.int32
-        return BinnedSplits(
+        bounds = places[: len(columns)] - edge_starts[columns] + 1 + self.missing_left
+        children = np.array([self.left, self.right])
+        children = np.where(children >= 0, children, np.repeat(self.sizes, self.sizes) - 1 - children)
+        narrow = np.min_scalar_type(max(np.diff(edge_starts).max(initial=0) + 1, children.max(initial=0)))
+        return BinnedForest(
             features=features.astype(np.int64),
             edges=edges.imag.copy(),
             edge_starts=edge_starts,
             columns=columns,
-            lowest=np.where(numeric & self.missing_left, -1, 0).astype(narrow),
-            highest=np.where(numeric, places[: len(columns)] - edge_starts[columns], -1).astype(narrow),
+            shifts=self.missing_left.astype(narrow),
+            bounds=np.where(numeric, bounds, 0).astype(narrow),
             set_starts=np.append(0, np.cumsum(words_for(self.levels)[self.features])),
+            left=children[0].astype(narrow),
+            right=children[1].astype(narrow),
             sizes=self.sizes.astype(np.int64),
-            left=self.left.astype(narrow),
-            right=self.right.astype(narrow),
             category_sets=self.category_sets.astype(np.uint32),
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached splits
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached `_binned`
 
 
 def words_for(levels: Integers) -> Integers:

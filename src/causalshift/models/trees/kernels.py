@@ -1,10 +1,13 @@
 """The compiled loops that send a block of rows through trees. Importing this module imports Numba, which is slow.
 
 The innermost loops run over rows and have no branch, so the compiler turns them into vector instructions, as in
-Lucchese et al. (2016), "Exploiting CPU SIMD extensions to speed-up document scoring with tree ensembles".
+the vectorised QuickScorer of Lucchese et al. (2016).
 
 Numba checks no index, and widens every integer to 64 bits. The casts to `narrow` undo the widening, so that a vector
 holds more rows. An unsigned index spares the test for a negative one.
+
+The arguments are plain arrays, described in `BinnedForest`. Numba's cache would pickle a class of ours, and fail after
+an upgrade that renamed it.
 """
 
 from collections.abc import Callable
@@ -14,7 +17,7 @@ import numba
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.models.trees.binned_splits import BinnedSplits
+from causalshift.models.trees.binned_forest import Unsigned
 
 
 def _compiled(function: Callable[..., None]) -> Any:
@@ -25,47 +28,55 @@ def _compiled(function: Callable[..., None]) -> Any:
 
 
 @_compiled
-def find_bins(splits: BinnedSplits, columns: Floats, bins: Integers) -> None:
-    """Fill `bins` (q, n) with those of the values (q, n) in the columns that the splits use."""
+def find_bins(all_edges: Floats, edge_starts: Integers, columns: Floats, bins: Unsigned) -> None:
+    """Put the bins of the values `columns` (q, n) in the first n columns of `bins`, which starts as zeros."""
+    rows, gap = columns.shape[1], np.iinfo(bins.dtype).max
+    probes = np.empty(rows)
     for j in range(len(columns)):
-        column, found = columns[j], bins[j]
-        edges = splits.edges[splits.edge_starts[j] : splits.edge_starts[j + 1]]
-        found[:] = 0
+        edges = all_edges[edge_starts[j] : edge_starts[j + 1]]
         candidates = len(edges) + 1
         while candidates > 1:  # a binary search, with all rows in step
             half = candidates // 2
-            for row in range(len(column)):
-                found[row] += half * (edges[np.uintp(found[row] + half - 1)] < column[row])
+            for row in range(rows):  # joined with the next loop, this compiles to a branch and is ten times slower
+                probes[row] = edges[np.uintp(bins[j, row] + half - 1)]
+            for row in range(rows):
+                bins[j, row] += half * (probes[row] < columns[j, row])
             candidates -= half
-        for row in range(len(column)):
-            found[row] = -1 if np.isnan(column[row]) else found[row]
+        for row in range(rows):
+            bins[j, row] = gap if np.isnan(columns[j, row]) else bins[j, row]
 
 
 @_compiled
-def add_trees(splits: BinnedSplits, bins: Integers, leaf_values: Floats, nodes: Integers, sums: Floats) -> None:
-    """Add to row t mod s of `sums` (s, n) the values of the leaves in tree t of n rows with these `bins` (q, n).
+def add_trees(
+    trees: tuple[np.ndarray, ...], bins: Unsigned, leaf_values: Floats, nodes: Unsigned, sums: Floats
+) -> None:
+    """Add to `sums` (s, n) the values of the leaves that n rows reach. Tree t adds to `sums[t mod s]`.
 
-    `nodes` (n,) is room for each row's place in the tree. All rows start at the root. Each split in turn moves the rows
-    that stand at it to a child, which is a later split or a leaf. So after the last split every row is at its leaf.
+    `bins` (q, m) may be padded to m ≥ n rows, and `nodes` (m,) is room for each row's place in a tree. All rows start
+    at the root. Each split in turn moves the rows that stand at it to a child, which is a later split or a leaf. So
+    after the last split every row is at its leaf.
     """
-    narrow, rows, first = bins.dtype.type, len(nodes), 0
-    for tree, size in enumerate(splits.sizes):
-        for row in range(rows):
-            nodes[row] = 0 if size else -1
+    sizes, columns, shifts, bounds, set_starts, category_sets, lefts, rights = trees
+    narrow, rows, first = bins.dtype.type, sums.shape[1], 0
+    for tree, size in enumerate(sizes):
+        for row in range(len(nodes)):
+            nodes[row] = 0
         for split in range(first, first + size):
-            here, j = narrow(split - first), np.uintp(splits.columns[split])
-            left, right = splits.left[split], splits.right[split]
-            for word in range(splits.set_starts[split + 1] - splits.set_starts[split]):
-                bits = splits.category_sets[splits.set_starts[split] + word]
-                for row in range(rows if bits else 0):
+            here = narrow(split - first)
+            if rows == 1 and nodes[0] != here:
+                continue
+            j, left, right = np.uintp(columns[split]), lefts[split], rights[split]
+            for word in range(set_starts[split + 1] - set_starts[split]):
+                bits = category_sets[set_starts[split] + word]
+                for row in range(len(nodes) if bits else 0):
                     in_word = narrow(bins[j, row] >> 5) == narrow(word)
                     in_set = np.uint32(bits >> np.uint32(bins[j, row] & 31)) & 1 != 0
                     nodes[row] = left if (nodes[row] == here) & in_word & in_set else nodes[row]
-            lowest, highest = splits.lowest[split], splits.highest[split]
-            for row in range(rows):
-                child = left if (lowest <= bins[j, row]) & (bins[j, row] <= highest) else right
+            shift, bound = shifts[split], bounds[split]
+            for row in range(len(nodes)):
+                child = left if narrow(bins[j, row] + shift) < bound else right
                 nodes[row] = child if nodes[row] == here else nodes[row]
-        score, first_leaf = tree % len(sums), first + tree
+        score, offset = tree % len(sums), first + tree - size
         for row in range(rows):
-            sums[score, row] += leaf_values[np.uintp(first_leaf - 1 - nodes[row])]
+            sums[score, row] += leaf_values[np.uintp(offset + nodes[row])]
         first += size

@@ -14,7 +14,7 @@ _BLOCK_COLUMNS = 500
 def screened_columns(problem: TreeProblem, rows: Integers | slice) -> Integers:
     """All columns or, where they outnumber the rows, the categorical ones and those that correlate most with y.
 
-    Only `rows` are looked at, so a held-out fold plays no part. Responses take turns, so that each has its best columns.
+    Only `rows` are looked at, and never a held-out fold. Responses take turns, so that each has its best columns.
     """
     design, count = problem.design, max(_SEARCHED // problem.loss.width, _FEWEST_SEARCHED)
     if len(design.levels) <= max(count, len(design)):
