@@ -98,7 +98,7 @@ def predicting(tiny: bool) -> Rows:
     for rows in (1, 100) if tiny else (1, 100, 150_000):
         new = table(rows)[0]
         ours, *theirs = timed_in_turn([partial(model.predict, new) for model in models.values()], 0 if tiny else 3)
-        yield {"rows": f"{rows:,}", "blend (ms)": 1000 * ours} | {"÷ CatBoost's": ours / each for each in theirs}
+        yield {"rows": f"{rows:,}", "blend (ms)": 1000 * ours} | ({"÷ CatBoost's": ours / theirs[0]} if theirs else {})
 
 
 def _first_prediction(folder: str) -> float:

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from causalshift import DRIG, compare, report
+from causalshift.blend import training
 from causalshift.comparison import scoring
 from causalshift.data import methods
-from causalshift.blend import training
 
 
 def test_one_gap_leaves_the_paths_coefficients_and_diagnosis(sample):

@@ -152,10 +152,6 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         """Return whether the general model takes gaps and new categories."""
         return self.estimator_.allows_missing()
 
-    def feature_scales(self) -> Floats | None:
-        """Return the general model's training mean and standard deviation (2, p) of X's columns, if it keeps them."""
-        return self.estimator_.feature_scales()
-
     def summary(self) -> Summary:
         """Return what was changed, and the gain to expect."""
         gain = Fact(round(self.expected_gain_, 3), f"the share by which the {self.outcome_.loss_name} should fall")

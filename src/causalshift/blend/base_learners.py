@@ -1,6 +1,5 @@
 """The table of base learners, and the pool that runs them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,7 +7,6 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
-from causalshift.base.errors import InputError
 from causalshift.base.threads import thread_count
 from causalshift.blend import estimator_members, linear_members, tree_members
 from causalshift.blend.members import Candidate

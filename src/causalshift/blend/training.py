@@ -13,9 +13,9 @@ from causalshift.blend.expansions import Expanded, Expansions, learn_expansions
 from causalshift.data.dataset import Dataset
 from causalshift.data.inventory import Inventory
 from causalshift.data.protocols import Model, Outcome
+from causalshift.data.sampling import even_sample
 from causalshift.models.trees.problem import TreeProblem
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.data.sampling import even_sample
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000

@@ -1,11 +1,8 @@
 """The predictors that adapting and diagnosing look at, each as one column on a common scale."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 
 from causalshift.base.arrays import Floats, Integers
@@ -122,40 +119,16 @@ def predictor_values(X: Matrix, positions: Integers) -> Floats:
     return values
 
 
-def with_predictor(X: Any, position: int, values: Floats) -> Any:
-    """A copy of a few rows of X, of the same type, with other values (n,) for one predictor.
-
-    A `Matrix` takes codes for a categorical predictor. The user's own frame or array takes numbers only.
-    """
-    if isinstance(X, Matrix):
-        parts = list(X.copy().parts)
-        starts = _part_starts(X)
-        owner = np.searchsorted(starts, position, "right") - 1
-        if isinstance(parts[owner], Indicators):
-            parts[owner] = replace(parts[owner], codes=np.nan_to_num(values, nan=MISSING).astype(int))
-        else:
-            parts[owner][:, position - starts[owner]] = values
-        return Matrix(tuple(parts), X.length)
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        column = frame.get_column(frame.columns[position]).cast(nw.Float64)
-        return frame.with_columns(column.scatter(range(len(values)), values)).to_native()
-    return _with_column(X.astype(float) if sparse.issparse(X) else np.asarray(X, float), position, values)
-
-
-def with_value_of(X: Any, position: int, row: int) -> Any:
-    """A copy of the user's X, of the same type, with one row's value all down a column."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return frame.with_columns(frame.get_column(frame.columns[position])[[row] * len(frame)]).to_native()
-    table = X.tocsr() if sparse.issparse(X) else np.asarray(X)
-    return _with_column(table, position, table[row, position])
-
-
-def _with_column(table: Any, position: int, values: Any) -> Any:
-    changed = table.tolil(copy=True) if sparse.issparse(table) else table.copy()
-    changed[:, position] = values
-    return changed.tocsr() if sparse.issparse(table) else changed
+def with_predictor(X: Matrix, position: int, values: Floats) -> Matrix:
+    """A copy of a few rows of X with other values (n,) for one predictor, which are codes for a category."""
+    parts = list(X.copy().parts)
+    starts = _part_starts(X)
+    owner = np.searchsorted(starts, position, "right") - 1
+    if isinstance(parts[owner], Indicators):
+        parts[owner] = replace(parts[owner], codes=np.nan_to_num(values, nan=MISSING).astype(int))
+    else:
+        parts[owner][:, position - starts[owner]] = values
+    return Matrix(tuple(parts), X.length)
 
 
 def _part_starts(X: Matrix) -> Integers:

@@ -11,6 +11,7 @@ from causalshift.adaptation.model import AdaptableModel
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
+from causalshift.blend.extras import check_extras
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT, WIDE
 from causalshift.comparison.contest import Contest
@@ -18,7 +19,6 @@ from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.effects import EffectProbe
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
-from causalshift.blend.extras import check_extras
 from causalshift.comparison.inputs import check_data, named_test_arguments
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison

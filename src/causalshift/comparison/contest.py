@@ -12,9 +12,8 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.base.labels import Label, find_label
 from causalshift.base.progress import progress
-from causalshift.blend.training import cross_fitted_rows
 from causalshift.blend.estimator_members import ExtraFailed
-from causalshift.models.adapter import as_given
+from causalshift.blend.training import cross_fitted_rows
 from causalshift.comparison.candidates import BLEND, BOOSTING, Conditions, linear_candidates
 from causalshift.comparison.scoring import Scorer, Scores
 from causalshift.data.dataset import Dataset
@@ -22,6 +21,7 @@ from causalshift.data.gaps import column_means, fill_gaps, has_gaps
 from causalshift.data.protocols import Model, Outcome
 from causalshift.estimators.blend import BlendClassifier, BlendRegressor
 from causalshift.estimators.blend_model import BlendModel
+from causalshift.models.adapter import as_given
 from causalshift.models.imputed import Imputed
 from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
@@ -139,7 +139,9 @@ class Contest:
                 with noting_failure(name):
                     fits[name] = scorer.fitted(self._for_these_rows(template))
             if blend is not None:
-                scorer, scores[BLEND] = self._blended(scorer, blend, {name: extras[name] for name in extras if name in fits})
+                scorer, scores[BLEND] = self._blended(
+                    scorer, blend, {name: extras[name] for name in extras if name in fits}
+                )
                 with noting_failure(BOOSTING):
                     scores[BOOSTING] = scorer.tuned_once(self._boosting())
             for name, model in fits.items():

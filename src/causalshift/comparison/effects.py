@@ -18,16 +18,16 @@ from scipy.special import ndtri
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.blend.training import response_units
 from causalshift.calibration.predictors import most_related, predictor_values
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome
+from causalshift.data.sampling import random_ranks
 from causalshift.diagnosis.altered import altered
-from causalshift.blend.training import response_units
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit
-from causalshift.data.sampling import random_ranks
 
 HOLDS, VANISHES, REVERSES, UNCLEAR = "holds", "vanishes in some", "reverses in some", "cannot tell"
 EFFECT_COLUMNS = ["importance", "median slope", "holds in", "fails in", "finding"]

@@ -6,7 +6,7 @@ Further abilities are small protocols beside the types that they need: `ReadsPar
 yet. `data.wrapper.find_ability` looks for one inside wrappers too.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from textwrap import fill
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -98,6 +98,17 @@ class Summary:
     coefficients: pd.DataFrame | None = None
     details: dict[str, Any] = field(default_factory=dict)
     headline: str = ""
+
+    def with_coefficients(self, coef: Floats, terms: list[str], scores: list[str], *, flat: bool) -> "Summary":
+        """Return the summary with a linear model's `coef` (1 + terms, scores), whose first row is the intercepts.
+
+        If `flat`, the details hold the only score's values without its name.
+        """
+        table = pd.DataFrame(coef, pd.Index(["(intercept)", *terms], name="coefficient"), scores)
+        details = {"coef": table.iloc[1:].to_dict(), "intercept": table.iloc[0].to_dict()}
+        if flat:
+            details = {key: values[scores[0]] for key, values in details.items()}
+        return replace(self, coefficients=table, details=details)
 
     def lines(self) -> list[str]:
         """The facts, and then the sentence on intervals."""

@@ -11,11 +11,11 @@ from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise, read_held_out_summary
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
-from causalshift.data.methods import method_of
-from causalshift.base.labels import Label, find_label
+from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
 from causalshift.base.threads import serial_blas
 from causalshift.blend.all_rows import AllRows
+from causalshift.blend.extras import check_extras
 from causalshift.blend.fitting import fit_stack
 from causalshift.blend.mixture import Mixture
 from causalshift.blend.stacking import FEWEST_TO_WEIGH
@@ -27,13 +27,12 @@ from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.inventory import Inventory, inventory_of, sample_of
 from causalshift.data.matrix import Matrix
+from causalshift.data.methods import method_of
 from causalshift.data.partitions import Partitions, Stream, Whole, dataset_of
 from causalshift.data.protocols import Fact, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_optional_label
 from causalshift.data.time_order import time_order
-from causalshift.blend.extras import check_extras
-from causalshift.validation.reference import named_reference
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
 from causalshift.outcomes.bounds import find_bounds
 from causalshift.outcomes.classifier import check_several_classes
@@ -41,6 +40,7 @@ from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import CrossFit
 from causalshift.validation.drift import moved
 from causalshift.validation.plan import FoldPlan
+from causalshift.validation.reference import named_reference
 
 _MOST_SHIFT = 1_000
 _GATHERED_CELLS, _GATHERED_ROWS = 20_000_000, (2_000, 500_000)  # of the sample that is taken from parts

@@ -21,6 +21,7 @@ from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.matrix import Matrix
 from causalshift.data.methods import method_of
 from causalshift.data.protocols import Fact, Model, Outcome, ReadsOwnInput, Summary
+from causalshift.data.sampling import FEWEST_SAMPLED, even_sample
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import ScikitEstimator, clone
 from causalshift.data.state import State
@@ -38,7 +39,6 @@ from causalshift.validation.cross_fit import cross_fit
 from causalshift.validation.drift import follow_drift, moved, recent_offset
 from causalshift.validation.evaluation import predictive_distribution
 from causalshift.validation.folds import FEWEST_HELD_OUT
-from causalshift.data.sampling import FEWEST_SAMPLED, even_sample
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
 
@@ -204,8 +204,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         environments, responses = data.environments, data.columns.responses
         bounds = find_bounds(self.bounds, self.outcome_, data.y.take())
         wanted = min(_MOST_ROWS, max(_MOST_CELLS // responses.width, _LEAST_ROWS))
-        quota = sample_quota(len(environments.labels), wanted)
-        sampled = random_ranks(environments.codes, np.random.default_rng(0)) < quota
+        sampled = np.zeros(len(data), bool)
+        sampled[even_sample(environments, wanted, np.random.default_rng(0), FEWEST_SAMPLED)] = True
 
         def recent(fitted: Model, training: Integers) -> Floats:
             return recent_offset(data, self.outcome_, training, lambda rows: fitted.predict_mean(data.X.subset(rows)))

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, means_by_code
+from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.base.labels import Label, find_label
 from causalshift.data.dataset import Dataset
 from causalshift.data.methods import method_of
 from causalshift.data.protocols import Model
+from causalshift.data.sampling import random_ranks
 from causalshift.data.scikit import clone
 from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.protocols import FitsMoments
-from causalshift.data.sampling import random_ranks
 from causalshift.models.linear.tuning import group_plan
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan, Split
 

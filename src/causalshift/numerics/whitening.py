@@ -4,7 +4,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from causalshift.base.arrays import Floats, Mask
-from causalshift.base.arrays import varying as varying
 
 # Eigenvalues of a correlation matrix below this share of the largest are rounding, not variation.
 RANK_TOLERANCE = 1e-13

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
@@ -118,14 +116,8 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
     def summary(self) -> Summary:
         """Return the fit in words and numbers, with its table of coefficients on the scale of the link."""
         line, names = self._fitted.line, self._score_names()
-        terms = pd.Index(["(intercept)", *self.coef_names_], name="coefficient")
-        table = pd.DataFrame(np.vstack([line.intercept, line.coef]), terms, names)
-        slopes = [dict(zip(self.coef_names_, column, strict=True)) for column in line.coef.T.tolist()]
-        details = {
-            key: values[0] if len(names) == 1 else dict(zip(names, values, strict=True))
-            for key, values in {"coef": slopes, "intercept": line.intercept.tolist()}.items()
-        }
-        return replace(super().summary(), coefficients=table, details=details)
+        coef = np.vstack([line.intercept, line.coef])
+        return super().summary().with_coefficients(coef, self.coef_names_, names, flat=len(names) == 1)
 
     def _score_names(self) -> list[str]:
         """The response, or each class that has a raw score."""

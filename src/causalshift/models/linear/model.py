@@ -1,10 +1,8 @@
 """What every fitted linear predictor offers."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
@@ -59,15 +57,8 @@ class LinearModel(DiagnosableRegressor[R]):
 
     def summary(self) -> Summary:
         """Return the fit in words and numbers, with its table of coefficients."""
-        fit, responses = self._fitted, list(self.columns_.responses.names)
-        terms = pd.Index(["(intercept)", *self.coef_names_], name="coefficient")
-        table = pd.DataFrame(np.vstack([fit.intercept, fit.coef]), terms, responses)
-        slopes = [dict(zip(self.coef_names_, column, strict=True)) for column in fit.coef.T.tolist()]
-        details = {"coef": self._by_response(slopes), "intercept": self._by_response(fit.intercept.tolist())}
-        return replace(super().summary(), coefficients=table, details=details)
-
-    def _by_response(self, values: list[Any]) -> Any:
-        return values[0] if self.columns_.flat else dict(zip(self.columns_.responses.names, values, strict=True))
+        coef, responses = np.vstack([self._fitted.intercept, self._fitted.coef]), list(self.columns_.responses.names)
+        return super().summary().with_coefficients(coef, self.coef_names_, responses, flat=self.columns_.flat)
 
     def _affine(self, X: Any, coef: Floats, intercept: Floats) -> Floats:
         """X @ coef + intercept, for (p, k) coefficients, refusing NaN and infinity in X."""

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import chdtri
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats, Integers, varying
 from causalshift.base.labels import Label
 from causalshift.data.protocols import Fact
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import mean_and_covariance
-from causalshift.numerics.whitening import varying, whiten
+from causalshift.numerics.whitening import whiten
 from causalshift.validation.reference import named_reference
 
 _LUCK = 0.05  # the chance that any candidate varies more than its bound

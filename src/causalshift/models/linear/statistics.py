@@ -8,7 +8,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.threads import blocks
+from causalshift.data.column_statistics import column_statistics
 from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
@@ -87,14 +87,13 @@ def statistics_of(data: Dataset) -> TrainingStatistics:
         rates = proportional_rates(data.environments.counts, _SAMPLED_ROWS)
         data = data.subset(sample_rows(data.environments.codes, rates, np.random.default_rng(0)))
     X = without_rare_columns(data.X)
-    means = column_means(X, data.weights)
     if has_gaps(X):
-        X = fill_gaps(X, means)
+        X = fill_gaps(X, column_means(X, data.weights))
     columns = replace(data.columns, anchors=Schema())
     if (moments := moments_to_keep(replace(data, X=X, anchors=None, columns=columns))) is not None:
         return TrainingStatistics(moments)
-    squares = sum(((X.take(rows) - means) ** 2).sum(axis=0) for rows in blocks(0, X.length, X.block_rows))
-    return TrainingStatistics(None, scales=np.array([means, np.sqrt(squares / X.length)]))
+    statistics = column_statistics(X, data.weights)
+    return TrainingStatistics(None, scales=np.array([statistics.mean, statistics.deviation]))
 
 
 class RecordWithStatistics(Record, Protocol):

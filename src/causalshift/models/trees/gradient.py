@@ -59,8 +59,8 @@ class AnchorGradient:
         curvature = self._loss.curvature(mean)
         if self._gamma < 1:
             curvature = self._gamma * curvature + (1 - self._gamma) * self._loss.curvature(shifted)
-        if self._loss.caution != 1:
-            curvature = curvature * self._loss.caution
+        if self._loss.damping != 1:
+            curvature = curvature * self._loss.damping
         gradient = self._penalty(np.subtract(mean, shifted, out=shifted))
         gradient += mean
         gradient -= self._y

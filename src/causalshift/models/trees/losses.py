@@ -43,7 +43,7 @@ class TreeLoss:
         return "poisson"
 
     @property
-    def caution(self) -> float:
+    def damping(self) -> float:
         """The factor by which LightGBM's own objective overstates the curvature."""
         if self.softmax:
             return self.width / (self.width - 1)
