@@ -90,15 +90,15 @@ def tenfold(tiny: bool) -> Rows:
 
 def predicting(tiny: bool) -> Rows:
     X, y, labels = table(500 if tiny else 10_000)
-    models = {"blend": cs.BlendRegressor().fit(X, y, environment=labels)}
+    models = [cs.BlendRegressor().fit(X, y, environment=labels)]
     if not tiny:
         from catboost import CatBoostRegressor
 
-        models["CatBoost's defaults"] = CatBoostRegressor(verbose=0, allow_writing_files=False).fit(X, y)
+        models.append(CatBoostRegressor(verbose=0, allow_writing_files=False).fit(X, y))
     for rows in (1, 100) if tiny else (1, 100, 150_000):
         new = table(rows)[0]
-        ours, *theirs = timed_in_turn([partial(model.predict, new) for model in models.values()], 0 if tiny else 3)
-        yield {"rows": f"{rows:,}", "blend (ms)": 1000 * ours} | {"÷ CatBoost's": ours / each for each in theirs}
+        ours, *theirs = timed_in_turn([partial(model.predict, new) for model in models], 0 if tiny else 3)
+        yield {"rows": f"{rows:,}", "blend (ms)": 1000 * ours} | ({} if tiny else {"÷ CatBoost's": ours / theirs[0]})
 
 
 def _first_prediction(folder: str) -> float:
