@@ -65,7 +65,7 @@ class BinnedForest:
             return result
         from causalshift.models.trees.kernels import add_trees, find_bins  # only a model with trees pays for Numba
 
-        leaf_values = np.require(leaf_values, float, "CW")  # Numba would compile again for any other kind of array
+        leaf_values = np.require(leaf_values, float, ["C", "W"])  # Numba would compile again for another kind of array
         splits = self.columns, self.shifts, self.bounds, self.set_starts, self.category_sets
         trees = self.sizes, *splits, self.left, self.right
         block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // (len(self.features) + width) + 1)
@@ -73,7 +73,7 @@ class BinnedForest:
         def fill(start: int, stop: int) -> None:
             for block in blocks(start, stop, block_rows):
                 used = values[block][:, self.features]
-                columns = np.require((used.toarray() if sparse.issparse(used) else used).T, float, "CW")
+                columns = np.require((used.toarray() if sparse.issparse(used) else used).T, float, ["C", "W"])
                 room = _whole_vectors(len(columns) + 1, columns.shape[1], self.left.dtype)
                 nodes, bins, sums = room[0], room[1:], np.zeros((width, columns.shape[1]))
                 find_bins(self.edges, self.edge_starts, columns, bins)
