@@ -65,9 +65,7 @@ class BinnedForest:
             return result
         from causalshift.models.trees.kernels import add_trees, find_bins  # only a model with trees pays for Numba
 
-        leaf_values = np.require(
-            leaf_values, float, ["C", "W"]
-        )  # Numba would compile again for any other kind of array
+        leaf_values = np.require(leaf_values, float, ["C", "W"])  # Numba would compile again for another kind of array
         splits = self.columns, self.shifts, self.bounds, self.set_starts, self.category_sets
         trees = self.sizes, *splits, self.left, self.right
         block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // (len(self.features) + width) + 1)
