@@ -16,7 +16,9 @@ from causalshift.data.estimator import Estimator
 from causalshift.data.methods import METHODS, method_of
 from causalshift.data.protocols import Model
 from causalshift.data.scikit import BaseEstimator, clone
-from causalshift.data.state import State
+from causalshift.storage.checks import check, model_sizes
+from causalshift.storage.hints import record_of
+from causalshift.storage.records import State, flatten, rebuild
 from causalshift.models.linear.moments import Moments
 from causalshift.storage.version_2 import upgrade_version_2
 
@@ -62,7 +64,7 @@ class Encoder:
         if isinstance(value, list):
             return [self.encode(item, f"{place}.{i}") for i, item in enumerate(value)]
         if isinstance(value, Moments):
-            return {"$moments": self.encode(value.get_state(), place)}
+            return {"$moments": self.encode(flatten(value, Moments, value.rows, True), place)}
         if isinstance(value, BaseEstimator):
             return {"$model": self._model(value, place)}
         return _scalar(value)
@@ -71,7 +73,7 @@ class Encoder:
         method = method_of(model)
         if method is None or not isinstance(model, Estimator) or type(model) is not method.estimator_class():
             raise foreign(model)
-        state = model.get_state(statistics=self.statistics) if model.__sklearn_is_fitted__() else None
+        state = state_of(model, statistics=self.statistics) if model.__sklearn_is_fitted__() else None
         # A setting may be a fitted estimator, as in Calibrated(fitted). Only its own settings matter.
         settings = {
             name: clone(value) if isinstance(value, BaseEstimator) else value
@@ -82,6 +84,11 @@ class Encoder:
             "settings": self.encode(settings, f"{place}.settings"),
             "state": self.encode(state, place),
         }
+
+
+def state_of(model: Estimator[Any], *, statistics: bool) -> State:
+    """The plain data of a fitted model's record. Unless `statistics`, no training row can be solved from it."""
+    return flatten(model.record_to_save(), record_of(type(model)), model.environments_, statistics)
 
 
 def _scalar(value: Any) -> Any:
@@ -109,7 +116,7 @@ def decode(description: bytes, arrays: Arrays, version: int) -> Any:
             case "$tuple", items:
                 return tuple(items)
             case "$moments", state:
-                return Moments.from_state(state)
+                return build_moments(state)
             case "$model", parts:
                 return build_model(**parts, version=version)
         return node
@@ -117,12 +124,24 @@ def decode(description: bytes, arrays: Arrays, version: int) -> Any:
     return json.loads(description, object_hook=revive)
 
 
-def build_model(method: str, settings: dict[str, Any], state: State | None, version: int) -> Model:
+def build_model(method: str, settings: State, state: State | None, version: int) -> Model:
     """The estimator of a method in the table, fitted if there is a state. A file can name no other class."""
-    model = METHODS[method].estimator_class()(**settings)
+    model: Any = METHODS[method].estimator_class()(**settings)
     if state is None:
         return model
-    return model.set_state(upgrade_version_2(method, state) if version == 2 else state)
+    if version < 3:
+        state = upgrade_version_2(method, model, state)
+    record = rebuild(state, record_of(type(model)), {})
+    model = model.with_record(record)
+    check(record, model_sizes(model))
+    return model
+
+
+def build_moments(state: State) -> Moments:
+    """The checked moments, whose state is the same in every version."""
+    moments = rebuild(state, Moments, {})
+    check(moments, {})
+    return moments
 
 
 def sparse_matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any) -> sparse.csc_array:

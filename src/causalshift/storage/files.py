@@ -1,6 +1,6 @@
 """Model files: safetensors with a JSON description. Loading runs no code from the file.
 
-docs/formats.md describes the format. A change to the names in a model's state needs a new version and a migration.
+docs/formats.md describes the format. Renaming a record's field needs a new version and a migration.
 """
 
 import hashlib
@@ -117,7 +117,7 @@ def load(path: str | PathLike[str]) -> Any:
         ValueError,
         AttributeError,
         RecursionError,
-        OverflowError,
+        ArithmeticError,
     ) as error:
         raise damaged from error
     if not isinstance(model, Estimator | Moments):

@@ -10,9 +10,8 @@ from causalshift.calibration.conformal import highest_level
 from causalshift.calibration.shape import symmetric
 from causalshift.data.methods import METHODS
 from causalshift.data.schema import ROLES
-from causalshift.data.state import State
-from causalshift.models.linear.moments import Moments
-from causalshift.storage.description import Arrays, build_model, sparse_matrix
+from causalshift.storage.records import State
+from causalshift.storage.description import Arrays, build_model, build_moments, sparse_matrix
 
 Fields = dict[str, Any]
 _ADDED: dict[str, Fields] = {"Schema": {"classes": []}, "Columns": {"exposure": None}}
@@ -22,7 +21,7 @@ def read_version_1(description: bytes, arrays: Arrays) -> Any:
     """The model or moments that a version 1 description holds."""
     node = json.loads(description)
     value = _decode(node, arrays)
-    return Moments.from_state(_moments(value)) if node[:2] == ["record", "Moments"] else value
+    return build_moments(_moments(value)) if node[:2] == ["record", "Moments"] else value
 
 
 def _decode(node: Any, arrays: Arrays) -> Any:
