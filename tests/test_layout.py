@@ -55,6 +55,24 @@ def test_no_package_reaches_into_another():
         assert not [name for name in imports(path) if name[0] == "causalshift" and re.match("_[a-z]", name[-1])]
 
 
+def test_only_the_outcomes_know_which_one_they_are():
+    """Elsewhere a comparison with a named outcome would send a new one down another's path."""
+    named = {"CONTINUOUS", "COUNTS", "CLASSES", "continuous", "count", "classes"}
+    found = []
+    for path in ROOT.rglob("*.py"):
+        if not {"outcomes", "neural"}.isdisjoint(path.relative_to(ROOT).parts):  # a network's columns have own kinds
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        formats = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in ("state", "from_state")]
+        for node in set(nodes).difference(*map(ast.walk, formats)):
+            if isinstance(node, ast.Compare | ast.MatchValue) and any(
+                getattr(part, "id", None) in named or (isinstance(part, ast.Constant) and part.value in named)
+                for part in ast.walk(node)
+            ):
+                found.append(f"{path}, line {node.lineno}")
+    assert found == []
+
+
 @pytest.mark.parametrize("name", causalshift.__all__)
 def test_every_public_name_is_documented(name):
     value = getattr(causalshift, name)

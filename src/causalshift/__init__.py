@@ -42,6 +42,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.estimators.blend import BlendRegressor as BlendRegressor
     from causalshift.estimators.calibrated import Calibrated as Calibrated
     from causalshift.models.glm.estimators import AnchorClassifier as AnchorClassifier
+    from causalshift.models.glm.estimators import AnchorGlmRegressor as AnchorGlmRegressor
     from causalshift.models.glm.estimators import AnchorPoisson as AnchorPoisson
     from causalshift.models.imputed import Imputed as Imputed
     from causalshift.models.ipp.estimator import IPP as IPP

@@ -14,7 +14,6 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.threads import serial_blas
 from causalshift.data.dataset import check_exposure_given, check_indexes, check_length
-from causalshift.outcomes.classes import CLASSES
 
 
 def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None) -> Adapted:
@@ -60,7 +59,7 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None)
         general, forecast = widened, widened.forecast(X, exposure)
     labelled, left_out = forecast.subset(rows), None
     with serial_blas:
-        if len(rows) == len(forecast) and general.outcome_ == CLASSES and looks_picked(labelled, labels):
+        if len(rows) == len(forecast) and general.outcome_.categorical and looks_picked(labelled, labels):
             update = ModelUpdate()  # the rows were picked by their class, so their means mislead too
         else:
             update = from_unlabelled(adaptability, forecast)

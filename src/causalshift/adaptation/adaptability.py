@@ -17,7 +17,6 @@ from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
 from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
-from causalshift.outcomes.continuous import CONTINUOUS
 
 _MAIN_TERMS = 5  # the prediction and the leading predictors
 _RESPONSES_TRIED = 3
@@ -70,10 +69,10 @@ def learn_adaptability(
 
     def scored(rows: Integers, departures: Floats) -> Trial:
         """Several responses count alike, and `departures` may be for the first few only."""
-        kept = slice(departures.shape[1] if outcome == CONTINUOUS else None)
+        kept = slice(departures.shape[1] if outcome.quadratic else None)
         truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
         after = bounds.clip(outcome.inverse_link(local.scores[rows, kept] + departures))
-        unit = basis.unit[kept] if outcome == CONTINUOUS else 1
+        unit = basis.unit[kept] if outcome.quadratic else 1
         loss_before, loss_after = (outcome.loss(truth / unit, each / unit).mean() for each in (before, after))
         error_before, error_after = ((np.abs(truth - each) / scale).mean() for each in (before, after))
         return loss_before, loss_after, error_before, error_after
@@ -103,7 +102,7 @@ def learn_adaptability(
 
 def _first_responses(local: LocalDesign, y: Floats) -> tuple[LocalDesign, Floats]:
     """Responses are adapted one by one, so a few can stand for many."""
-    if local.outcome != CONTINUOUS:
+    if not local.outcome.quadratic:
         return local, y
     names = ("scores", "relative_scores", "amplitude", "flatness", "precision", "inverse_dispersion")
     return replace(local, **{name: getattr(local, name)[:, :_RESPONSES_TRIED] for name in names}), y[

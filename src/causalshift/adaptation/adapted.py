@@ -21,7 +21,6 @@ from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
 from causalshift.models.imputed import read_model
 from causalshift.models.trees.forest import Forest
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.two_piece import TwoPiece
 
 _SUSPICIOUS_WIDENING = 3
@@ -117,7 +116,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             sentences.append(
                 f"Intervals are about {narrowing:,.0f} times as wide: check that y has the training units."
             )
-        elif self.outcome_ != CLASSES and abs(narrowing - 1) >= 0.02:
+        elif not self.outcome_.categorical and abs(narrowing - 1) >= 0.02:
             sentences.append(
                 f"Intervals are about {abs(narrowing - 1):.0%} {'wider' if narrowing > 1 else 'narrower'}."
             )

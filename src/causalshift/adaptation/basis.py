@@ -18,7 +18,6 @@ from causalshift.models.trees.boosting import boost
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.outcomes.continuous import CONTINUOUS
-from causalshift.outcomes.counts import COUNTS
 
 _TREES = TreeSettings(0.15, leaves=12, least_rows=10, feature_fraction=0.6, random_thresholds=True, rounds=24)
 _POWER = 2 / 3  # of the errors' scale, that departures follow; an environment's level does not follow it at all
@@ -65,7 +64,7 @@ class LocalBasis:
     def design(self, forecast: Forecast) -> LocalDesign:
         """Some rows in this basis."""
         amplitude, precision = np.ones((len(forecast), len(self.unit))), self.inverse_dispersion(forecast)
-        if self.outcome == CONTINUOUS:
+        if self.outcome.quadratic:
             amplitude = self.unit * (forecast.scale / self.typical_scale) ** _POWER
             precision = amplitude**-2
         shared = self._raw_terms(forecast)
@@ -85,11 +84,11 @@ class LocalBasis:
 
     def inverse_dispersion(self, forecast: Forecast) -> Floats:
         """The factors (n, s) that turn each row's deviance into a squared number of its standard deviations."""
-        if self.outcome == CONTINUOUS:
+        if self.outcome.quadratic:
             return (self.typical_scale / forecast.scale / self.unit) ** 2
-        if self.outcome == COUNTS:
-            return self.typical_scale**2 / forecast.dispersion
-        return np.ones((len(forecast), len(self.unit)))
+        if self.outcome.categorical:
+            return np.ones((len(forecast), len(self.unit)))
+        return self.typical_scale**2 / self.outcome.dispersion(forecast.mean, forecast.scale)
 
     def _raw_terms(self, forecast: Forecast) -> Floats:
         values = self.predictors.values(forecast.X)
@@ -140,13 +139,16 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
     origin, reach = scores.mean(axis=0), _positive(scores.std(axis=0))
     typical_scale, unit = group_medians(forecast.scale), np.ones(scores.shape[1])
     pivot = origin
-    if outcome == CONTINUOUS:
+    if outcome.quadratic:
         pivot = np.where(y.min(axis=0) >= 0, 0, origin)
         unit = _positive(
             np.sqrt(np.mean((y - forecast.mean) ** 2 * (typical_scale / forecast.scale) ** (2 * _POWER), axis=0))
         )
-    elif outcome == COUNTS:
-        typical_scale = np.sqrt(group_medians(forecast.dispersion))
+    elif outcome.counted:  # the typical count is taken to be a Poisson one
+        typical_scale = np.sqrt(group_medians(outcome.dispersion(forecast.mean, forecast.scale)))
+    elif not outcome.categorical:  # scaled deviances average 1
+        deviances = outcome.loss(y, forecast.mean)[:, None] / outcome.dispersion(forecast.mean, forecast.scale)
+        typical_scale = _positive(deviances.mean(axis=0)) ** -0.5
 
     rows = np.random.default_rng(0).permutation(len(y))[:_TREE_ROWS]
     few = forecast.subset(rows)

@@ -44,6 +44,6 @@ class LocalDesign:
     def working(self, y: Floats, scores: Floats) -> tuple[Floats, Floats]:
         """The residuals, in amplitudes, and their weights, whose least squares are a Newton step from `scores`."""
         gradient, curvature = self.outcome.derivatives(y, scores)
-        if self.outcome.name != "continuous":  # where the curvature vanishes, a Newton step has no bound
+        if not self.outcome.quadratic:  # where the curvature vanishes, a Newton step has no bound
             curvature = np.maximum(curvature, np.abs(gradient) / _LONGEST_STEP + 1e-12)
         return -gradient / (curvature * self.amplitude), curvature * self.amplitude**2 * self.precision

@@ -17,7 +17,6 @@ from causalshift.data.protocols import Outcome
 from causalshift.models.trees.forest import Forest
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 
 BLOCK_ROWS = 10_000  # that are expanded into the basis at once, and that the coefficients are fitted to
 _CLEAR = 2.5  # standard errors
@@ -81,7 +80,7 @@ def with_labels(
 ) -> tuple[ModelUpdate, LabelledRows | None]:
     """Add what the labels y (r, k) of some rows call for, if that is expected to help."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
-    if outcome == CLASSES and looks_picked(forecast, y):
+    if outcome.categorical and looks_picked(forecast, y):
         return update.noting("The labels changed nothing, as all are of one class. Label rows at random."), None
     order = _shuffled(len(y))
     forecast, y = forecast.subset(order), y[order]
@@ -137,9 +136,9 @@ def _moved(local: LocalDesign, coef: Floats | None) -> LocalDesign:
 
 def _deviances(outcome: Outcome, y: Floats, mean: Floats, inverse_dispersion: Floats) -> Floats:
     """Minus twice each row's log likelihood (n,), up to a constant."""
-    if outcome == CONTINUOUS:
+    if outcome.quadratic:
         return ((y - mean) ** 2 * inverse_dispersion).sum(axis=1)
-    return outcome.loss(y, mean) * (2 if outcome == CLASSES else inverse_dispersion[:, 0])
+    return outcome.loss(y, mean) * (2 if outcome.categorical else inverse_dispersion[:, 0])
 
 
 def _clearly_lower(before: Floats, after: Floats) -> bool:

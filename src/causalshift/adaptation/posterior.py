@@ -8,8 +8,6 @@ from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.adaptation.prior import Prior
 from causalshift.base.arrays import EPSILON, Floats, Integers
 from causalshift.numerics.ridge import BayesianRidge
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.small_glm import fit_small_glm
 
 _FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
@@ -75,7 +73,7 @@ def posterior_mode(local: LocalDesign, y: Floats, designs: list[Floats], noises:
         return -residuals * weights / noises, weights / noises
 
     scores = local.scores
-    if local.outcome != CONTINUOUS:  # only a measurement has an amplitude other than 1
+    if not local.outcome.quadratic:  # only a measurement has an amplitude other than 1
         scores = fit_small_glm(derivatives, scores, designs, ridge=1, tolerance=_CONVERGED)[1]
     residuals, weights = local.working(y, scores)
     targets, precisions = residuals + (scores - local.scores), weights / noises
@@ -100,7 +98,7 @@ def _empirical_bayes(
     if len(terms) < 3 or not weights.any():
         return prior
     level = np.average(residuals, weights=weights)
-    widest = np.inf if local.outcome == CONTINUOUS else _WIDEST_LINK_VARIANCE
+    widest = np.inf if local.outcome.quadratic else _WIDEST_LINK_VARIANCE
     about_level = min(np.average((residuals - level) ** 2, weights=weights), widest)
     other_level = prior.variances + min(level**2, widest) * (groups < 2)
     candidates = [
@@ -110,7 +108,7 @@ def _empirical_bayes(
         (2, other_level + about_level / 3 * (groups > 1)),
     ]
     log_noises = np.zeros(1)
-    if local.outcome != CLASSES:
+    if not local.outcome.categorical:
         largest = np.log(max(np.mean(weights * (residuals - level) ** 2) / prior.noise, 1))
         log_noises = np.arange(-_LOG_NOISE_REACH, _LOG_NOISE_REACH + largest + 0.25, 0.5)
     scales, noises = np.exp(_LOG_SCALES)[:, None, None], prior.noise * np.exp(log_noises)[:, None]
@@ -132,10 +130,10 @@ def _empirical_bayes(
 
 def _robust_weights(local: LocalDesign, y: Floats, prior: Prior) -> Floats:
     """Huber's weights (n, s) for labels whose error is far from that of the others, and 0 for the worst few."""
-    if local.outcome == CLASSES:
+    if local.outcome.categorical:
         return np.ones(local.scores.shape)
     mean = local.outcome.inverse_link(local.scores)
-    if local.outcome == CONTINUOUS:
+    if local.outcome.quadratic:
         errors = (y - mean) * np.sqrt(local.inverse_dispersion)
     else:
         errors = np.sign(y - mean) * np.sqrt(np.abs(local.outcome.loss(y, mean))[:, None] * local.inverse_dispersion)

@@ -12,7 +12,6 @@ import numpy as np
 from causalshift.adaptation.design import LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.state import State, read_array
-from causalshift.outcomes.classes import CLASSES
 
 _CHUNK_ROWS, _ALL_ROWS = 100, 4_000
 _FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
@@ -58,7 +57,7 @@ def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: 
         responses.append(residuals[rows, score] * root)
     count = groups.max() + 1
     kernels = [np.array([each[:, groups == g] @ each[:, groups == g].T for g in range(count)]) for each in designs]
-    by_group, noise = _variance_components(kernels, responses, known_noise=local.outcome == CLASSES)
+    by_group, noise = _variance_components(kernels, responses, known_noise=local.outcome.categorical)
 
     variances = by_group[groups]
     gradients, information = np.empty((2, len(chunks), len(groups)))

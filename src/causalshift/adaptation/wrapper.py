@@ -12,14 +12,13 @@ from causalshift.base.errors import InputError
 from causalshift.calibration.intervals import Intervals
 from causalshift.data.scikit import ClassifierMixin, RegressorMixin
 from causalshift.data.wrapper import Wrapper
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.classifier import classes_of
 from causalshift.outcomes.distributions.model import Probabilistic
 from causalshift.outcomes.regressor import times_exposure
 
 
 def _predicts_classes(model: AdaptableModel) -> bool:
-    return model.outcome_ == CLASSES
+    return model.outcome_.categorical
 
 
 class CalibratedWrapper(Probabilistic, Wrapper[R], AdaptableModel[R]):

@@ -7,7 +7,6 @@ from causalshift.base.errors import InputError
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.scikit import clone
 from causalshift.models.adapter import as_model
-from causalshift.outcomes.classes import CLASSES
 
 
 def check_extras(extra: Any, outcome: Outcome, taken: Collection[str] = ()) -> dict[str, Model]:
@@ -24,7 +23,7 @@ def check_extras(extra: Any, outcome: Outcome, taken: Collection[str] = ()) -> d
             copies[name] = clone(as_model(estimator, outcome))
         except TypeError:
             raise InputError(f"extra[{name!r}] must be a scikit-learn estimator, such as Ridge().") from None
-        if (as_model(estimator).outcome_ == CLASSES) != (outcome == CLASSES):
-            wanted = "classifier" if outcome == CLASSES else "regressor"
+        if as_model(estimator).outcome_.categorical != outcome.categorical:
+            wanted = "classifier" if outcome.categorical else "regressor"
             raise InputError(f"y is taken as {outcome.name}, so extra[{name!r}] must be a {wanted}. Or set outcome=.")
     return copies

@@ -131,7 +131,7 @@ def _stronger(training: Training) -> list[float]:
 def _has_rows_for(training: Training, most_columns: int) -> bool:
     """Whether y is a measurement, and there are ten rows for each column, as a fit without a tuned ridge needs."""
     columns = training.expansions.width_of("straight")
-    return training.outcome == CONTINUOUS and 0 < columns <= min(most_columns, len(training.sample) // 10)
+    return training.outcome.quadratic and 0 < columns <= min(most_columns, len(training.sample) // 10)
 
 
 def _training_rows(training: Training) -> Iterator[Dataset]:

@@ -14,7 +14,6 @@ from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
 from causalshift.models.trees.design import levels_of
 from causalshift.outcomes.bounds import Bounds
-from causalshift.outcomes.classes import CLASSES
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Mixture:
 
 def least_probability(outcome: Outcome) -> float:
     """What a new mixture takes for its `least_probability`."""
-    return 1e-5 if outcome == CLASSES else 0.0
+    return 1e-5 if outcome.categorical else 0.0
 
 
 def mix(predictions: Floats, weights: Floats) -> tuple[Floats, Floats]:

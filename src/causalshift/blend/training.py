@@ -15,7 +15,6 @@ from causalshift.data.inventory import Inventory
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.sampling import even_sample
 from causalshift.models.trees.problem import TreeProblem
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000
@@ -75,7 +74,7 @@ class Training:
         rng, masses = np.random.default_rng(settings.seed), given.masses()
         given = _with_own_weights(given, everything.inventory)
         crossed = cross_fitted_rows(given, rng)
-        units = response_units(given.y.take()) if settings.outcome == CONTINUOUS else np.ones(given.y.width)
+        units = response_units(given.y.take()) if settings.outcome.quadratic else np.ones(given.y.width)
         data = _as_trained(given if len(crossed) == len(given) else given.subset(crossed), units)
         folds = _folds(data, plan, rng)
         wanted = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE)
@@ -118,7 +117,7 @@ class Training:
     def log_link(self) -> bool:
         """Whether y is a measurement that could be a product of its causes."""
         y = self.data.y.take()
-        return self.outcome == CONTINUOUS and y.shape[1] == 1 and bool(y.min() >= 0 and y.any())
+        return self.outcome.quadratic and y.shape[1] == 1 and bool(y.min() >= 0 and y.any())
 
     @property
     def refits(self) -> bool:

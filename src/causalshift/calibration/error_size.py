@@ -8,8 +8,8 @@ from scipy.special import gammaln, softmax
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import group_quantiles
 from causalshift.calibration.error_trees import misfit
-from causalshift.calibration.forecast import count_spread
 from causalshift.data.state import State, read_array
+from causalshift.outcomes.counts import count_spread
 
 _WIDEST_RANGE = 1e4  # of the usual spreads
 _TINY = np.finfo(float).tiny

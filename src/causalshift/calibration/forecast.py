@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.matrix import Matrix, no_columns
 from causalshift.validation.held_out import HeldOut
@@ -32,11 +30,6 @@ class Forecast:
         """The mean (n, k) for an exposure of 1."""
         return self.mean if self.exposure is None else self.mean / self.exposure[:, None]
 
-    @property
-    def dispersion(self) -> Floats:
-        """For a count, a multiple (n, 1) of how much more it varies than a Poisson count does."""
-        return (self.scale / count_spread(self.mean)) ** 2
-
     def subset(self, rows: Integers) -> "Forecast":
         """Some rows, given by position."""
         exposure = None if self.exposure is None else self.exposure[rows]
@@ -46,8 +39,3 @@ class Forecast:
     def without_widening(self) -> "Forecast":
         """The same rows with the errors that they would have if none were unusual."""
         return self if self.widening is None else replace(self, scale=self.scale / self.widening, widening=None)
-
-
-def count_spread(mean: Floats) -> Floats:
-    """The standard deviation of a Poisson count that is spread evenly over its unit."""
-    return np.sqrt(mean + 1 / 12)

@@ -8,7 +8,7 @@ on how far above the usual ones, and how far to either side, the batch's predict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, stdtrit
+from scipy.special import stdtrit
 
 from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
 from causalshift.base.disclosure import pooled_if_small
@@ -17,8 +17,6 @@ from causalshift.data.column_statistics import column_statistics
 from causalshift.data.protocols import Outcome
 from causalshift.data.state import State, read_array
 from causalshift.numerics.ridge import BayesianRidge
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
 LEVEL = 0.9
@@ -113,13 +111,7 @@ def _signs(
 ) -> Floats:
     """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""
     forecast = forecast.without_widening()  # or a faulty column would raise the loss that it is held against
-    if outcome == CLASSES:
-        own = entr(forecast.mean).sum(axis=1)
-    elif outcome == COUNTS:  # about the mean deviance of a Poisson count, which is 1 unless the mean is small
-        twice = np.maximum(2 * forecast.mean, _TINY)
-        own = (forecast.dispersion * twice * np.log1p(1 / twice))[:, 0]
-    else:
-        own = (forecast.scale**2).mean(axis=1)
+    own = outcome.expected_loss(forecast.mean, forecast.scale)
     standardised = ((outcome.link(forecast.rate) - center) / deviation).clip(-1e6, 1e6)
     offsets = np.column_stack([means_by_code(codes, each, weights) for each in standardised.T])
     logs = np.log(np.maximum(means_by_code(codes, own, weights), _TINY))

@@ -16,8 +16,6 @@ from causalshift.data.protocols import Fact, Outcome
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
 Calibration = Intervals | ClassSets
@@ -28,9 +26,9 @@ def fit_calibration(
 ) -> tuple[Calibration, Forecast]:
     """Intervals or class sets, as the outcome calls for, and the held-out rows' own forecast."""
     held_out = replace(held_out, mean=bounds.clip(held_out.mean))
-    if outcome == CLASSES:
+    if outcome.categorical:
         return fit_class_sets(held_out, guarantee)
-    return fit_intervals(held_out, guarantee, bounds=bounds, counts=outcome == COUNTS)
+    return fit_intervals(held_out, guarantee, bounds=bounds, counts=outcome.counted)
 
 
 def read_calibration(state: State, columns: Columns) -> Calibration:
@@ -65,7 +63,7 @@ class CalibratedModel(Estimator[R]):
     def promise_(self) -> str:
         """What the intervals, or class sets, can be expected to do, in words."""
         promise = self._fitted.calibration.conformity.promise
-        if self.outcome_ == CLASSES:
+        if self.outcome_.categorical:
             return promise.replace("Intervals", "Sets").replace("intervals", "sets")
         return promise
 

@@ -26,7 +26,6 @@ from causalshift.comparison.compare import compare
 from causalshift.comparison.result import Comparison
 from causalshift.data.inputs import to_matrix
 from causalshift.estimators.blend_model import BlendModel
-from causalshift.outcomes.choice import OUTCOMES
 from causalshift.tables.paths import expand
 from causalshift.tables.selection import Selection
 from causalshift.validation.evaluation import overall
@@ -69,7 +68,7 @@ def run(
     if tests:
         label = table.environment
         features = to_matrix(arguments["X"], "X", gaps=True)[1]
-        responses = OUTCOMES[target.outcome].encode(arguments["y"])[1]
+        responses = target.outcome.encode(arguments["y"])[1]
         selection = with_targets(
             Selection(environment=label, optional=[label], screening="test"), target.names, responses
         )
@@ -82,7 +81,7 @@ def run(
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
     arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time, "bounds": roles.target_range}
-    result = compare(**arguments, outcome=target.outcome, test=test, verbose=True, trust_values=True)
+    result = compare(**arguments, outcome=target.outcome.name, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
         from causalshift.report import write_report

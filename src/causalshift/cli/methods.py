@@ -8,42 +8,41 @@ from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.options import MethodOptions
 from causalshift.cli.target import Target
-from causalshift.data.methods import METHODS, Method
-from causalshift.data.protocols import Model
+from causalshift.data.methods import METHODS, Method, methods_for
+from causalshift.data.protocols import Model, Outcome
 
 _TUNABLE = {"alpha", "n_estimators", *(method.tuned.setting for method in METHODS.values() if method.tuned)}
-_OUTCOME_WORDS = {"continuous": "a continuous target", "count": "counts", "classes": "classes"}
 
 
 def choose_method(option: str | None, target: Target) -> Method:
     """The row that `--method` means for this outcome or, without that option, the default for complete rows."""
-    option = option or ("drig" if target.outcome == "continuous" else "anchor")
-    able = {row.command_name: row for row in METHODS.values() if target.outcome in row.outcomes and not row.wrapper}
+    option = option or ("drig" if target.outcome.quadratic else "anchor")
+    able = methods_for(target.outcome)
     if option in able:
         return able[option]
-    problem = f"--method {option} does not predict {_OUTCOME_WORDS[target.outcome]}"
+    problem = f"--method {option} does not predict {target.outcome.words.target}"
     remedy = f"Use --method {' or '.join(able)}"
-    if target.outcome == "classes" and target.reason:
+    if target.outcome.categorical and target.reason:
         problem += f", and {target.names[0]!r} {'holds labels' if target.values.text else 'has only two values'}"
     if not target.values.text:
         remedy += "; or, to treat the target as a measurement, use --outcome continuous"
     raise InputError(f"{problem}. {remedy}.")
 
 
-def build_estimator(method: Method, options: MethodOptions, reference: str | None, outcome: str) -> Model:
+def build_estimator(method: Method, options: MethodOptions, reference: str | None, outcome: Outcome) -> Model:
     """The unfitted estimator. An option that the method does not have is refused, never ignored."""
     parameters = signature(method.estimator_class()).parameters
     given = asdict(options) | {"reference": reference}
     del given["method"]
     called = f"--method {method.command_name}"
-    if outcome != "continuous":
-        called += f" for {_OUTCOME_WORDS[outcome]}"
+    if not outcome.quadratic:
+        called += f" for {outcome.words.target}"
 
     settings: dict[str, Any] = {}
     if "random_state" in parameters:
         settings["random_state"] = 0  # the same command gives the same model
     if "outcome" in parameters:
-        settings["outcome"] = outcome
+        settings["outcome"] = outcome.name
     for option, value in given.items():
         if value is None or value is False or option in method.roles:
             continue

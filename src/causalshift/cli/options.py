@@ -29,7 +29,8 @@ class Roles:
         The column that labels each row's environment, or several, such as year,month. date:week, date:month and
         date:quarter group a column of dates.
     outcome
-        What the target is. auto means classes if it is text, true and false, or has two values; otherwise continuous.
+        What the target is, such as continuous, count or classes. auto means classes if it is text, true and false, or
+        has two values; otherwise continuous.
     exposure
         For a count: the column, such as years at risk, that its mean is proportional to.
     features
@@ -52,7 +53,7 @@ class Roles:
 
     target: str
     environment: str | None = None
-    outcome: Literal["auto", "continuous", "count", "classes"] = "auto"
+    outcome: str = "auto"
     exposure: str | None = None
     features: str | None = None
     exclude: str | None = None

@@ -101,7 +101,7 @@ def prediction_columns(
     """The columns for this model. What it cannot give is refused."""
     if band is not None and not isinstance(model, DIV):
         raise InputError("--band applies to models from --method div. Remove it; --level gives intervals for y.")
-    if model.outcome_.name == "classes":
+    if model.outcome_.categorical:
         if quantiles:
             raise InputError("Classes have no quantiles. Remove --quantiles; --level gives a set of likely classes.")
         if level is not None and not isinstance(model, CalibratedModel):

@@ -160,7 +160,7 @@ def with_exposure(selection: Selection, name: str | None, *, optional: bool = Fa
 
 def exposure_column(model: Model, option: str | None, *, needed: bool = False) -> str | None:
     """The column that `--exposure` names, or else the one that the model was trained with."""
-    if option and model.outcome_.name != "count":
+    if option and not model.outcome_.counted:
         raise InputError("--exposure applies to models for counts, and this is not one. Remove it.")
     if needed and not option and model.columns_.exposure == "":
         raise InputError("The model does not know its exposure's name. Give it with --exposure.")

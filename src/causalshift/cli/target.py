@@ -10,24 +10,29 @@ import pyarrow as pa
 
 from causalshift.base.errors import InputError
 from causalshift.base.names import split
+from causalshift.base.settings import check_choice
 from causalshift.cli.options import Roles
-from causalshift.outcomes.choice import choose_outcome
+from causalshift.data.protocols import Outcome
+from causalshift.outcomes.choice import OUTCOMES, choose_outcome
+from causalshift.outcomes.classes import CLASSES
+from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.outcomes.counts import COUNTS
 from causalshift.tables.source import Dialect
 from causalshift.tables.target import TargetValues, holds_labels, survey_target
 
 
 @dataclass(frozen=True)
 class Target:
-    """The response's columns, and the name of its outcome. `reason` says why that was chosen, if no option did."""
+    """The response's columns, and its outcome. `reason` says why that was chosen, if no option did."""
 
     names: list[str]
-    outcome: str
+    outcome: Outcome
     values: TargetValues = field(default_factory=TargetValues)
     reason: str | None = None
 
     def spelt(self, frame: pa.Table) -> pa.Table:
         """The target's columns. Classes that were read as numbers get back the file's own type and spelling."""
-        if self.outcome != "classes" or self.values.text:
+        if not self.outcome.categorical or self.values.text:
             return frame.select(self.names)
         distinct, codes = np.unique(frame[self.names[0]].to_numpy(), return_inverse=True)
         classes: list[Any] = [int(value) if value.is_integer() else value for value in distinct.tolist()]
@@ -42,38 +47,40 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal
     For a `causal` method, numbers are always continuous: the effect on a 0/1 target is that on its mean.
     """
     names = split(roles.target)
-    if roles.exposure and roles.outcome not in ("auto", "count"):
+    check_choice("--outcome", roles.outcome, ("auto", *OUTCOMES))
+    named = OUTCOMES.get(roles.outcome)
+    if roles.exposure and named and not named.counted:
         raise InputError(f"--exposure applies to counts, not to --outcome {roles.outcome}. Remove one of them.")
-    outcome: str = "count" if roles.exposure else roles.outcome
     if len(names) != 1:
-        if outcome in ("count", "classes"):
-            raise InputError("Counts and classes take one column in --target. Fit one model for each.")
-        return Target(names, "continuous")
-    if outcome == "count" and roles.outcome == "auto":
-        return Target(names, outcome, reason=f"Treating {names[0]!r} as a count, since it has an exposure.")
-    if outcome in ("continuous", "count"):
+        outcome = named or (COUNTS if roles.exposure else CONTINUOUS)
+        if not outcome.quadratic:
+            raise InputError(f"Give one column in --target for {outcome.words.target}. Fit one model for each.")
         return Target(names, outcome)
+    if named and not named.categorical:
+        return Target(names, named)
+    if roles.exposure:
+        return Target(names, COUNTS, reason=f"Treating {names[0]!r} as a count, since it has an exposure.")
     others = split(roles.environment) + split(roles.features)
     if causal:
-        if outcome == "classes" or holds_labels(files, names[0], dialect, others):
+        if named or holds_labels(files, names[0], dialect, others):
             raise InputError(
                 f"An effect is measured on numbers, not on the classes of {names[0]!r}. Write yes and no as 1 and "
                 "0, or as true and false, and leave out --outcome: the effect is then on the probability of a yes."
             )
-        return Target(names, "continuous")
+        return Target(names, CONTINUOUS)
     values = survey_target(files, names[0], dialect, others)
-    if outcome == "classes":
-        return Target(names, outcome, values)
+    if named:
+        return Target(names, named, values)
     if values.text:
-        return Target(names, "classes", values, f"Treating {names[0]!r} as classes, since it holds labels.")
+        return Target(names, CLASSES, values, f"Treating {names[0]!r} as classes, since it holds labels.")
     if not len(values.numbers):
-        return Target(names, "continuous")
-    outcome = choose_outcome("auto", values.numbers).name
+        return Target(names, CONTINUOUS)
+    outcome = choose_outcome("auto", values.numbers)
     return Target(names, outcome, values, f"Treating {names[0]!r} as {_reason(outcome, values)}")
 
 
-def _reason(outcome: str, values: TargetValues) -> str:
-    if outcome == "classes":
+def _reason(outcome: Outcome, values: TargetValues) -> str:
+    if outcome.categorical:
         return "classes, since it has two values. To treat it as a measurement, add --outcome continuous."
     if (values.numbers % 1 == 0).all() and values.numbers.min() >= 0:
         return "continuous. If its whole numbers are counts, add --outcome count; if they are codes, --outcome classes."

@@ -5,24 +5,19 @@ from typing import Any
 
 from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset
-from causalshift.data.methods import METHODS, Method
+from causalshift.data.methods import METHODS, Method, methods_for
 from causalshift.data.protocols import Model, Outcome
 from causalshift.models.linear.baselines import Constant, LeastSquares
 from causalshift.models.linear.estimators import DRIG, AnchorRegression
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.wasserstein_dro import flattening_radius
-from causalshift.outcomes.continuous import CONTINUOUS
 
 CONSTANT, LEAST_SQUARES, BOOSTING, BLEND = "constant", "least squares", "boosting", "blend"
-_POOLED_TITLES = {"classes": "logistic regression", "count": "Poisson regression"}
 VARIANTS = {  # a method at settings that make it another, which its row does not describe
     "ridge regression": "A straight-line fit to all rows, shrunk so that it can take more columns than rows.",
-    "logistic regression": "The usual linear model of the odds of each class, which ignores the environments.",
-    "Poisson regression": "The usual model of counts, in which each predictor multiplies the rate.",
     "reference least squares": "A straight-line fit to the reference environment alone.",
     CONSTANT: METHODS["constant"].description,
-    LEAST_SQUARES: METHODS["least-squares"].description,
 }
 WIDE = 300  # columns, past which the methods that solve many Newton steps are left out
 _MODERATE = 5  # for γ and λ
@@ -53,7 +48,7 @@ class Conditions:
 
 def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]:
     """Unfitted models by title: the constant, then the pooled fit, then the methods that learn from environments."""
-    if conditions.outcome != CONTINUOUS:
+    if not conditions.outcome.quadratic:
         models = _generalised_linear(conditions)
     elif conditions.moments is None or data.y.width > 1:
         models = _wide_or_joint(conditions)
@@ -63,15 +58,16 @@ def linear_candidates(conditions: Conditions, data: Dataset) -> dict[str, Model]
 
 
 def _generalised_linear(conditions: Conditions) -> dict[str, Model]:
-    linear = [each for each in METHODS.values() if not each.neural]
-    methods = {each.title: each for each in linear if each.title and conditions.outcome.name in each.outcomes}
+    outcome = conditions.outcome
+    methods = {each.title: each for each in methods_for(outcome).values() if each.title and not each.neural}
     build: Any = methods.pop("anchor").estimator_class()
-    return {
+    models = {
         CONSTANT: build(gamma=1, alpha=_FLATTENING_RIDGE),
-        _POOLED_TITLES[conditions.outcome.name]: build(gamma=1),
+        outcome.words.pooled: build(gamma=1),
         "anchor": build(gamma="auto" if conditions.tuned else _MODERATE),
-        **{title: _for_outcome(method.estimator_class()(), conditions.outcome) for title, method in methods.items()},
+        **{title: method.estimator_class()() for title, method in methods.items()},
     }
+    return {title: _for_outcome(model, outcome) for title, model in models.items()}
 
 
 def _for_outcome(model: Model, outcome: Outcome) -> Model:
@@ -93,8 +89,8 @@ def _wide_or_joint(conditions: Conditions) -> dict[str, Model]:
 
 def _for_one_response(conditions: Conditions, moments: Moments) -> dict[str, Model]:
     models: dict[str, Model] = {}
-    for method in METHODS.values():
-        if method.title is None or CONTINUOUS.name not in method.outcomes or (method.neural and not conditions.neural):
+    for method in methods_for(conditions.outcome).values():
+        if method.title is None or (method.neural and not conditions.neural):
             continue
         if conditions.wide and not method.neural and method.name not in _QUICK:
             continue

@@ -28,8 +28,6 @@ from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.reference import find_reference
 from causalshift.models.refit import QUICK_FOLDS
 from causalshift.models.trees.estimators import BoostedClassifier, BoostedRegressor
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
@@ -52,7 +50,7 @@ class Contest:
     @cached_property
     def moments(self) -> Moments | None:
         """Those of all rows, gaps filled, where y is continuous and rows outnumber columns."""
-        if self.outcome != CONTINUOUS or self.data.X.width >= len(self.data):
+        if not self.outcome.quadratic or self.data.X.width >= len(self.data):
             return None
         return compact_moments(replace(self.data, X=fill_gaps(self.data.X, self.fill)), self.named_reference)
 
@@ -110,7 +108,7 @@ class Contest:
         """The unfitted blend with these settings, if it takes part."""
         if self.linear_only:
             return None
-        if self.outcome == CLASSES:
+        if self.outcome.categorical:
             return BlendClassifier(reference=self.reference, **settings)
         return BlendRegressor(reference=self.reference, outcome=self.outcome.name, **settings)
 
@@ -162,7 +160,7 @@ class Contest:
         return found
 
     def _boosting(self) -> Model:
-        return BoostedClassifier(gamma=1) if self.outcome == CLASSES else BoostedRegressor(1, self.outcome.name)
+        return BoostedClassifier(gamma=1) if self.outcome.categorical else BoostedRegressor(1, self.outcome.name)
 
     def _for_these_rows(self, template: Model) -> Model:
         return Imputed(template) if self._gaps and not template.allows_missing() else template

@@ -4,13 +4,15 @@ from causalshift.comparison.candidates import VARIANTS
 from causalshift.data.methods import method_of
 from causalshift.data.protocols import Model
 from causalshift.data.wrapper import unwrapped
+from causalshift.outcomes.choice import OUTCOMES
 
 
 def description(name: str, model: Model) -> str:
     """One plain sentence on one of our methods, which takes part under this name."""
     method = method_of(unwrapped(model))
     assert method is not None
-    return VARIANTS.get(name) or method.description or f"causalshift's {method.class_name}."
+    pooled = {each.words.pooled: each.words.description for each in OUTCOMES.values()}
+    return (VARIANTS | pooled).get(name) or method.description or f"causalshift's {method.class_name}."
 
 
 def tuned_value(model: Model) -> tuple[str, float] | None:

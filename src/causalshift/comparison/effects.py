@@ -25,8 +25,6 @@ from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.sampling import random_ranks
 from causalshift.diagnosis.altered import altered
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit
 
 HOLDS, VANISHES, REVERSES, UNCLEAR = "holds", "vanishes in some", "reverses in some", "cannot tell"
@@ -104,7 +102,7 @@ class EffectProbe:
         """The held-out residuals (r, s), and the loss's curvature there."""
         y, mean = self.rows.y.take() / self._units, self.rows.expected(self.held_out) / self._units
         gradient, curvature = self.outcome.derivatives(y, self.outcome.link(mean))
-        if self.outcome == CLASSES and y.shape[1] > 2:
+        if self.outcome.categorical and y.shape[1] > 2:
             curvature = mean  # exact for changes of log probabilities, which keep their sum at 1
         return -gradient, np.maximum(curvature, 1e-12)
 
@@ -125,7 +123,7 @@ class EffectProbe:
 
     @cached_property
     def _units(self) -> Floats:
-        return response_units(self.rows.y.take()) if self.outcome == CONTINUOUS else np.ones(1)
+        return response_units(self.rows.y.take()) if self.outcome.quadratic else np.ones(1)
 
 
 def _typical_row(terms: Floats) -> int:

@@ -7,7 +7,6 @@ from scipy.special import bdtr
 from causalshift.base.arrays import effective_rows, means_by_code
 from causalshift.calibration.model import CalibratedModel
 from causalshift.data.protocols import Outcome
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.held_out import HeldOut
 
@@ -20,10 +19,10 @@ def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.S
 
     `losses` are the mean losses of the same predictions. Several responses are in standard deviations there.
     """
-    if outcome == CONTINUOUS:
+    if outcome.quadratic:
         return np.sqrt(losses)
     y, mean, codes = held_out.y, held_out.mean, held_out.environments.codes
-    if outcome == CLASSES:
+    if outcome.categorical:
         wrong = 1 - y[np.arange(len(y)), mean.argmax(axis=1)]
         return pd.Series(means_by_code(codes, wrong, held_out.weights), losses.index)
     return pd.Series(np.sqrt(means_by_code(codes, CONTINUOUS.loss(y, mean), held_out.weights)), losses.index)

@@ -19,7 +19,6 @@ from causalshift.estimators.blend_model import BlendModel
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import Refit, refit_of
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.cross_fit import CrossFit, cross_fit
 from causalshift.validation.path import HasPath, ModelPath
 from causalshift.validation.plan import Fold, FoldPlan
@@ -71,7 +70,7 @@ class Scorer:
 
     def nested(self, model: Model) -> Scores:
         """Score a fitted model by fitting and tuning it again without each fold, and follow its path too."""
-        along = find_ability(model, HasPath) if self.outcome == CONTINUOUS and self.data.y.width == 1 else None
+        along = find_ability(model, HasPath) if self.outcome.quadratic and self.data.y.width == 1 else None
         grid = np.empty(0) if along is None else along.path_grid()
         return self.refitted(model, refit_of(clone(model), self.data, self.moments, self.sample), grid)
 
@@ -104,7 +103,7 @@ class Scorer:
     def errors(self, means: Floats, rows: Dataset) -> pd.Series:
         """The mean loss, in each environment of `rows`, of predictions (n, k) for an exposure of 1."""
         y, means = rows.y.take(), rows.expected(means)
-        if self.outcome == CONTINUOUS:
+        if self.outcome.quadratic:
             y, means = y / self._units, means / self._units
         losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
         return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))

@@ -8,8 +8,6 @@ import pandas as pd
 from causalshift.base.errors import counted, listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.descriptions import is_neural
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.folds import FEWEST_HELD_OUT
 
 if TYPE_CHECKING:
@@ -44,13 +42,13 @@ def verdict_of(result: "Comparison") -> str:
 def _advice(result: "Comparison", name: str) -> str:
     if name != CONSTANT:
         return "Use the blend." if name == BLEND else f"Use {name}."
-    constant = "the share of each class" if result.outcome == CLASSES else "the average"
+    constant = "the share of each class" if result.outcome.categorical else "the average"
     return f"Nothing carries over to a new environment, so predict the constant: {constant} in training."
 
 
 def _expected_error(result: "Comparison", name: str) -> str:
     assert result.plain_errors is not None
-    is_class = result.outcome == CLASSES
+    is_class = result.outcome.categorical
     own, constant = (_typical_and_bad(result.plain_errors[each], share=is_class) for each in (name, CONSTANT))
     amounts = f"{own[0]} of rows" if is_class else own[0]
     amounts += f" in a typical new environment and {own[1]} in a bad one" if own[1:] else " in a new environment"
@@ -66,11 +64,11 @@ def _expected_error(result: "Comparison", name: str) -> str:
 
 
 def _expected_loss(result: "Comparison", name: str) -> str:
-    """For counts and classes, the measure that decided. The plainer one can rank methods otherwise."""
-    if result.outcome == CONTINUOUS:
+    """The measure that decided, where it is not the squared error. The plainer one can rank methods otherwise."""
+    if result.outcome.quadratic:
         return ""
     own, constant = (" and ".join(_typical_and_bad(result.errors[each])) for each in (name, CONSTANT))
-    judged = "the probabilities" if result.outcome == CLASSES else "small and large counts alike"
+    judged = result.outcome.words.judged
     against = "" if name == CONSTANT else f", against {constant}"
     return f"The {result.loss_name}, which judges {judged} and decides the choice, is {own}{against}."
 
@@ -83,7 +81,7 @@ def _typical_and_bad(errors: pd.Series, *, share: bool = False) -> list[str]:
 
 def _coverage(result: "Comparison") -> str:
     failures = result.coverage_failures
-    kind = "sets of classes" if result.outcome == CLASSES else "intervals"
+    kind = "sets of classes" if result.outcome.categorical else "intervals"
     if failures.empty:
         return f"Its 90% {kind} fall clearly short in no held-out environment."
     named = ", ".join(f"{label!r} ({share:.0%})" for label, share in failures.head(_MOST_NAMED).items())
@@ -145,7 +143,7 @@ def _limits(result: "Comparison") -> list[str]:
 def _dominant_row(result: "Comparison") -> str:
     """A row that decides the comparison alone. Screening lets it pass if it is trusted, or ends a heavy tail."""
     rows = result.predictions
-    if rows is None or result.outcome == CLASSES or rows.y.shape[1] > 1:
+    if rows is None or result.outcome.categorical or rows.y.shape[1] > 1:
         return ""
     losses = result.outcome.loss(rows.y, rows.mean) * rows.shares
     row = int(np.argmax(losses))

@@ -26,7 +26,7 @@ OVERFLOW = "The predictions overflow. Check that X has the units of the training
 
 def check_exposure_applies(exposure: Any, outcome: Outcome) -> None:
     """Refuse an exposure for anything but counts."""
-    if exposure is not None and outcome.name != "count":
+    if exposure is not None and not outcome.counted:
         raise InputError('An exposure applies to counts only. Leave it out, or fit with outcome="count".')
 
 

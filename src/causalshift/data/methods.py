@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from causalshift.data.protocols import Model
+    from causalshift.data.protocols import Model, Outcome
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Method:
     title : str or None
         The method's name in `compare`, if it takes part.
     outcomes : tuple of str
-        The kinds of response that it predicts.
+        The kinds of response that it is made for.
+    any_number : bool
+        Whether it also takes any other outcome but classes, as its setting `outcome`.
     roles : tuple of str
         The columns that `fit` takes besides X, y, the environment and the sample weights.
     needs : tuple of str
@@ -53,7 +55,7 @@ class Method:
     causal : bool
         Whether it predicts under interventions, which held-out rows cannot check.
     wrapper : bool
-        Whether it wraps another estimator, and so is no choice for `--method`.
+        Whether it wraps another estimator, whose outcome it takes, and so is no choice for `--method`.
     description : str
         One plain sentence for `compare` and the report.
     """
@@ -62,6 +64,7 @@ class Method:
     location: str
     title: str | None = None
     outcomes: tuple[str, ...] = ("continuous",)
+    any_number: bool = False
     roles: tuple[str, ...] = ()
     needs: tuple[str, ...] = ("environment",)
     tuned: Tuned | None = None
@@ -175,9 +178,22 @@ _ROWS = (
         description=_ANCHOR,
     ),
     Method(
+        "anchor-glm",
+        "models.glm.estimators.AnchorGlmRegressor",
+        "anchor",
+        outcomes=(),
+        any_number=True,
+        roles=("anchors", "exposure"),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+        description=_ANCHOR,
+    ),
+    Method(
         "boosted-regressor",
         "models.trees.estimators.BoostedRegressor",
-        outcomes=("continuous", "count"),
+        any_number=True,
         roles=("anchors", "exposure"),
         needs=(),
         tuned=GAMMA,
@@ -199,7 +215,7 @@ _ROWS = (
     Method(
         "blend-regressor",
         "estimators.blend.BlendRegressor",
-        outcomes=("continuous", "count"),
+        any_number=True,
         roles=("exposure",),
         option="blend",
         gaps=True,
@@ -256,16 +272,19 @@ _ROWS = (
         causal=True,
     ),
     Method("imputed", "models.imputed.Imputed", gaps=True, wrapper=True),
-    Method(
-        "calibrated",
-        "estimators.calibrated.Calibrated",
-        outcomes=("continuous", "count", "classes"),
-        roles=("anchors", "exposure"),
-        wrapper=True,
-    ),
-    Method("adapted", "adaptation.adapted.Adapted", outcomes=("continuous", "count", "classes"), wrapper=True),
+    Method("calibrated", "estimators.calibrated.Calibrated", roles=("anchors", "exposure"), wrapper=True),
+    Method("adapted", "adaptation.adapted.Adapted", wrapper=True),
 )
 METHODS = {method.name: method for method in _ROWS}
+
+
+def methods_for(outcome: "Outcome") -> dict[str, Method]:
+    """The methods that predict an outcome, by their name for `--method`. Of two with one name, the first row counts."""
+    able: dict[str, Method] = {}
+    for method in METHODS.values():
+        if not method.wrapper and (outcome.name in method.outcomes or (method.any_number and not outcome.categorical)):
+            able.setdefault(method.command_name, method)
+    return able
 
 
 def method_of(model: object) -> Method | None:

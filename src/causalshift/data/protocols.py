@@ -20,11 +20,22 @@ from causalshift.data.schema import Columns
 from causalshift.data.state import State
 
 
+@dataclass(frozen=True)
+class Words:
+    """How messages, the verdict and the report speak of an outcome."""
+
+    target: str  # as in "does not predict counts"
+    judged: str  # as in "the log loss, which judges the probabilities"
+    pooled: str  # the title in `compare` of the linear fit that ignores the environments
+    description: str  # of that fit
+
+
 class Outcome(ResponseEncoder, Protocol):
     """A kind of response: how y is encoded, and how a prediction of it is scored.
 
     `y` and `mean` are (n, k), and `score` is (n, s). A model works on the raw score, and predicts the mean
-    `inverse_link(score)`.
+    `inverse_link(score)`. Other packages ask an outcome what it is like, and never which one it is.
+    `outcomes.family.Family` answers for any single number with a deviance.
     """
 
     @property
@@ -38,6 +49,34 @@ class Outcome(ResponseEncoder, Protocol):
     @property
     def support(self) -> tuple[float, float]:
         """The lowest and the highest value that y, as it is encoded, can have."""
+
+    @property
+    def words(self) -> Words:
+        """What it is called."""
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the loss is the squared error, so that the raw score is the mean and has the units of y."""
+
+    @property
+    def categorical(self) -> bool:
+        """Whether y is the indicators of classes, so that calibration gives sets in place of intervals."""
+
+    @property
+    def counted(self) -> bool:
+        """Whether y counts events, so that it has Poisson noise, a log link and perhaps an exposure."""
+
+    def units(self, y: Floats, weights: Floats | None) -> Floats:
+        """What trees divide y by (s,). Unless the loss is quadratic, the raw score falls by its log."""
+
+    def tree_objective(self, width: int) -> tuple[str | None, float]:
+        """LightGBM's objective for `width` raw scores, if any, and the factor by which it overstates the curvature."""
+
+    def dispersion(self, mean: Floats, scale: Floats) -> Floats:
+        """The variance (n, k) of errors of this `scale`, as a multiple of the variance function at the mean."""
+
+    def expected_loss(self, mean: Floats, scale: Floats) -> Floats:
+        """Each row's loss (n,), up to a constant factor, if its mean and the `scale` of its errors are right."""
 
     def score_width(self, width: int) -> int:
         """The number s of raw scores, for y of k = `width` columns."""

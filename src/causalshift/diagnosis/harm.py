@@ -16,7 +16,6 @@ from causalshift.calibration.loss_forecast import LEVEL
 from causalshift.data.dataset import Dataset
 from causalshift.diagnosis.altered import altered
 from causalshift.diagnosis.faults import Fault, find_faults
-from causalshift.outcomes.classes import CLASSES
 from causalshift.validation.drift import moved, offset_between
 
 _WATCHED_ROWS, _MENDED_ROWS = 2_000, 200
@@ -108,7 +107,7 @@ class Checkup:
     @cached_property
     def _mean(self) -> Floats:
         """What the model predicts, which for numbers need not follow a drift as the forecast does."""
-        if self.model.outcome_ == CLASSES:
+        if self.model.outcome_.categorical:
             return self._forecast.mean
         return self.data.expected(self.model.predict_mean(self.data.X))
 
@@ -118,7 +117,7 @@ class Checkup:
         model, y = self.model, self.data.y.take()
         if model.highest_level_ < LEVEL:
             return np.full(len(y), np.nan)
-        if model.outcome_ == CLASSES:
+        if model.outcome_.categorical:
             return (model.sets_of(self._mean, LEVEL) * y).sum(axis=1)
         intervals = model.calibration()
         assert isinstance(intervals, Intervals)

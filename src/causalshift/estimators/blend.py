@@ -119,8 +119,8 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = self.outcome == "continuous"
-        tags.target_tags.positive_only = self.outcome == "count"
+        tags.target_tags.multi_output = self.outcome_.quadratic
+        tags.target_tags.positive_only = self.outcome_.support[0] >= 0
         return tags
 
 

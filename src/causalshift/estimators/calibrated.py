@@ -276,7 +276,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         """
         fit = self._fitted
         unchanged = not fit.corrects or (fit.drift is None and fit.calibration.bounds.are_open)
-        if unchanged and exposure is None and self.outcome_ != CLASSES:
+        if unchanged and exposure is None and not self.outcome_.categorical:
             return fit.estimator.predict(X)  # in its own type, such as a frame
         return super().predict(X, exposure)
 

@@ -106,7 +106,7 @@ class Adapter(Estimator[AdapterFit]):
     def as_fitted(self) -> Self:
         """Take the estimator as the user fitted it, and return the adapter."""
         own = [each.columns_ for each in _own_models(self.estimator, fitted=True)]
-        responses = CLASSES.encode(np.asarray(self.estimator.classes_))[1] if self.outcome_ == CLASSES else Schema()
+        responses = CLASSES.encode(np.asarray(self.estimator.classes_))[1] if self.outcome_.categorical else Schema()
         columns = Columns(Schema(), responses, exposure=own[0].exposure if own else None)
         self._record = AdapterFit(columns, {}, self.estimator)
         return self

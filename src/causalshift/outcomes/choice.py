@@ -23,8 +23,8 @@ def choose_outcome(name: str, y: Any) -> Outcome:
 
 
 def numeric_outcome(name: str) -> Outcome:
-    """The outcome of a regressor's setting: "continuous" or "count"."""
-    check_choice("outcome", name, (CONTINUOUS.name, COUNTS.name))
+    """The outcome of a regressor's setting, which is any but classes."""
+    check_choice("outcome", name, tuple(each.name for each in OUTCOMES.values() if not each.categorical))
     return OUTCOMES[name]
 
 

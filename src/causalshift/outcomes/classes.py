@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import entr, expit, softmax
 
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, means_by_code, rows_by_code
@@ -12,6 +12,7 @@ from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, Labelled, encode_labels, label_text, match_labels, plain_label, sorted_labels
 from causalshift.data.frames import as_frame, column_keys
 from causalshift.data.matrix import Indicators, Matrix
+from causalshift.data.protocols import Words
 from causalshift.data.schema import Schema
 from causalshift.outcomes.class_metrics import area_under_curve, calibration_line
 
@@ -28,6 +29,15 @@ class Classes:
     name = "classes"
     loss_name = "log loss"
     support = (0.0, 1.0)
+    quadratic = False
+    categorical = True
+    counted = False
+    words = Words(
+        "classes",
+        "the probabilities",
+        "logistic regression",
+        "The usual linear model of the odds of each class, which ignores the environments.",
+    )
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Encode text, booleans or codes as indicators: of their sorted values, or of the `known` classes."""
@@ -45,6 +55,22 @@ class Classes:
             )
         codes = np.array(places, np.int16)[column.codes]
         return Matrix((Indicators(codes, schema.width),), len(codes)), schema
+
+    def units(self, y: Floats, weights: Floats | None) -> Floats:
+        """Indicators have none."""
+        return np.ones(self.score_width(y.shape[1]))
+
+    def tree_objective(self, width: int) -> tuple[str | None, float]:
+        """LightGBM's log loss."""
+        return ("binary", 1.0) if width == 1 else ("multiclass", width / (width - 1))
+
+    def dispersion(self, mean: Floats, scale: Floats) -> Floats:
+        """1, since the probabilities fix the variance."""
+        return np.ones(mean.shape)
+
+    def expected_loss(self, mean: Floats, scale: Floats) -> Floats:
+        """The entropy of each row's probabilities."""
+        return entr(mean).sum(axis=1)
 
     def score_width(self, width: int) -> int:
         """One raw score for two classes, and otherwise one for each."""

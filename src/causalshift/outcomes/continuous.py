@@ -9,6 +9,7 @@ from causalshift.base.arrays import Floats, means_by_code
 from causalshift.base.labels import Labelled
 from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Words
 from causalshift.data.schema import Schema
 
 
@@ -19,12 +20,37 @@ class Continuous:
     name = "continuous"
     loss_name = "mean squared error"
     support = (-np.inf, np.inf)
+    quadratic = True
+    categorical = False
+    counted = False
+    words = Words(
+        "a continuous target",
+        "the mean",
+        "least squares",
+        "The usual straight-line fit to all rows, which ignores the environments.",
+    )
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Wrap y. A single response may go by any name; several are matched to `known` by name."""
         if known is not None and known.width == 1:
             known = replace(known, named=False)
         return to_matrix(y, "y", known)
+
+    def units(self, y: Floats, weights: Floats | None) -> Floats:
+        """The standard deviation of each response."""
+        return np.sqrt(np.average((y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights))
+
+    def tree_objective(self, width: int) -> tuple[str | None, float]:
+        """LightGBM's squared error, which takes one response."""
+        return "regression" if width == 1 else None, 1.0
+
+    def dispersion(self, mean: Floats, scale: Floats) -> Floats:
+        """The squared scale."""
+        return scale**2
+
+    def expected_loss(self, mean: Floats, scale: Floats) -> Floats:
+        """The squared scale, averaged over the responses."""
+        return self.dispersion(mean, scale).mean(axis=1)
 
     def score_width(self, width: int) -> int:
         """One raw score for each response."""

@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from causalshift.comparison.result import Comparison
-from causalshift.outcomes.classes import CLASSES
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
 NAMED = 25  # up to this many environments or columns are labelled one by one
@@ -30,4 +29,4 @@ def as_text(labels: Iterable[Any]) -> list[str]:
 
 def coverage_label(comparison: Comparison) -> str:
     """The title of an axis that shows coverage."""
-    return f"share of rows inside the 90% {'set' if comparison.outcome == CLASSES else 'interval'}"
+    return f"share of rows inside the 90% {'set' if comparison.outcome.categorical else 'interval'}"

@@ -11,7 +11,6 @@ from causalshift.base.errors import InputError
 from causalshift.comparison.effects import REVERSES, VANISHES
 from causalshift.comparison.result import Comparison
 from causalshift.estimators.blend_model import BlendModel
-from causalshift.outcomes.classes import CLASSES
 from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
 from causalshift.validation.held_out import HeldOut
 
@@ -46,7 +45,7 @@ def plot_predictions(comparison: Comparison, *, response: int = 0, ax: Axes | No
     if response not in range(len(responses.names)):
         raise InputError(f"response must be a position from 0 to {len(responses.names) - 1}, not {response!r}.")
     ax = open_axes(ax)
-    if comparison.outcome == CLASSES:
+    if comparison.outcome.categorical:
         _calibration_curves(ax, held_out, as_text(responses.classes))
         return ax
     _binned_predictions(ax, held_out.mean[:, response], held_out.y[:, response], held_out.shares)
@@ -122,7 +121,7 @@ def plot_coverage_by_prediction(comparison: Comparison, *, ax: Axes | None = Non
     ax.axhline(0.9, color=GREY, linestyle=":")
     labels = [f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}" for value in coverage.index]
     ax.set_xticks(range(len(coverage)), labels)
-    measure = "probability of the likeliest class" if comparison.outcome == CLASSES else "prediction"
+    measure = "probability of the likeliest class" if comparison.outcome.categorical else "prediction"
     ax.set(xlabel=f"mean {measure} in each fifth of the rows", ylabel=coverage_label(comparison))
     ax.set(title="by predicted value", ylim=(min(0.7, coverage.min() - 0.03), 1.01))
     return ax

@@ -20,7 +20,6 @@ from causalshift.base.atomic import replacing
 from causalshift.base.display import as_html
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.result import Comparison
-from causalshift.outcomes.classes import CLASSES
 from causalshift.report.model_plots import (
     SHOWN,
     plot_coverage_by_prediction,
@@ -60,7 +59,7 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
         pooled=has_small_environments(comparison),
         figures=figures,
         fitted=model,
-        classes=comparison.outcome == CLASSES,
+        classes=comparison.outcome.categorical,
         diagnosed=_shows_diagnosis(comparison),
         version=__version__,
     )

@@ -11,7 +11,6 @@ from causalshift.base.labels import Labelled
 from causalshift.data.dataset import check_exposure_given, check_indexes, check_length, to_environments, to_weights
 from causalshift.data.protocols import Model
 from causalshift.data.wrapper import find_ability, rows_for_ability
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.model import Probabilistic
 
@@ -28,7 +27,7 @@ class GivesSets(Protocol):
 
 def predictive_distribution(model: Model, X: Any, **given: Any) -> Distribution | None:
     """The distribution that a model of numbers predicts, itself or through a model inside it; None if it has none."""
-    if model.outcome_ == CLASSES or (inner := find_ability(model, Probabilistic)) is None:
+    if model.outcome_.categorical or (inner := find_ability(model, Probabilistic)) is None:
         return None
     return inner.predict_distribution(rows_for_ability(model, Probabilistic, X), **given)
 
@@ -64,7 +63,7 @@ class Evaluation:
         environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
         table = {"n": environments.counts, "mass": totals(environments.codes, weights)}
         by_row = {} if distribution is None else _distribution_scores(distribution, truth, self._level)
-        if self._outcome != CLASSES:
+        if not self._outcome.categorical:
             table |= self._outcome.metrics(truth, predicted, environments, weights)
         else:
             self._rows.append((truth, predicted, environments, np.ones(len(truth)) if weights is None else weights))
@@ -85,14 +84,14 @@ class Evaluation:
         truths, predictions, batches, weights = zip(*self._rows, strict=True)
         codes = np.concatenate([table.index.get_indexer(list(each.labels))[each.codes] for each in batches])
         environments = Labelled(tuple(table.index), codes, table["n"].to_numpy())
-        metrics = CLASSES.metrics(
+        metrics = self._outcome.metrics(
             np.concatenate(truths), np.concatenate(predictions), environments, np.concatenate(weights)
         )
         return pd.concat([table[["n"]], pd.DataFrame(metrics, table.index), table.drop(columns="n")], axis=1)
 
     def _mean(self, X: Any, given: dict[str, Any]) -> Floats:
         model: Any = self._model  # each model's `predict` names what else it takes
-        if not given or self._outcome == CLASSES:
+        if not given or self._outcome.categorical:
             return model.predict_mean(X)
         return np.asarray(model.predict(X, **given), dtype=float)
 

@@ -1,4 +1,4 @@
-"""Logistic, softmax and Poisson regression with the anchor penalty, as scikit-learn estimators."""
+"""Generalised linear models with the anchor penalty, as scikit-learn estimators."""
 
 import math
 from collections.abc import Iterable
@@ -20,6 +20,7 @@ from causalshift.data.state import State
 from causalshift.models.glm.fitting import GlmFit, fit_glm
 from causalshift.models.linear.statistics import DiagnosableModel
 from causalshift.models.linear.tuning import GAMMAS
+from causalshift.outcomes.choice import numeric_outcome
 from causalshift.outcomes.classifier import Classifier
 from causalshift.outcomes.counts import COUNTS
 from causalshift.outcomes.regressor import Regressor
@@ -29,7 +30,7 @@ from causalshift.validation.rule import HeldOutRisks
 
 
 class AnchorGlm(DiagnosableModel[GlmFit]):
-    """The settings and methods that the two estimators share."""
+    """The settings and methods that the estimators share."""
 
     def __init__(self, gamma: float | str = "auto", alpha: float | str = "auto") -> None:
         self.gamma = gamma
@@ -197,7 +198,94 @@ class AnchorClassifier(AnchorGlm, Classifier[GlmFit]):
         return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight, anchors=anchors)
 
 
-class AnchorPoisson(AnchorGlm, Regressor[GlmFit]):
+class AnchorGlmRegressor(AnchorGlm, Regressor[GlmFit]):
+    """Fit the generalised linear model of an outcome, so that it withstands shifts between environments.
+
+    It minimises the objective of `AnchorClassifier`, with half the outcome's mean deviance as L.
+
+    Parameters
+    ----------
+    gamma, alpha : "auto" or a finite number, at least 0
+        As in `AnchorClassifier`.
+    outcome : str, default "count"
+        The name of any outcome that is a number with a link.
+    """
+
+    def __init__(self, gamma: float | str = "auto", alpha: float | str = "auto", outcome: str = "count") -> None:
+        super().__init__(gamma, alpha)
+        self.outcome = outcome
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.outcome_.support[0] >= 0
+        return tags
+
+    @property
+    def outcome_(self) -> Outcome:
+        """The kind of response."""
+        outcome = numeric_outcome(self.outcome)
+        if outcome.quadratic:
+            raise InputError(f"The outcome {self.outcome!r} has no link. Use AnchorRegression.")
+        return outcome
+
+    @property
+    def coef_(self) -> Floats:
+        """The slopes (p,) on the scale of the link, in the units of X. `coef_names_` names the p."""
+        return self._fitted.line.coef[:, 0]
+
+    @property
+    def intercept_(self) -> float:
+        """The raw score where X is 0 and the exposure 1."""
+        return float(self._fitted.line.intercept[0])
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        environment: Any = None,
+        sample_weight: Any = None,
+        anchors: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Fit the model to rows with environments, anchors, or both.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (n, p)
+        y : array or series of shape (n,)
+            Counts need not be whole.
+        environment : labels of shape (n,), optional
+        sample_weight : array of shape (n,), optional
+        anchors : array or frame of shape (n, q), optional
+            Numeric or categorical variables along which shifts are expected.
+        exposure : positive array of shape (n,), optional
+            The time, area or population over which each row was counted.
+
+        Returns
+        -------
+        self
+        """
+        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
+        return self._fit_inputs(X, y, exposure=exposure, **others)
+
+    def predict(self, X: Any, exposure: Any = None) -> Floats:
+        """Predict the mean of y in each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        exposure : positive number or array of shape (n,), optional
+            By default 1, which gives a rate.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, 1) if y was 2-D
+        """
+        return self._at_exposure(self.predict_mean(X), exposure)
+
+
+class AnchorPoisson(AnchorGlmRegressor):
     """Fit Poisson regression that withstands shifts between environments.
 
     It minimises the objective of `AnchorClassifier`, with half the mean Poisson deviance as L. The mean count is
@@ -221,68 +309,8 @@ class AnchorPoisson(AnchorGlm, Regressor[GlmFit]):
     >>> model.predict(X_new, exposure=years_new)
     """
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
+    outcome = COUNTS.name
 
-    @property
-    def outcome_(self) -> Outcome:
-        """The kind of response."""
-        return COUNTS
-
-    @property
-    def coef_(self) -> Floats:
-        """The slopes (p,) of the log of the mean, in the units of X. `coef_names_` names the p."""
-        return self._fitted.line.coef[:, 0]
-
-    @property
-    def intercept_(self) -> float:
-        """The log of the mean where X is 0 and the exposure 1."""
-        return float(self._fitted.line.intercept[0])
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        environment: Any = None,
-        sample_weight: Any = None,
-        anchors: Any = None,
-        exposure: Any = None,
-    ) -> Self:
-        """Fit the model to rows with environments, anchors, or both.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or Dask collection of shape (n, p)
-        y : array or series of shape (n,)
-            Counts, which need not be whole.
-        environment : labels of shape (n,), optional
-        sample_weight : array of shape (n,), optional
-        anchors : array or frame of shape (n, q), optional
-            Numeric or categorical variables along which shifts are expected.
-        exposure : positive array of shape (n,), optional
-            The time, area or population over which each row was counted.
-
-        Returns
-        -------
-        self
-        """
-        others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors}
-        return self._fit_inputs(X, y, exposure=exposure, **others)
-
-    def predict(self, X: Any, exposure: Any = None) -> Floats:
-        """Predict the mean count of each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of shape (n, p)
-        exposure : positive number or array of shape (n,), optional
-            By default 1, which gives a rate.
-
-        Returns
-        -------
-        ndarray of shape (n,), or (n, 1) if y was 2-D
-        """
-        return self._at_exposure(self.predict_mean(X), exposure)
+    def __init__(self, gamma: float | str = "auto", alpha: float | str = "auto") -> None:
+        self.gamma = gamma
+        self.alpha = alpha

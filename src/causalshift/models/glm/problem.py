@@ -109,12 +109,12 @@ class Problem:
     @property
     def quadratic(self) -> bool:
         """Whether the curvature is the same everywhere, so that one Newton step is exact."""
-        return self.outcome.name == "continuous"
+        return self.outcome.quadratic
 
     @property
     def softmax(self) -> bool:
         """Whether the raw scores count only through their differences."""
-        return self.outcome.name == "classes" and self.score_width > 1
+        return self.outcome.categorical and self.score_width > 1
 
     @property
     def unit(self) -> float:

@@ -4,8 +4,8 @@ With L(f) the mean loss of the raw scores f, and L₀(f) the least of L(f + A·a
 
     J = L + (γ − 1)(L − L₀).
 
-Each row's gradient is r + (γ − 1)·d. Here r = mean(f) − y is that of L, and the gap d = mean(f) − mean(f + A·a) at the
-best a is that of L − L₀. For squared error, d is the projection of r on A.
+Each row's gradient is r + (γ − 1)·d. Here r(f) is that of L, and the gap d = r(f) − r(f + A·a) at the best a is that of
+L − L₀. For squared error, d is the projection of r on A. Under a canonical link, r = mean(f) − y.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ class AnchorGradient:
         self._direct = min(gamma, stable) - 1
         self._delayed = max(gamma - stable, 0)
         self._rate = min(_MULTIPLIER_RATE * stable / self._delayed, 1) if self._delayed else 0
-        self._multiplier = np.zeros_like(y)
+        self._observed, self._multiplier = loss.observed(y), np.zeros_like(y)
         self._shift = np.zeros_like(y)  # A·a, carried from round to round
         if loss.quadratic:
             self._fixed_curvature = self._weighted(np.ones_like(y))
@@ -52,18 +52,18 @@ class AnchorGradient:
                 gradient += self._weighted(self._penalty(gap))
             return gradient, self._fixed_curvature
 
-        mean = self._loss.mean(score)
+        mean = self._loss.fitted(self._y, score)
+        curvature = self._loss.curvature(self._y, score, mean)
         score += self._shift
         shifted = self._shifted_mean(score)
         # Below γ = 1 the objective is a mix of L and L₀, and so is its curvature.
-        curvature = self._loss.curvature(mean)
         if self._gamma < 1:
-            curvature = self._gamma * curvature + (1 - self._gamma) * self._loss.curvature(shifted)
+            curvature = self._gamma * curvature + (1 - self._gamma) * self._loss.curvature(self._y, score, shifted)
         if self._loss.damping != 1:
             curvature = curvature * self._loss.damping
         gradient = self._penalty(np.subtract(mean, shifted, out=shifted))
         gradient += mean
-        gradient -= self._y
+        gradient -= self._observed
         return self._weighted(gradient), self._weighted(curvature)
 
     def _penalty(self, gap: Reals) -> Reals:
@@ -78,8 +78,8 @@ class AnchorGradient:
 
     def _shifted_mean(self, shifted_score: Reals) -> Reals:
         """Take one Newton step in a, a class at a time, and give mean(f + A·a) after it to first order."""
-        mean = self._loss.mean(shifted_score)
-        curvature = self._loss.curvature(mean)
+        mean = self._loss.fitted(self._y, shifted_score)
+        curvature = self._loss.curvature(self._y, shifted_score, mean)
         if not self._loss.softmax:
             change = self._step(0, mean[:, 0], curvature[:, 0])
             change *= curvature[:, 0]
@@ -93,7 +93,7 @@ class AnchorGradient:
 
     def _step(self, k: int, mean: Reals, curvature: Reals) -> Reals:
         """Move the shift of score k by a Newton step (n,) of at most 1, and return the step."""
-        residual = mean - self._y[:, k]
+        residual = mean - self._observed[:, k]
         if self._weights is not None:
             residual, curvature = residual * self._weights, curvature * self._weights
         step = NewtonStep(self._space, curvature).along(residual, -1, longest=1)

@@ -56,11 +56,7 @@ class TreeProblem:
     @cached_property
     def units(self) -> Floats:
         """What y is divided by (s,), so that neither the settings nor single precision depend on its units."""
-        if self.outcome.name == "classes":
-            return np.ones(self.loss.width)
-        sizes = np.average(self.y, axis=0, weights=self.weights)
-        if self.loss.quadratic:
-            sizes = np.sqrt(np.average((self.y - sizes) ** 2, axis=0, weights=self.weights))
+        sizes = self.outcome.units(self.y, self.weights)
         return np.where(sizes > 0, sizes, 1)
 
 
