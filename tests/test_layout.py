@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import causalshift
+from causalshift.outcomes.choice import OUTCOMES
 
 LAYERS = "base tables data outcomes numerics validation models stability blend calibration adaptation estimators"
 ORDER = [*LAYERS.split(), "diagnosis", "comparison", "report", "datasets", "storage", "cli"]
@@ -57,7 +58,7 @@ def test_no_package_reaches_into_another():
 
 def test_only_the_outcomes_know_which_one_they_are():
     """Elsewhere a comparison with a named outcome would send a new one down another's path."""
-    named = {"CONTINUOUS", "COUNTS", "CLASSES", "continuous", "count", "classes"}
+    named = {"CONTINUOUS", "COUNTS", "CLASSES", *map(repr, OUTCOMES)}
     found = []
     for path in ROOT.rglob("*.py"):
         if not {"outcomes", "neural"}.isdisjoint(path.relative_to(ROOT).parts):  # a network's columns have own kinds
@@ -65,10 +66,9 @@ def test_only_the_outcomes_know_which_one_they_are():
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
         formats = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in ("state", "from_state")]
         for node in set(nodes).difference(*map(ast.walk, formats)):
-            if isinstance(node, ast.Compare | ast.MatchValue) and any(
-                getattr(part, "id", None) in named or (isinstance(part, ast.Constant) and part.value in named)
-                for part in ast.walk(node)
-            ):
+            sides = ast.iter_child_nodes(node) if isinstance(node, ast.Compare | ast.MatchValue) else ()
+            parts = [part for side in sides for part in getattr(side, "elts", [side])]
+            if any(ast.unparse(part).removesuffix(".name") in named for part in parts):
                 found.append(f"{path}, line {node.lineno}")
     assert found == []
 

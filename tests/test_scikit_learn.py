@@ -86,7 +86,15 @@ def expected_failures(estimator):
     method, failures = method_of(estimator), {}
     if not get_tags(estimator).target_tags.multi_output:
         failures["check_supervised_y_2d"] = "a column y gives column predictions"
-    if method.name not in ("anchor", "drig", "constant", "anchor-classifier", "anchor-poisson", "imputed"):
+    if method.name not in (
+        "anchor",
+        "drig",
+        "constant",
+        "anchor-classifier",
+        "anchor-poisson",
+        "anchor-glm",
+        "imputed",
+    ):
         failures |= dict.fromkeys(WEIGHTS, "the check has twice as many columns as rows, or the fit draws rows")
     return failures
 

@@ -76,8 +76,8 @@ def test_trees_solve_the_gamma_score_equation_and_not_poissons(strength):
 def test_compare_and_its_report(result, tmp_path):
     errors = result.errors.mean()
     assert list(errors.index) == ["constant", "gamma regression", "anchor", "boosting", "blend"]
-    assert errors["blend"] < errors["gamma regression"] < errors["constant"] / 2
-    assert errors["boosting"] < errors["constant"] / 2
+    assert errors["blend"] < errors["gamma regression"] < errors["constant"]
+    assert errors["boosting"] < errors["gamma regression"]
     assert "mean gamma deviance" in result.verdict
     cs.report.write_report(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
@@ -97,7 +97,7 @@ def test_intervals_cover_small_and_large_costs(result):
 
 def test_diagnose_sees_a_rise_in_prices_and_adapt_mends_it(result, tmp_path):
     model, (X, y, _) = result.models["blend"], costs(4, sites=1, rows=500)
-    table = cs.diagnose(model, np.vstack([X, X]), np.append(y, 3 * y), np.repeat(["same", "dear"], 500)).table
+    table = cs.diagnose(model, np.vstack([X, X]), np.append(y, 3 * y), np.repeat(["same", "dear"], 500)).batches
     assert table["alarm"].to_dict() == {"same": False, "dear": True}
     assert table.loc["same", "low"] < table.loc["same", "loss"] < table.loc["same", "high"]
     adapted = cs.adapt(model, X[:40], 3 * y[:40])

@@ -10,6 +10,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.calibration.conformal import Conformity, conformity
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Outcome
 from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
@@ -34,7 +35,7 @@ class ClassSets:
         """Those of a probability, for each class."""
         return Bounds.between(*CLASSES.support, len(self.offsets))
 
-    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+    def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with calibrated probabilities, from the model's own (n, K). Nothing else matters to classes."""
         return Forecast(X, self.probabilities(mean), np.ones(mean.shape))
 

@@ -11,6 +11,7 @@ from causalshift.calibration.error_trees import ErrorTrees, fit_error_trees
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.shape import Shape, fit_shape
 from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Columns
 from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
@@ -31,9 +32,9 @@ class Intervals:
     whole: bool
     conformity: Conformity
 
-    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+    def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
-        scale = self.size.usual(mean, spread, whole=self.whole)
+        scale = self.size.usual(mean, spread, whole=self.whole) * _natural_scale(outcome, mean)
         if self.trees is not None:
             scale = scale * self.trees.factors(X, mean, spread)
         widened = self.size.widened(scale, spread)
@@ -86,13 +87,13 @@ class Intervals:
         )
 
 
-def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: bool) -> tuple[Intervals, Forecast]:
+def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, outcome: Outcome) -> tuple[Intervals, Forecast]:
     """Learn the size and the shape of the held-out errors, and then the radii that give each level.
 
     Also the held-out rows' own forecast, with scales from trees that did not see their environment.
     """
     y, mean, spread, shares = held_out.y, held_out.mean, held_out.spread, held_out.shares
-    whole = counts and not (y % 1).any()
+    whole = outcome.counted and not (y % 1).any()
     if whole:
         y = spread_over_unit(y)
     errors = y - mean
@@ -100,9 +101,10 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
         errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors).T])
         y = mean + errors
     sizes, none = np.abs(errors), np.zeros(y.shape[1])
-    variation = fit_variation(held_out.y, mean, shares) if counts else None
-    size = ErrorSize(fit_tempering(sizes, spread, shares), variation, none, none)
-    scale = size.usual(mean, spread, whole=whole)
+    variation = fit_variation(held_out.y, mean, shares) if outcome.counted else None
+    natural = _natural_scale(outcome, mean)
+    size = ErrorSize(fit_tempering(sizes / natural, spread, shares), variation, none, none)
+    scale = size.usual(mean, spread, whole=whole) * natural
     trees, factors = fit_error_trees(held_out, sizes, scale)
     unusual, excess_weight = excess_terms(sizes, scale * factors, spread, shares)
     size = replace(size, unusual=unusual, excess_weight=excess_weight)
@@ -127,6 +129,12 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
     radii = conformity(scores, held_out, guarantee, mean[:, 0])
     forecast = replace(Forecast.of(held_out, mean, scale), widening=scale / usual)
     return Intervals(size, trees, shapes, bounds, whole, radii), forecast
+
+
+def _natural_scale(outcome: Outcome, mean: Floats) -> Floats:
+    """The root (n, k) of the variance function. `ErrorSize` has a count's already, with its overdispersion."""
+    ones = np.ones(mean.shape)
+    return ones if outcome.counted else outcome.dispersion(mean, ones) ** -0.5
 
 
 def spread_over_unit(counts: Floats) -> Floats:

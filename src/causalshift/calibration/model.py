@@ -28,7 +28,7 @@ def fit_calibration(
     held_out = replace(held_out, mean=bounds.clip(held_out.mean))
     if outcome.categorical:
         return fit_class_sets(held_out, guarantee)
-    return fit_intervals(held_out, guarantee, bounds=bounds, counts=outcome.counted)
+    return fit_intervals(held_out, guarantee, bounds=bounds, outcome=outcome)
 
 
 def read_calibration(state: State, columns: Columns) -> Calibration:

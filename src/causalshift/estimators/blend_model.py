@@ -162,7 +162,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         matrix = self._design(X)
         mean, spread = (times_exposure(each, exposure, self.outcome_) for each in self._mixed(matrix))
         mean = self.calibration().bounds.clip(mean)
-        return self.calibration().forecast(matrix, mean, spread, to_exposure(exposure, len(mean)))
+        return self.calibration().forecast(self.outcome_, matrix, mean, spread, to_exposure(exposure, len(mean)))
 
     def kept_in_training(self) -> list[Label]:
         """Return the label of the reference, if one was named."""

@@ -308,7 +308,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
         if fit.corrects:
             center = fit.calibration.bounds.clip(center)
-        forecast = fit.calibration.forecast(X, center, spread, to_exposure(exposure, len(mean)))
+        forecast = fit.calibration.forecast(self.outcome_, X, center, spread, to_exposure(exposure, len(mean)))
         return forecast, times_exposure(mean, exposure, self.outcome_)
 
     def allows_missing(self) -> bool:
