@@ -276,7 +276,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         """
         fit = self._fitted
         unchanged = not fit.corrects or (fit.drift is None and fit.calibration.bounds.are_open)
-        if unchanged and exposure is None and self.outcome_ != CLASSES:
+        if unchanged and exposure is None and not self.outcome_.categorical:
             return fit.estimator.predict(X)  # in its own type, such as a frame
         return super().predict(X, exposure)
 
@@ -308,7 +308,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         center = times_exposure(moved(self.outcome_, mean, fit.drift), exposure, self.outcome_)
         if fit.corrects:
             center = fit.calibration.bounds.clip(center)
-        forecast = fit.calibration.forecast(X, center, spread, to_exposure(exposure, len(mean)))
+        forecast = fit.calibration.forecast(self.outcome_, X, center, spread, to_exposure(exposure, len(mean)))
         return forecast, times_exposure(mean, exposure, self.outcome_)
 
     def allows_missing(self) -> bool:
