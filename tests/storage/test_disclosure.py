@@ -99,7 +99,9 @@ def test_an_environment_of_one_row_is_not_in_the_file(model, tmp_path):
     cs.save(model.fit(data[SECRET[:5]], data.y, environment=data.site), tmp_path / "m")
     arrays = load_file(tmp_path / "m")
     assert not any(np.isclose(array.ravel()[:, None], secret, rtol=1e-9, atol=0).any() for array in arrays.values())
-    assert np.linalg.matrix_rank(arrays["model.statistics.profile.between"], 1e-9) == 1  # the two large sites
+    assert (
+        np.linalg.matrix_rank(arrays["model.statistics.saved_profile.shifts.between"], 1e-9) == 1
+    )  # the two large sites
 
 
 def test_a_wide_fit_stores_no_rows(tmp_path):

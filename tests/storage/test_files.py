@@ -114,8 +114,10 @@ def test_an_array_of_another_shape_is_refused(model, tmp_path):
     arrays = load_file(path)
     description = json.loads(arrays["description"].tobytes())
     assert not re.search("Spectrum|LinearFit|Solver|Schema", json.dumps(description))
+    write_crafted(path, description, "3", arrays)
+    load(path)
     for name in arrays.keys() - {"description"}:
-        write_crafted(path, description, "2", arrays | {name: np.concatenate([arrays[name]] * 2)})
+        write_crafted(path, description, "3", arrays | {name: np.concatenate([arrays[name]] * 2)})
         with pytest.raises(InputError, match="damaged"):
             load(path)
 

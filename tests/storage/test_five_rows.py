@@ -14,6 +14,8 @@ import causalshift as cs
 from causalshift.blend.expansions import Expanded, Expansions
 from causalshift.data.gaps import without_rare_columns
 from causalshift.data.matrix import Matrix
+from causalshift.storage.description import state_of
+from causalshift.storage.records import rebuild
 
 ROWS = 241  # so that the median is one row's value
 SITE = np.arange(ROWS) % 6
@@ -79,10 +81,11 @@ def test_quantiles_solve_for_means_of_five_values(blend, tmp_path):
     X, y, model = blend
     arrays, secret = saved(model, tmp_path), np.sort(X.load.dropna())
     assert not holds_any(numbers_in(arrays), np.r_[secret, X.age, y])
-    bases = {name: arrays[f"model.mixture.bases.{name}"][1] for name in ("quantiles", "means", "scales")}
+    bases = {name: arrays[f"model.mixture.expansions.{name}"][1] for name in ("means", "scales")}
+    bases["quantiles"] = arrays["model.mixture.expansions.rank_transform.quantiles"][1]
     interpolation = np.transpose([np.quantile(row, np.linspace(0.01, 0.99, 33)) for row in np.tri(25).T])
     for quantiles in (
-        arrays["model.experience.predictors.quantiles"][1],
+        arrays["model.summary.predictors.ranks.quantiles"][1],
         bases["means"] + bases["scales"] * bases["quantiles"],
     ):
         solved = np.linalg.lstsq(interpolation, quantiles)[0].cumsum()
@@ -91,7 +94,7 @@ def test_quantiles_solve_for_means_of_five_values(blend, tmp_path):
 
 def test_no_kernel_centre_is_of_one_value_and_gaps(blend):
     X, _, model = blend
-    bases = Expansions.from_state(model.get_state(statistics=False)["mixture"]["bases"], 2)
+    bases = rebuild(state_of(model, statistics=False)["mixture"]["expansions"], Expansions, {})
     ranks = Expanded(bases, Matrix((X.to_numpy(),), ROWS)).ranks[:, 1]
     gap, sizes = ranks[-1], np.arange(5, 60)[:, None]
     inner = np.sort(ranks[:25])[5:20]  # the outermost values have the rank of their mean
@@ -103,7 +106,7 @@ def test_the_only_value_in_an_environment_is_not_its_level():
     site = np.where(np.arange(ROWS) < 25, 0, SITE)
     site[X.load.idxmax()] = 1
     model = cs.Calibrated(cs.Imputed(cs.LeastSquares())).fit(X, y, environment=site)
-    norms = model.get_state(statistics=False)["experience"]["norms"]
+    norms = state_of(model, statistics=False)["summary"]["baseline"]
     assert_allclose(norms["low"][2:, 1], norms["high"][2:, 1])  # those of the one environment with 24 values
 
 
@@ -112,16 +115,17 @@ def test_a_lone_value_among_filled_gaps_does_not_give_its_row_away(tmp_path):
     site = np.where(np.arange(ROWS) < 24, 1, SITE)
     assert X.load[site == 0].count() == 1
     profile = saved(cs.Imputed(cs.DRIG(2, 0)).fit(X, y, environment=site), tmp_path)
-    contrast = next(array for name, array in profile.items() if name.endswith("profile.contrast"))
+    contrast = next(array for name, array in profile.items() if name.endswith("profile.shifts.contrast"))
     assert_allclose(contrast[1, [0, 2]], 0, atol=1e-6)
 
 
 def test_radii_are_not_the_errors_of_rows():
     y = np.random.default_rng(0).normal(size=60)
     site = np.arange(60) % 3
-    state = cs.Calibrated(cs.Constant()).fit(y[:, None] * 0, y, environment=site).get_state(statistics=False)["errors"]
+    model = cs.Calibrated(cs.Constant()).fit(y[:, None] * 0, y, environment=site)
+    state = state_of(model, statistics=False)["calibration"]
     errors = [y[site == each] - y[site != each].mean() for each in range(3)]
-    assert not holds_any(state["radii"].ravel() * state["shapes"][0, 0, 2], np.abs(errors))
+    assert not holds_any(state["conformity"]["radii"].ravel() * state["shapes"][0]["table"][0, 2], np.abs(errors))
 
 
 @pytest.mark.parametrize("model", [cs.AnchorRegression(), cs.BoostedRegressor(n_estimators=5)], ids=str)

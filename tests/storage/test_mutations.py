@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from causalshift import InputError, load
+from causalshift import InputError, load, save
 from causalshift.storage.files import FORMAT, _digest
 
 FOLDER = Path(__file__).parents[1] / "saved_models" / "2"
@@ -37,7 +37,7 @@ def mutated_array(array, rng):
     return np.ascontiguousarray(choices[rng.integers(len(choices))])
 
 
-def write_mutant(source, target, rng):
+def write_mutant(source, target, version, rng):
     arrays = load_file(source)
     description = json.loads(arrays.pop("description").tobytes())
     if rng.random() < 0.5:
@@ -48,17 +48,20 @@ def write_mutant(source, target, rng):
         node, name = spots[rng.integers(len(spots))]
         node[name] = VALUES[rng.integers(len(VALUES))]
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    save_file(arrays, target, {"format": FORMAT, "version": FOLDER.name, "sha256": _digest(arrays)})
+    save_file(arrays, target, {"format": FORMAT, "version": str(version), "sha256": _digest(arrays)})
     return name
 
 
+@pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.model")), ids=lambda path: path.stem)
-def test_a_mutant_is_refused_or_predicts(path, tmp_path):
+def test_a_mutant_is_refused_or_predicts(path, version, tmp_path):
     if path.stem.startswith("DIV"):
         pytest.importorskip("jax")
+    if version == 3:
+        save(load(path), path := tmp_path / "again")
     crashes, refused = set(), 0
     for seed in range(MUTATIONS):
-        name = write_mutant(path, tmp_path / "m", np.random.default_rng(seed))
+        name = write_mutant(path, tmp_path / "m", version, np.random.default_rng(seed))
         try:
             model = load(tmp_path / "m")
         except InputError:

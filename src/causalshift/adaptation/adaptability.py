@@ -1,6 +1,7 @@
 """All that a model learns from its held-out environments about adapting to a new one."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.predictors import Predictors
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 
 _MAIN_TERMS = 5  # the prediction and the leading predictors
@@ -27,32 +27,10 @@ class Adaptability:
     """How environments depart from the general model, and what following them gained."""
 
     basis: LocalBasis
-    prior: Prior
-    mundlak: Mundlak | None  # None unless unlabelled rows helped
+    prior: Annotated[Prior, "D=basis.groups"]
+    mundlak: Annotated[Mundlak | None, "d=basis.smooth_terms"]  # None unless unlabelled rows helped
     learning_curve: LearningCurve
-    usual_error: Floats  # (k,) the mean size of a held-out error, over its forecast's scale
-
-    def state(self) -> State:
-        """What a model file holds."""
-        return {
-            "basis": self.basis.state(),
-            "prior": self.prior.state(),
-            "context": self.mundlak and self.mundlak.state(),
-            "rehearsal": self.learning_curve.state(),
-            "usual_error": self.usual_error,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "Adaptability":
-        """The checked record that `state` wrote."""
-        basis, mundlak = LocalBasis.from_state(state["basis"], outcome, predictors, responses), state["context"]
-        return cls(
-            basis=basis,
-            prior=Prior.from_state(state["prior"], len(basis.groups)),
-            mundlak=None if mundlak is None else Mundlak.from_state(mundlak, basis.smooth_terms, len(basis.unit)),
-            learning_curve=LearningCurve.from_state(state["rehearsal"]),
-            usual_error=read_array(state, "usual_error", (responses,)),
-        )
+    usual_error: Annotated[Floats, "k"]  # the mean size of a held-out error, over its forecast's scale
 
 
 def learn_adaptability(

@@ -1,10 +1,11 @@
 """The model that `adapt` returns."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import numpy as np
 
+from causalshift.adaptation.basis import LocalBasis
 from causalshift.adaptation.fitting import BLOCK_ROWS, ModelUpdate
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary
@@ -14,13 +15,10 @@ from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.base.threads import blocks
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.model import Calibration, read_calibration
+from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset
 from causalshift.data.protocols import Fact, Outcome, Summary
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
-from causalshift.models.imputed import read_model
-from causalshift.models.trees.forest import Forest
 from causalshift.outcomes.distributions.two_piece import TwoPiece
 
 _SUSPICIOUS_WIDENING = 3
@@ -36,14 +34,23 @@ class AdaptedFit:
     columns: Columns
     rows: dict[Label, int]
     general: AdaptableModel
-    update: ModelUpdate
+    update: Annotated[ModelUpdate, "D=basis.groups, q=basis.predictors.positions"]
     calibration: Calibration
-    narrowing: Floats  # (k,) multiplies the scale of the general model's errors
+    narrowing: Annotated[Floats, "k"]  # multiplies the scale of the general model's errors
 
     @property
     def summary(self) -> HeldOutSummary | None:
         """The general model's."""
         return self.general.held_out_summary()
+
+    @property
+    def basis(self) -> LocalBasis:
+        """The terms of the update."""
+        return self.general.held_out_summary().adaptability.basis
+
+    def is_sound(self) -> bool:
+        """Whether the model inside has the same columns."""
+        return self.general.columns_ == self.columns
 
 
 class Adapted(CalibratedWrapper[AdaptedFit]):
@@ -160,31 +167,3 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
 
     def _why_unfitted(self) -> str:
         return _USE_ADAPT
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit, update = self._fitted, self._fitted.update
-        return {
-            "estimator": fit.general,
-            "coef": update.coef,
-            "forest": update.forest and update.forest.state(),
-            "loss_ratio": update.loss_ratio,
-            "error_ratio": update.error_ratio,
-            "sentences": list(update.sentences),
-            "errors": fit.calibration.state(),
-            "narrowing": fit.narrowing,
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> AdaptedFit:
-        general = read_model(state, columns)
-        if not isinstance(general, AdaptableModel):
-            raise TypeError("only a calibrated model can have been adapted")
-        basis, forest = general.held_out_summary().adaptability.basis, state["forest"]
-        update = ModelUpdate(
-            coef=None if state["coef"] is None else read_array(state, "coef", (len(basis.groups), len(basis.unit))),
-            forest=None if forest is None else Forest.from_state(forest, basis.predictors.levels, len(basis.unit)),
-            loss_ratio=float(state["loss_ratio"]),
-            error_ratio=float(state["error_ratio"]),
-            sentences=tuple(map(str, state["sentences"])),
-        )
-        narrowing = read_array(state, "narrowing", (columns.responses.width,))
-        return AdaptedFit(columns, rows, general, update, read_calibration(state["errors"], columns), narrowing)

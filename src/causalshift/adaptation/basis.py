@@ -1,7 +1,8 @@
 """The terms in which one environment's y may depart from the general model's prediction."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtr
@@ -9,11 +10,11 @@ from scipy.special import ndtr
 from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS, group_medians
+from causalshift.base.saved import Inherited
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.predictors import Predictors, read_positions
+from causalshift.calibration.predictors import Predictors
 from causalshift.data.dataset import to_environments
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.models.trees.boosting import boost
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
@@ -35,25 +36,32 @@ class LocalBasis:
     """
 
     outcome: Outcome
-    predictors: Predictors
-    numbers: Integers  # the predictors that have a line and a curve
-    level_columns: Integers  # and the categories that have a term: of which predictor,
-    level_codes: Integers  # and which
-    forest: Forest | None
-    origin: Floats  # (s,) the raw scores are measured from it,
-    reach: Floats  # (s,) and in these units
-    pivot: Floats  # (s,) about which their slope turns: 0 where y is never negative, and otherwise the origin
-    typical_scale: Floats  # (k,) of the forecasts
-    unit: Floats  # (s,) of the raw scores, in which errors have a size of about 1
-    center: Floats  # (D,) of the shared terms
-    factors: Floats  # (D,) by which they are multiplied
+    predictors: Annotated[Predictors, Inherited("predictors")]
+    numbers: Annotated[Integers, "n < predictors.positions"]  # the predictors that have a line and a curve
+    level_columns: Annotated[
+        Integers, "c < predictors.positions"
+    ]  # and the categories that have a term: of which predictor,
+    level_codes: Annotated[Integers, "c"]  # and which
+    forest: Annotated[Forest | None, "q=predictors.positions, s=1"]
+    origin: Annotated[Floats, "s"]  # the raw scores are measured from it,
+    reach: Annotated[Floats, "s"]  # and in these units
+    pivot: Annotated[
+        Floats, "s"
+    ]  # about which their slope turns: 0 where y is never negative, and otherwise the origin
+    typical_scale: Annotated[Floats, "k"]  # of the forecasts
+    unit: Annotated[Floats, "s"]  # of the raw scores, in which errors have a size of about 1
+    center: Annotated[Floats, "shared_terms"]  # of the shared terms
+    factors: Annotated[Floats, "shared_terms"]  # by which they are multiplied
+    power: float  # of the errors' scale, that departures follow
+    knots: Annotated[Floats, "j"]  # evenly spaced ranks at which a curve may bend
+    most_scores: int  # that have a line and a curve
 
     @cached_property
     def groups(self) -> Integers:
         """For each own and each shared term, the number of the group with which it shares a prior variance."""
-        ranked = min(len(self.origin), _MOST_SCORES) + len(self.numbers)
+        ranked = min(len(self.origin), self.most_scores) + len(self.numbers)
         leaves = 0 if self.forest is None else len(self.forest.values)
-        sizes = [ranked + len(self.level_codes), ranked * len(_KNOTS), leaves]
+        sizes = [ranked + len(self.level_codes), ranked * len(self.knots), leaves]
         return np.append(np.arange(OWN_TERMS), np.repeat([STRAIGHT, CURVED, LEAVES], sizes))
 
     @property
@@ -65,7 +73,7 @@ class LocalBasis:
         """Some rows in this basis."""
         amplitude, precision = np.ones((len(forecast), len(self.unit))), self.inverse_dispersion(forecast)
         if self.outcome.quadratic:
-            amplitude = self.unit * (forecast.scale / self.typical_scale) ** _POWER
+            amplitude = self.unit * (forecast.scale / self.typical_scale) ** self.power
             precision = amplitude**-2
         shared = self._raw_terms(forecast)
         shared -= self.center
@@ -93,44 +101,20 @@ class LocalBasis:
     def _raw_terms(self, forecast: Forecast) -> Floats:
         values = self.predictors.values(forecast.X)
         own = (self.outcome.link(forecast.rate) - self.origin) / self.reach
-        scores = np.hstack([own[:, :_MOST_SCORES], self.predictors.normal_scores(values)[:, self.numbers]])
+        scores = np.hstack([own[:, : self.most_scores], self.predictors.normal_scores(values)[:, self.numbers]])
         ranks = ndtr(np.nan_to_num(scores))
         terms = np.zeros((len(forecast), len(self.groups) - OWN_TERMS))
-        bumps = np.maximum(1 - np.abs(ranks[:, :, None] - _KNOTS) / _KNOTS[1], 0).reshape(len(ranks), -1)
+        bumps = np.maximum(1 - np.abs(ranks[:, :, None] - self.knots) / self.knots[1], 0).reshape(len(ranks), -1)
         smooth = np.hstack([ranks * np.sqrt(12), 1.5 * (values[:, self.level_columns] == self.level_codes), bumps])
         terms[:, : smooth.shape[1]] = smooth
         if self.forest is not None:
             np.put_along_axis(terms, smooth.shape[1] + self.forest.leaves(values), 1, axis=1)
         return terms
 
-    def state(self) -> State:
-        """What a model file holds of the basis."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
-        return arrays | {"forest": self.forest and self.forest.state()}
-
-    @classmethod
-    def from_state(cls, state: State, outcome: Outcome, predictors: Predictors, responses: int) -> "LocalBasis":
-        """The checked basis that `state` wrote."""
-        width, count = outcome.score_width(responses), len(predictors.positions)
-        level_columns = read_positions(state, "level_columns", count)
-        basis = cls(
-            outcome=outcome,
-            predictors=predictors,
-            numbers=read_positions(state, "numbers", count),
-            level_columns=level_columns,
-            level_codes=read_array(state, "level_codes", level_columns.shape, "i"),
-            forest=None if state["forest"] is None else Forest.from_state(state["forest"], predictors.levels, 1),
-            origin=read_array(state, "origin", (width,)),
-            reach=read_array(state, "reach", (width,)),
-            pivot=read_array(state, "pivot", (width,)),
-            typical_scale=read_array(state, "typical_scale", (responses,)),
-            unit=read_array(state, "unit", (width,)),
-            center=read_array(state, "center", (None,)),
-            factors=read_array(state, "factors", (None,)),
-        )
-        if not len(basis.center) == len(basis.factors) == len(basis.groups) - OWN_TERMS:
-            raise ValueError("the basis has other terms")
-        return basis
+    @property
+    def shared_terms(self) -> int:
+        """The number D of shared terms."""
+        return len(self.groups) - OWN_TERMS
 
 
 def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y: Floats) -> LocalBasis:
@@ -172,6 +156,9 @@ def learn_basis(outcome: Outcome, predictors: Predictors, forecast: Forecast, y:
         unit=unit,
         center=np.empty(0),  # these two are measured on the terms themselves
         factors=np.empty(0),
+        power=_POWER,
+        knots=_KNOTS,
+        most_scores=_MOST_SCORES,
     )
 
     # A predictor that the model leans on is likelier to act differently somewhere, but no predictor is ruled out.

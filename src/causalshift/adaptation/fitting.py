@@ -1,6 +1,7 @@
 """From a new environment's rows to the update of the model, with the reasons in words."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they we
 class ModelUpdate:
     """What adapting does to the raw scores. With neither coefficients nor trees, it does nothing."""
 
-    coef: Floats | None = None
+    coef: Annotated[Floats | None, "D, s"] = None
     forest: Forest | None = None
     loss_ratio: float = 1.0  # to be expected, after over before; NaN if the training environments could not tell
     error_ratio: float = 1.0

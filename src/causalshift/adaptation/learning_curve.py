@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle, islice
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.data.state import State, read_array
 
 LABELS = (0, 10, 50, 200)
 _TRIALS = {10: 30, 50: 20, 200: 6}
@@ -22,33 +22,24 @@ Trial = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """One value for each of `LABELS`. Where no environment had the rows for a trial, it is NaN."""
+    """One value for each number of `labels`. Where no environment had the rows for a trial, it is NaN."""
 
-    loss_ratios: Floats  # after adapting, over before; exactly 1 where there was no clear gain
-    error_ratios: Floats  # the same for the errors' size, by which intervals narrow
-    environments: Integers  # how many took part
+    loss_ratios: Annotated[Floats, "labels"]  # after adapting, over before; exactly 1 where there was no clear gain
+    error_ratios: Annotated[Floats, "labels"]  # the same for the errors' size, by which intervals narrow
+    environments: Annotated[Integers, "labels"]  # how many took part
+    labels: tuple[int, ...] = LABELS
 
     def at(self, labels: int) -> tuple[float, float]:
         """Both ratios for some number of labels, at least 1. Past the largest number that was tried, they stay put."""
         known = np.flatnonzero(self.environments[1:]) + 1
         if not len(known):
             return np.nan, 1.0
-        places = np.log1p([0, *np.take(LABELS, known)])
+        places = np.log1p([0, *np.take(self.labels, known)])
         loss, error = (
             float(np.interp(np.log1p(labels), places, [1, *each[known]]))
             for each in (self.loss_ratios, self.error_ratios)
         )
         return loss, error
-
-    def state(self) -> State:
-        """What a model file holds of the learning curve."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State) -> "LearningCurve":
-        """The checked learning curve that `state` wrote."""
-        losses, errors = (read_array(state, name, (len(LABELS),)) for name in ("loss_ratios", "error_ratios"))
-        return cls(losses, errors, read_array(state, "environments", (len(LABELS),), "i"))
 
 
 def trace_learning_curve(

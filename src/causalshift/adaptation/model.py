@@ -5,7 +5,6 @@ from typing import Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from causalshift.adaptation.learning_curve import LABELS
 from causalshift.adaptation.summary import HeldOutSummary
 from causalshift.base.errors import InputError
 from causalshift.calibration.model import CalibratedModel, CalibratedRecord
@@ -37,7 +36,9 @@ class AdaptableModel(CalibratedModel[R]):
         ratios = np.minimum(learning_curve.loss_ratios, np.nan_to_num(learning_curve.loss_ratios[0], nan=1))
         ratios[0] = np.nan_to_num(ratios[0], nan=1)
         table = {"expected loss": summary.loss_forecast.mean * ratios, "change": ratios - 1}
-        return pd.DataFrame(table | {"environments": learning_curve.environments}, pd.Index(LABELS, name="labels"))
+        return pd.DataFrame(
+            table | {"environments": learning_curve.environments}, pd.Index(learning_curve.labels, name="labels")
+        )
 
     def has_held_out_summary(self) -> bool:
         """Return whether the model can be adapted, and can tell a batch's loss. One saved by 0.1.0 cannot."""

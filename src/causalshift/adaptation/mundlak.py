@@ -6,13 +6,13 @@ those means, and each row from its distance to them.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.special import softmax
 
 from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.base.arrays import Floats, Integers
-from causalshift.data.state import State, read_array
 from causalshift.numerics.ridge import BayesianRidge
 
 FEWEST_ENVIRONMENTS = 5
@@ -27,13 +27,15 @@ _FOLDS = 4
 class Mundlak:
     """The two corrections, for the d smooth terms of a basis."""
 
-    center: Floats  # (d,) of environments' means
-    low: Floats  # (d,) a batch's means are believed no further out than those of the training environments
-    high: Floats
-    variance_ratio: Floats  # (d,) within over between environments: the rows at which a mean is shrunk by half
-    least_variance: Floats  # (main,) of the main terms, within any training environment
-    between: Floats  # (d, s)
-    within: Floats  # (d, s)
+    center: Annotated[Floats, "d"]  # of environments' means
+    low: Annotated[Floats, "d"]  # a batch's means are believed no further out than those of the training environments
+    high: Annotated[Floats, "d"]
+    variance_ratio: Annotated[
+        Floats, "d"
+    ]  # within over between environments: the rows at which a mean is shrunk by half
+    least_variance: Annotated[Floats, "n"]  # of the main terms, within any training environment
+    between: Annotated[Floats, "d, s"]
+    within: Annotated[Floats, "d, s"]
 
     def coef(self, local: LocalDesign) -> Floats:
         """The coefficients (OWN_TERMS + D, s) for a batch."""
@@ -49,21 +51,9 @@ class Mundlak:
         variances = local.shared[:, : len(self.least_variance)].var(axis=0)
         return bool((variances * (1 + 10 / len(local)) < self.least_variance / 2).any())
 
-    def state(self) -> State:
-        """What a model file holds of the corrections."""
-        state = dict(vars(self))
-        state["half_trust"] = state.pop("variance_ratio")
-        return state
-
-    @classmethod
-    def from_state(cls, state: State, smooth: int, width: int) -> "Mundlak":
-        """The checked corrections that `state` wrote."""
-        center, low, high, variance_ratio = (
-            read_array(state, name, (smooth,)) for name in ("center", "low", "high", "half_trust")
-        )
-        between, within = (read_array(state, name, (smooth, width)) for name in ("between", "within"))
-        least_variance = read_array(state, "least_variance", (None,))[:smooth]
-        return cls(center, low, high, variance_ratio, least_variance, between, within)
+    def is_sound(self) -> bool:
+        """Whether the main terms are among the smooth ones."""
+        return len(self.least_variance) <= len(self.center)
 
 
 def learn_mundlak(

@@ -10,7 +10,7 @@ from causalshift.base.disclosure import smoothed_scores
 from causalshift.calibration.class_sets import ClassSets, set_scores
 from causalshift.calibration.intervals import spread_over_unit
 from causalshift.calibration.model import Calibration
-from causalshift.outcomes.distributions.two_piece import LEVELS
+from causalshift.outcomes.distributions.two_piece import levels_for
 
 _ROWS_FOR_SIZE, _ROWS_FOR_SHAPE = 8, 60  # labels at which the environment's own errors have half of the weight
 _CLEARLY_OTHER = 3  # standard errors
@@ -50,11 +50,12 @@ def recalibrated(
 
 
 def _mixed(radii: Floats, scores: Floats, guarantee: str) -> Floats:
-    """The quantiles at `LEVELS` of a mixture of the general `radii` and the environment's own `scores` (r,)."""
+    """The quantiles at the same levels of a mixture of the general `radii` and the environment's own `scores` (r,)."""
     values = np.append(radii, smoothed_scores(scores))
     weights = np.append(np.full(len(radii), _ROWS_FOR_SHAPE / len(radii)), np.ones(len(scores)))
     order, total = np.argsort(values, kind="stable"), weights.sum()
-    wanted = LEVELS * (total + len(scores) / total)  # a new row takes a rank too
+    levels = levels_for(len(radii))
+    wanted = levels * (total + len(scores) / total)  # a new row takes a rank too
     if guarantee == "each":  # these scores are a sample, which must not fall short in one environment in ten
-        wanted = wanted + _NINE_IN_TEN * np.sqrt(len(scores) * LEVELS * (1 - LEVELS))
+        wanted = wanted + _NINE_IN_TEN * np.sqrt(len(scores) * levels * (1 - levels))
     return values[order[np.minimum(np.searchsorted(np.cumsum(weights[order]), wanted), len(values) - 1)]]

@@ -6,12 +6,12 @@ that those environments themselves showed. A chunk has fewer rows than terms, so
 """
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.adaptation.design import LocalDesign
 from causalshift.base.arrays import Floats, Integers
-from causalshift.data.state import State, read_array
 
 _CHUNK_ROWS, _ALL_ROWS = 100, 4_000
 _FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
@@ -26,23 +26,13 @@ _DIAGONAL_SHARE, _PATTERN_SHARE = 0.7, 0.5  # over 1 together, since estimated d
 class Prior:
     """The covariance of an environment's coefficients is diag(variances) + patternsᵀ·patterns."""
 
-    variances: Floats  # (D,)
-    patterns: Floats  # (c, D)
+    variances: Annotated[Floats, "D"]
+    patterns: Annotated[Floats, "r, D"]
     noise: float  # the variance of a residual of weight 1
 
     def without(self, patterns: Integers) -> "Prior":
         """The prior that lacks some patterns, such as those of one environment."""
         return replace(self, patterns=np.delete(self.patterns, patterns, axis=0))
-
-    def state(self) -> State:
-        """What a model file holds of the prior."""
-        return {"variances": self.variances, "patterns": self.patterns, "noise": self.noise}
-
-    @classmethod
-    def from_state(cls, state: State, terms: int) -> "Prior":
-        """The checked prior that `state` wrote."""
-        variances, patterns = read_array(state, "variances", (terms,)), read_array(state, "patterns", (None, terms))
-        return cls(variances, patterns, float(state["noise"]))
 
 
 def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: Integers) -> tuple[Prior, Integers]:

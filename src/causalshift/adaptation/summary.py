@@ -13,8 +13,7 @@ from causalshift.calibration.loss_forecast import LossForecast, learn_loss_forec
 from causalshift.calibration.model import Calibration, fit_calibration
 from causalshift.calibration.predictors import Predictors, choose_predictors
 from causalshift.data.protocols import Outcome
-from causalshift.data.schema import Columns, Schema
-from causalshift.data.state import State
+from causalshift.data.schema import Schema
 from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.held_out import HeldOut
 
@@ -30,24 +29,6 @@ class HeldOutSummary:
     adaptability: Adaptability
     loss_forecast: LossForecast
     baseline: BatchBaseline | None  # None unless two environments have enough rows
-
-    def state(self) -> State:
-        """What a model file holds."""
-        names = ("predictors", "adaptability", "outlook", "norms")
-        return {name: part and part.state() for name, part in zip(names, vars(self).values(), strict=True)}
-
-
-def read_held_out_summary(state: State | None, outcome: Outcome, columns: Columns) -> HeldOutSummary | None:
-    """The checked summary that `state` wrote. A file of format 1 has none."""
-    if state is None:
-        return None
-    predictors = Predictors.from_state(state["predictors"], columns.features)
-    return HeldOutSummary(
-        predictors=predictors,
-        adaptability=Adaptability.from_state(state["adaptability"], outcome, predictors, columns.responses.width),
-        loss_forecast=LossForecast.from_state(state["outlook"]),
-        baseline=None if state["norms"] is None else BatchBaseline.from_state(state["norms"], predictors),
-    )
 
 
 def calibrate_and_summarise(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
@@ -30,8 +31,8 @@ class EstimatorMember:
     """The weighted mean of what some fits of one estimator predict."""
 
     models: list[Model]
-    shares: Floats  # (len(models),)
-    units: Floats  # (k,) by which the blend divides y
+    shares: Annotated[Floats, "models"]
+    units: Annotated[Floats, "k"]  # by which the blend divides y
 
     def mean(self, rows: Rows) -> Floats:
         """The mean (n, k) of y for an exposure of 1, in the blend's units."""

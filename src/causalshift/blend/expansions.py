@@ -1,7 +1,8 @@
 """The columns on which the blend's linear members work: straight, additive and kernel."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
 from causalshift.data.ranks import LEVELS, RankTransform
-from causalshift.data.state import State, read_array
 
 _UNIFORM_SCORES = (LEVELS - 0.5) * np.sqrt(12)  # with variance 1
 _HINGES = np.array([-1.2, -0.6, 0, 0.6, 1.2])
@@ -27,14 +27,14 @@ _BLOCK_CELLS = 10_000_000
 class Expansions:
     """What was learnt of X, without looking at y, to expand it."""
 
-    means: Floats  # (p,) also stand in for gaps
-    scales: Floats  # (p,) standard deviations; 1 for a level
-    numeric: Integers  # the positions of the numeric columns that vary
-    levels: Integers  # and of the levels that have a term
+    means: Annotated[Floats, "p"]  # also stand in for gaps
+    scales: Annotated[Floats, "p"]  # standard deviations; 1 for a level
+    numeric: Annotated[Integers, "n < p"]  # the positions of the numeric columns that vary
+    levels: Annotated[Integers, "c < p"]  # and of the levels that have a term
     rank_transform: RankTransform  # of the standardised numeric columns; of none where there are too many to curve
-    hinges: Floats  # the ranks at which the additive terms may bend
-    centers: Floats  # (c, numeric + levels) of the kernel, in ranks
-    projection: Floats  # (c, c) makes the kernel's features uncorrelated
+    hinges: Annotated[Floats, "h"]  # the ranks at which the additive terms may bend
+    centers: Annotated[Floats, "r, numeric + levels"]  # of the kernel, in ranks
+    projection: Annotated[Floats, "r, r"]  # makes the kernel's features uncorrelated
     bandwidth: float
     soft_clip: float = 3.0  # standard deviations, at which a column levels off among the additive terms
     hinge_weight: float = 0.5  # a smaller weight on a term is a stronger ridge on its coefficient
@@ -61,31 +61,9 @@ class Expansions:
         further = {"straight": 0, "additive": len(self.numeric) * (1 + len(self.hinges)), "kernel": len(self.centers)}
         return straight + further[basis]
 
-    def state(self) -> State:
-        """What a model file holds of the bases."""
-        names = [field.name for field in fields(self) if field.name != "rank_transform"]
-        return self.rank_transform.state() | {name: getattr(self, name) for name in names}
-
-    @classmethod
-    def from_state(cls, state: State, width: int) -> "Expansions":
-        """The checked bases that `state` wrote, for X of `width` numeric columns."""
-        numeric, levels = (read_array(state, name, (None,), "i") for name in ("numeric", "levels"))
-        used, ranks = np.append(numeric, levels), RankTransform.from_state(state, None)
-        in_range = len(used) <= width and ((used >= 0) & (used < width)).all()
-        if not in_range or len(ranks.quantiles) not in (0, len(numeric)):
-            raise ValueError("the bases are of other columns")
-        centers = read_array(state, "centers", (None, len(used)))
-        return cls(
-            means=read_array(state, "means", (width,)),
-            scales=read_array(state, "scales", (width,)),
-            numeric=numeric,
-            levels=levels,
-            rank_transform=ranks,
-            hinges=read_array(state, "hinges", (None,)),
-            centers=centers,
-            projection=read_array(state, "projection", (len(centers), len(centers))),
-            **{name: float(state[name]) for name in ("bandwidth", "soft_clip", "hinge_weight", "rank_weight")},
-        )
+    def is_sound(self) -> bool:
+        """Whether the ranks, if there are any, are of the numeric columns."""
+        return len(self.rank_transform.quantiles) in (0, len(self.numeric))
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from typing import Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers
+from causalshift.base.arrays import Floats
 from causalshift.base.threads import blocks
 from causalshift.blend.expansions import Expanded, Expansions
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
-from causalshift.outcomes.counts import COUNTS
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class ScoreMember:
 
     outcome: Outcome  # whose link it has: the blend's own, or the logarithm of counts
     basis: str | None = None
-    coef: Floats | None = None  # (1 + terms, s), the intercepts first
+    coef: Annotated[Floats | None, "d, s"] = None  # , the intercepts first
     forest: Forest | None = None
     ceiling: float = np.inf  # of the mean; only files of format 2 have one
 
@@ -98,22 +96,9 @@ class ScoreMember:
             terms.append(self.forest.predict(rows.design.values))
         return np.sum(terms, axis=0)
 
-    def state(self) -> State:
-        """What a model file holds of the member."""
-        parts = {"basis": self.basis, "coef": self.coef, "forest": self.forest and self.forest.state()}
-        return parts | {"logarithmic": self.outcome == COUNTS}
-
-    @classmethod
-    def from_state(
-        cls, state: State, outcome: Outcome, expansions: Expansions, levels: Integers, width: int, ceiling: float
-    ) -> "ScoreMember":
-        """The checked member that `state` wrote, with `width` raw scores."""
-        basis, coef, forest = state["basis"], None, None
-        if basis is not None:
-            coef = read_array(state, "coef", (1 + expansions.width_of(basis), width))
-        if basis is None or state["forest"] is not None:
-            forest = Forest.from_state(state["forest"], levels, width)
-        return cls(COUNTS, basis, coef, forest, ceiling) if state["logarithmic"] else cls(outcome, basis, coef, forest)
+    def is_sound(self) -> bool:
+        """Whether there is anything to predict with."""
+        return self.basis is not None or self.forest is not None
 
 
 def average(members: Sequence[ScoreMember], shares: Floats) -> ScoreMember:

@@ -1,18 +1,15 @@
 """Weighted members, which together predict."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.blend.estimator_members import EstimatorMember
 from causalshift.blend.expansions import Expansions
 from causalshift.blend.members import Member, ScoreMember, row_blocks
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
-from causalshift.models.trees.design import levels_of
 from causalshift.outcomes.bounds import Bounds
 
 
@@ -22,8 +19,8 @@ class Mixture:
 
     expansions: Expansions
     members: list[Member]
-    weights: Floats  # (M,)
-    units: Floats  # (k,)
+    weights: Annotated[Floats, "members"]
+    units: Annotated[Floats, "k"]
     least_probability: float  # of each class in each member, also one that a fold's rows lack; 0 for numbers
 
     def predict(self, X: Matrix, bounds: Bounds) -> tuple[Floats, Floats]:
@@ -38,31 +35,12 @@ class Mixture:
                 means[block, :, place] = bounds.clip(member.mean(rows) * self.units) / self.units
         return means if self.least_probability == 0 else means + self.least_probability * (1 - means.shape[1] * means)
 
-    def state(self) -> State:
-        """What a model file holds of the mixture."""
-        return {
-            "bases": self.expansions.state(),
-            "members": [each.state() if isinstance(each, ScoreMember) else vars(each) for each in self.members],
-            "weights": self.weights,
-            "ceiling": min((each.ceiling for each in self.members if isinstance(each, ScoreMember)), default=np.inf),
-            "units": self.units,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, outcome: Outcome, columns: Columns) -> "Mixture":
-        """The checked mixture that `state` wrote."""
-        responses, bases = columns.responses.width, Expansions.from_state(state["bases"], columns.features.width)
-        levels, width = levels_of(columns.features), outcome.score_width(responses)
-        members: list[Member] = [
-            EstimatorMember(**each)
-            if "models" in each
-            else ScoreMember.from_state(each, outcome, bases, levels, width, float(state["ceiling"]))
-            for each in state["members"]
-        ]
-        if not members or not width:
-            raise ValueError("the blend has no members")
-        weights = read_array(state, "weights", (len(members),))
-        return cls(bases, members, weights, read_array(state, "units", (responses,)), least_probability(outcome))
+    def is_sound(self) -> bool:
+        """Whether there are members, and each linear one has a coefficient for every term."""
+        linear = [each for each in self.members if isinstance(each, ScoreMember) and each.basis is not None]
+        return bool(self.members) and all(
+            np.shape(each.coef)[:1] == (1 + self.expansions.width_of(str(each.basis)),) for each in linear
+        )
 
 
 def least_probability(outcome: Outcome) -> float:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Mask
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.saved import Inherited
 from causalshift.calibration.predictors import Predictors
-from causalshift.data.state import State, read_array
 
 # The statistics of a column in a batch. The last two are of what the other columns do not explain in it.
 MISSING, TIED, LEVEL, SPREAD, RELATIVE_LEVEL, RELATIVE_SPREAD = STATISTICS = range(6)
@@ -23,14 +24,18 @@ _LEAST_EIGENVALUE = 0.03
 class BatchBaseline:
     """The arrays are (len(STATISTICS), p), over the held-out environments, unless stated."""
 
-    predictors: Predictors
-    correlations: Floats  # (p, p) of the normal scores, rounded so that no single row shows in them
-    shares: Floats  # of the categories of each categorical predictor in turn
-    center: Floats
-    deviation: Floats
-    low: Floats
-    high: Floats
-    row_variance: Floats  # what a statistic varies by in batches of n rows of one environment, times n
+    predictors: Annotated[Predictors, Inherited("predictors")]
+    correlations: Annotated[
+        Floats, "predictors.positions, predictors.positions"
+    ]  # of the normal scores, rounded so that no single row shows in them
+    shares: Annotated[Floats, "c"]  # of the categories of each categorical predictor in turn
+    center: Annotated[Floats, "r, predictors.positions"]
+    deviation: Annotated[Floats, "r, predictors.positions"]
+    low: Annotated[Floats, "r, predictors.positions"]
+    high: Annotated[Floats, "r, predictors.positions"]
+    row_variance: Annotated[
+        Floats, "r, predictors.positions"
+    ]  # what a statistic varies by in batches of n rows of one environment, times n
     environments: int
 
     def z_scores(self, values: Floats, faulty: Mask) -> tuple[Floats, Floats]:
@@ -68,26 +73,10 @@ class BatchBaseline:
     def _precision(self, faulty: Mask) -> Floats:
         return _precision(_uncorrelated(self.correlations, faulty))
 
-    def state(self) -> State:
-        """What a model file holds of the baseline."""
-        return {name: getattr(self, name) for name in ("correlations", "shares", "environments", *_TABLES)}
-
-    @classmethod
-    def from_state(cls, state: State, predictors: Predictors) -> "BatchBaseline":
-        """The checked baseline that `state` wrote."""
-        count, environments = len(predictors.positions), int(state["environments"])
-        if environments < 2:
-            raise ValueError("norms need two environments")
-        return cls(
-            predictors=predictors,
-            correlations=read_array(state, "correlations", (count, count)),
-            shares=read_array(state, "shares", (int(predictors.levels.sum()),)),
-            environments=environments,
-            **{name: read_array(state, name, (len(STATISTICS), count)) for name in _TABLES},
-        )
-
-
-_TABLES = ("center", "deviation", "low", "high", "row_variance")
+    def is_sound(self) -> bool:
+        """Whether every statistic and category is there, from two environments or more."""
+        complete = len(self.center) == len(STATISTICS) and len(self.shares) == self.predictors.levels.sum()
+        return complete and self.environments >= 2
 
 
 def learn_baseline(predictors: Predictors, values: Floats, members: list[Integers]) -> BatchBaseline | None:

@@ -1,6 +1,7 @@
 """For classes: probabilities that hold in a new environment, and sets of classes that cover."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,7 +12,6 @@ from causalshift.calibration.conformal import Conformity, conformity
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.base import check_level
@@ -27,8 +27,11 @@ class ClassSets:
     """Log probabilities times `slope`, plus `offsets`, are calibrated. A set holds the classes above a threshold."""
 
     slope: float
-    offsets: Floats  # (K,)
-    conformity: Conformity  # of 1 less the true class's probability, or 0 where that class is the likeliest
+    offsets: Annotated[Floats, "k"]
+    conformity: Annotated[
+        Conformity, "k=1"
+    ]  # of 1 less the true class's probability, or 0 where that class is the likeliest
+    smallest: float  # to which lower probabilities are raised first
 
     @property
     def bounds(self) -> Bounds:
@@ -41,22 +44,13 @@ class ClassSets:
 
     def probabilities(self, predicted: Floats) -> Floats:
         """The calibrated probabilities (n, K), from the model's own."""
-        return _recalibrated(_logs(predicted), self.slope, self.offsets)
+        return _recalibrated(_logs(predicted, self.smallest), self.slope, self.offsets)
 
     def sets(self, probabilities: Floats, level: float) -> Mask:
         """Which classes (n, K) are in each row's set, from calibrated probabilities. The likeliest always is."""
-        step = level_step(check_level(level), self.conformity.highest_level)
+        step = level_step(check_level(level), self.conformity.highest_level, len(self.conformity.radii))
         plausible = 1 - probabilities <= self.conformity.radii[max(int(step), 1) - 1, 0]
         return plausible | (probabilities == probabilities.max(axis=1, keepdims=True))
-
-    def state(self) -> State:
-        """What a model file holds of the calibration."""
-        return {**self.conformity.state(), "slope": self.slope, "offsets": self.offsets}
-
-    @classmethod
-    def from_state(cls, state: State, classes: int) -> "ClassSets":
-        """The checked calibration that `state` wrote."""
-        return cls(float(state["slope"]), read_array(state, "offsets", (classes,)), Conformity.from_state(state, 1))
 
 
 def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Forecast]:
@@ -64,7 +58,7 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Foreca
 
     Also the held-out rows with their calibrated probabilities.
     """
-    y, logs, shares = held_out.y, _logs(held_out.mean), held_out.shares
+    y, logs, shares = held_out.y, _logs(held_out.mean, _SMALLEST), held_out.shares
     shares = shares / shares.sum()
     prior = _PRIOR_ROWS * float(shares @ shares) / 4
     unchanged = np.append(1.0, np.zeros(y.shape[1]))
@@ -79,7 +73,9 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Foreca
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     calibrated = _recalibrated(logs, best[0], best[1:])
     thresholds = conformity(set_scores(y, calibrated), held_out, guarantee, calibrated.max(axis=1))
-    return ClassSets(float(best[0]), best[1:], thresholds), Forecast.of(held_out, calibrated, np.ones(y.shape))
+    return ClassSets(float(best[0]), best[1:], thresholds, _SMALLEST), Forecast.of(
+        held_out, calibrated, np.ones(y.shape)
+    )
 
 
 def set_scores(y: Floats, probabilities: Floats) -> Floats:
@@ -88,8 +84,8 @@ def set_scores(y: Floats, probabilities: Floats) -> Floats:
     return np.where(of_truth == probabilities.max(axis=1, keepdims=True), 0, 1 - of_truth)
 
 
-def _logs(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, _SMALLEST))
+def _logs(probabilities: Floats, smallest: float) -> Floats:
+    return np.log(np.maximum(probabilities, smallest))
 
 
 def _recalibrated(logs: Floats, slope: float, offsets: Floats) -> Floats:

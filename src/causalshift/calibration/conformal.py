@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -9,8 +10,7 @@ from causalshift.base.arrays import Floats, Integers, Mask, effective_rows, mean
 from causalshift.base.disclosure import pooled_if_small, quantile_groups, smoothed_scores
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
-from causalshift.data.state import State, read_array, read_label
-from causalshift.outcomes.distributions.two_piece import LEVELS
+from causalshift.outcomes.distributions.two_piece import LEVELS, levels_for
 from causalshift.validation.held_out import HeldOut
 
 GUARANTEES = ("average", "each")
@@ -24,10 +24,12 @@ class Conformity:
     """The score up to which a value counts as plausible, at each level."""
 
     guarantee: str
-    radii: Floats  # (levels, k)
+    radii: Annotated[Floats, "steps, k"]
     highest_level: float  # past it, the radii are only those of the largest errors seen
     coverage: dict[Label, float]  # of 90% intervals in each held-out environment
-    by_prediction: Floats  # (up to 5, 2) the mean prediction and that coverage, in each fifth of the held-out rows
+    by_prediction: Annotated[
+        Floats, "n, 2"
+    ]  # the mean prediction and that coverage, in each fifth of the held-out rows
     typical_rows: int  # of a held-out environment
     left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
 
@@ -63,32 +65,9 @@ class Conformity:
             )
         return " ".join(sentences)
 
-    def state(self) -> State:
-        """What a model file holds of the calibration."""
-        return {
-            "guarantee": self.guarantee,
-            "radii": self.radii,
-            "highest_level": self.highest_level,
-            "held_out": list(self.coverage),
-            "coverage": list(self.coverage.values()),
-            "by_prediction": self.by_prediction,
-            "typical_rows": self.typical_rows,
-            "left_out": list(self.left_out),
-        }
-
-    @classmethod
-    def from_state(cls, state: State, responses: int) -> "Conformity":
-        """The checked calibration that `state` wrote."""
-        covered = zip(state["held_out"], state["coverage"], strict=True)
-        return cls(
-            guarantee=str(state["guarantee"]),
-            radii=read_array(state, "radii", (len(LEVELS), responses)),
-            highest_level=float(state["highest_level"]),
-            coverage={read_label(label): float(share) for label, share in covered},
-            by_prediction=read_array(state, "by_prediction", (None, 2)),
-            typical_rows=int(state["typical_rows"]),
-            left_out=tuple(map(read_label, state["left_out"])),
-        )
+    def is_sound(self) -> bool:
+        """Whether there is a radius for the highest level."""
+        return len(self.radii) > 0 and 0 <= self.highest_level <= levels_for(len(self.radii))[-1]
 
 
 def conformity(scores: Floats, held_out: HeldOut, guarantee: str, predictions: Floats) -> Conformity:

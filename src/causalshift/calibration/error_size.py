@@ -1,6 +1,7 @@
 """The size of a row's error, from the model's own spread or, for a count, from its mean."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -8,7 +9,6 @@ from scipy.special import gammaln, softmax
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import group_quantiles
 from causalshift.calibration.error_trees import misfit
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.counts import count_spread
 
 _WIDEST_RANGE = 1e4  # of the usual spreads
@@ -21,8 +21,8 @@ _LARGEST_VARIATION = 10  # a coefficient of variation past which Poisson noise n
 class Tempering:
     """Within its usual range, the model's own spread is believed to a power from 0 to 1."""
 
-    low: Floats  # (k,)
-    high: Floats
+    low: Annotated[Floats, "k"]
+    high: Annotated[Floats, "k"]
     power: float
 
     def scale(self, spread: Floats) -> Floats:
@@ -36,8 +36,8 @@ class ErrorSize:
 
     tempering: Tempering
     variation: float | None  # of a count's true mean about its prediction, as a share of it; None for a measurement
-    unusual: Floats  # (k,) the spread from which its excess counts in full
-    excess_weight: Floats  # (k,) turns that excess into a scale
+    unusual: Annotated[Floats, "k"]  # the spread from which its excess counts in full
+    excess_weight: Annotated[Floats, "k"]  # turns that excess into a scale
 
     def usual(self, mean: Floats, spread: Floats, *, whole: bool) -> Floats:
         """The usual part (n, k), for rows with these means and spreads."""
@@ -48,25 +48,6 @@ class ErrorSize:
     def widened(self, scale: Floats, spread: Floats) -> Floats:
         """The `scale` (n, k) with the excess of the spread added, in quadrature."""
         return np.hypot(scale, self.excess_weight * np.maximum(spread - self.unusual, 0))
-
-    def state(self) -> State:
-        """What a model file holds."""
-        return {
-            "lowest_spread": self.tempering.low,
-            "highest_spread": self.tempering.high,
-            "spread_power": self.tempering.power,
-            "variation": self.variation,
-            "unusual_spread": self.unusual,
-            "excess_weight": self.excess_weight,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, responses: int) -> "ErrorSize":
-        """The checked record that `state` wrote."""
-        names = ("lowest_spread", "highest_spread", "unusual_spread", "excess_weight")
-        low, high, unusual, weight = (read_array(state, name, (responses,)) for name in names)
-        variation = None if state["variation"] is None else float(state["variation"])
-        return cls(Tempering(low, high, float(state["spread_power"])), variation, unusual, weight)
 
 
 def fit_tempering(sizes: Floats, spread: Floats, shares: Floats) -> Tempering:

@@ -1,17 +1,18 @@
 """Small trees that tell, from x and the prediction, how large an error to expect."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
 
 from causalshift.base.arrays import Floats
+from causalshift.base.saved import Inherited
 from causalshift.base.threads import serial_blas
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Schema
-from causalshift.data.state import State
 from causalshift.models.trees.boosting import boost_folds
-from causalshift.models.trees.design import TreeDesign, levels_of
+from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings, threads_for
 from causalshift.outcomes.counts import COUNTS
@@ -34,8 +35,8 @@ _CHANCE_GAIN = 10  # over all rows: more than choosing the rounds and the weight
 class ErrorTrees:
     """For each response, the log of the factor by which an error is larger than the model's spread says."""
 
-    features: Schema | None  # the columns of X, if the trees see them
-    forests: list[Forest | None]
+    features: Annotated[Schema | None, Inherited("columns.features")]  # the columns of X, if the trees see them
+    forests: Annotated[list[Forest | None], "k", "q=seen_columns + 2, s=1"]
 
     def factors(self, X: Matrix, mean: Floats, spread: Floats) -> Floats:
         """The factors (n, k) for rows of X with these predictions and spreads (n, k)."""
@@ -46,18 +47,10 @@ class ErrorTrees:
                 logs[:, j] = forest.predict(_design(seen, mean[:, j], spread[:, j]).values)[:, 0]
         return np.exp(logs)
 
-    def state(self) -> State:
-        """What a model file holds of the trees."""
-        return {"sees_X": self.features is not None, "forests": [each and each.state() for each in self.forests]}
-
-    @classmethod
-    def from_state(cls, state: State, features: Schema, responses: int) -> "ErrorTrees":
-        """The checked trees that `state` wrote, for a model with these columns."""
-        if len(state["forests"]) != responses:
-            raise ValueError("the error trees are for other responses")
-        seen = features if state["sees_X"] else None
-        levels = np.append(levels_of(seen or Schema()), [0, 0])
-        return cls(seen, [None if each is None else Forest.from_state(each, levels, 1) for each in state["forests"]])
+    @property
+    def seen_columns(self) -> int:
+        """How many of X's columns the trees see."""
+        return 0 if self.features is None else len(self.features.names)
 
 
 def fit_error_trees(held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[ErrorTrees | None, Floats]:

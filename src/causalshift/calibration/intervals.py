@@ -1,6 +1,7 @@
 """Intervals for a number: where they lie in each row, and the radii that make them cover."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -12,8 +13,6 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.shape import Shape, fit_shape
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.distributions.two_piece import Pieces, TwoPiece
 from causalshift.validation.cross_fit import cross_fit
@@ -27,7 +26,7 @@ class Intervals:
 
     size: ErrorSize
     trees: ErrorTrees | None
-    shapes: list[Shape]  # one for each response
+    shapes: Annotated[list[Shape], "k"]  # one for each response
     bounds: Bounds
     whole: bool
     conformity: Conformity
@@ -57,33 +56,6 @@ class Intervals:
             bounds=self.bounds,
             whole=self.whole,
             flat=flat,
-        )
-
-    def state(self) -> State:
-        """What a model file holds of the intervals."""
-        return {
-            **self.conformity.state(),
-            **self.size.state(),
-            "trees": self.trees and self.trees.state(),
-            "shapes": np.array([shape.table for shape in self.shapes]),
-            "bounds": self.bounds.state(),
-            "whole": self.whole,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, columns: Columns) -> "Intervals":
-        """The checked intervals that `state` wrote, for a model with these columns."""
-        responses, trees = columns.responses.width, state["trees"]
-        tables = read_array(state, "shapes", (responses, None, 4))
-        if not tables.size:
-            raise ValueError("the intervals have no shape")
-        return cls(
-            size=ErrorSize.from_state(state, responses),
-            trees=None if trees is None else ErrorTrees.from_state(trees, columns.features, responses),
-            shapes=list(map(Shape, tables)),
-            bounds=Bounds.from_state(state["bounds"], responses),
-            whole=bool(state["whole"]),
-            conformity=Conformity.from_state(state, responses),
         )
 
 

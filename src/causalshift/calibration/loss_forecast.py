@@ -6,6 +6,7 @@ on how far above the usual ones, and how far to either side, the batch's predict
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,7 +16,6 @@ from causalshift.base.disclosure import pooled_if_small
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.numerics.ridge import BayesianRidge
 from causalshift.validation.held_out import HeldOut
 
@@ -32,10 +32,10 @@ class LossForecast:
 
     usual: float  # the median loss of a held-out environment
     mean: float  # and their mean
-    center: Floats  # (s,) of the raw scores
-    deviation: Floats  # (s,)
+    center: Annotated[Floats, "n"]  # of the raw scores
+    deviation: Annotated[Floats, "n"]
     intercept: float
-    slopes: Floats  # (3,)
+    slopes: Annotated[Floats, "3"]
     spread: float
     row_variance: float
     environments: int
@@ -49,23 +49,6 @@ class LossForecast:
         """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
         deviations = np.sqrt(self.spread**2 + np.log1p(self.row_variance / rows))
         return np.exp(stdtrit(self.environments, (1 + LEVEL) / 2) * deviations)
-
-    def state(self) -> State:
-        """What a model file holds of the forecast."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State) -> "LossForecast":
-        """The checked forecast that `state` wrote."""
-        center = read_array(state, "center", (None,))
-        numbers = {name: float(state[name]) for name in ("usual", "mean", "intercept", "spread", "row_variance")}
-        return cls(
-            center=center,
-            deviation=read_array(state, "deviation", center.shape),
-            slopes=read_array(state, "slopes", _PRIOR_SLOPES.shape),
-            environments=int(state["environments"]),
-            **numbers,
-        )
 
 
 def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> LossForecast:

@@ -13,8 +13,6 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals, fit_intervals
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.protocols import Fact, Outcome
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.held_out import HeldOut
 
@@ -29,20 +27,6 @@ def fit_calibration(
     if outcome.categorical:
         return fit_class_sets(held_out, guarantee)
     return fit_intervals(held_out, guarantee, bounds=bounds, outcome=outcome)
-
-
-def read_calibration(state: State, columns: Columns) -> Calibration:
-    """The checked calibration of a model with these columns."""
-    if columns.responses.classes:
-        return ClassSets.from_state(state, columns.responses.width)
-    return Intervals.from_state(state, columns)
-
-
-def read_drift(state: State, outcome: Outcome, columns: Columns) -> Floats | None:
-    """The checked offset (s,) of the raw scores that follows a drift in time, if a model's state has one."""
-    if state["drift"] is None:
-        return None
-    return read_array(state, "drift", (outcome.score_width(columns.responses.width),))
 
 
 class CalibratedRecord(Record, Protocol):

@@ -1,6 +1,7 @@
 """The predictors that adapting and diagnosing look at, each as one column on a common scale."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,7 +12,6 @@ from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import MISSING, Indicators, Matrix
 from causalshift.data.ranks import LEVELS, RankTransform
 from causalshift.data.schema import Schema
-from causalshift.data.state import State, read_array
 from causalshift.models.trees.design import TreeDesign, levels_of
 
 MOST_WATCHED = 200
@@ -23,10 +23,10 @@ _CELLS_TO_CHOOSE = 5_000_000
 class Predictors:
     """Some of X's columns, with their distribution in training."""
 
-    positions: Integers  # (p,) among the model's predictors, a categorical one counting once
-    levels: Integers  # (p,) the number of categories, or 0 for a number
+    positions: Annotated[Integers, "n < q"]  # among the model's predictors, a categorical one counting once
+    levels: Annotated[Integers, "n"]  # the number of categories, or 0 for a number
     ranks: RankTransform  # to normal scores
-    deviations: Floats  # (p,) past the outer quantiles, a normal score grows by 1 for each of these
+    deviations: Annotated[Floats, "n"]  # past the outer quantiles, a normal score grows by 1 for each of these
     largest_score: float  # at which normal scores are clipped
 
     def values(self, X: Matrix) -> Floats:
@@ -56,25 +56,9 @@ class Predictors:
         scores = (self.ranks.apply(values) + beyond).clip(-self.largest_score, self.largest_score)
         return np.where(self.levels == 0, scores, np.nan)
 
-    def state(self) -> State:
-        """What a model file holds of the predictors."""
-        return self.ranks.state() | {name: getattr(self, name) for name in ("positions", "deviations", "largest_score")}
-
-    @classmethod
-    def from_state(cls, state: State, features: Schema) -> "Predictors":
-        """The checked predictors that `state` wrote, of a model with these columns."""
-        positions = read_positions(state, "positions", len(features.names))
-        ranks = RankTransform.from_state(state, len(positions))
-        deviations = read_array(state, "deviations", (len(positions),))
-        return cls(positions, levels_of(features)[positions], ranks, deviations, float(state["largest_score"]))
-
-
-def read_positions(state: State, name: str, count: int) -> Integers:
-    """An array of positions among `count` things, checked."""
-    positions = read_array(state, name, (None,), "i")
-    if not ((positions >= 0) & (positions < count)).all():
-        raise ValueError(f"{name} are out of range")
-    return positions
+    def is_sound(self) -> bool:
+        """Whether each predictor has its quantiles."""
+        return len(self.ranks.quantiles) == len(self.positions) and bool((self.levels >= 0).all())
 
 
 def choose_predictors(X: Matrix, features: Schema, scores: Floats) -> Predictors:

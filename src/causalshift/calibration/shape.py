@@ -1,6 +1,7 @@
 """How errors are skewed, and how that changes with the prediction."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _POOLED = 0.02  # the weight, at each knot, of a row that is far from it
 class Shape:
     """At some predictions: the median error, and how far the 5% and the 95% quantile lie from it."""
 
-    table: Floats  # (knots, 4), the predictions first and rising
+    table: Annotated[Floats, "n, 4"]  # , the predictions first and rising
 
     @property
     def skewed(self) -> bool:
@@ -29,6 +30,10 @@ class Shape:
         if len(self.table) == 1:
             return np.broadcast_to(self.table[0, 1:, None], (3, len(predictions)))
         return np.array([np.interp(predictions, self.table[:, 0], column) for column in self.table.T[1:]])
+
+    def is_sound(self) -> bool:
+        """Whether the table has a row."""
+        return len(self.table) > 0
 
 
 def symmetric(reach: float) -> Shape:

@@ -19,7 +19,6 @@ from causalshift.data.protocols import Fact, Outcome, ReadsPartitions, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import BaseEstimator
 from causalshift.data.screening import warn_of_wild_response
-from causalshift.data.state import State, read_label
 
 OVERFLOW = "The predictions overflow. Check that X has the units of the training data."
 
@@ -48,7 +47,7 @@ R = TypeVar("R", bound=Record)
 class Estimator(BaseEstimator, ABC, Generic[R]):
     """The shared part of a `Model`. Fitted attributes read the record, which a fit sets in one step or not at all.
 
-    A subclass gives `fit_dataset`, `predict`, and the two halves of its file: `_write_record` and `_read_record`.
+    A subclass gives `fit_dataset` and `predict`. A model file holds the record's fields; see `base.saved`.
     """
 
     __metadata_request__fit = {"environment": True}  # noqa: RUF012
@@ -70,14 +69,6 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     @abstractmethod
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) of y as the outcome encodes it, for each row of X (n, p)."""
-
-    @abstractmethod
-    def _write_record(self, *, statistics: bool) -> State:
-        """The state of the record, but for its columns and rows."""
-
-    @abstractmethod
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> R:
-        """The record that `_write_record` described, checked."""
 
     @property
     def columns_(self) -> Columns:
@@ -131,27 +122,13 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def _facts(self) -> dict[str, Fact]:
         return {}
 
-    def get_state(self, *, statistics: bool) -> State:
-        """Return the fit as named values, for a model file.
+    def record_to_save(self) -> R:
+        """Return the frozen result of the fit, whose fields a model file holds."""
+        return self._fitted
 
-        Parameters
-        ----------
-        statistics : bool
-            Whether to include what training rows can be solved from; see `save`.
-        """
-        rows = self._fitted.rows
-        return {
-            "columns": self.columns_.state(),
-            "environments": {"labels": list(rows), "rows": list(rows.values())},
-            **self._write_record(statistics=statistics),
-        }
-
-    def set_state(self, state: State) -> Self:
-        """Become the fit that `get_state` described, and return the estimator."""
-        counted = zip(state["environments"]["labels"], state["environments"]["rows"], strict=True)
-        rows = {read_label(label): int(count) for label, count in counted}
-        self._record = self._read_record(state, Columns.from_state(state["columns"]), rows)
-        return self
+    def with_record(self, record: R) -> Self:
+        """Return a copy whose fit is this record."""
+        return self._with(record)
 
     def _fit_inputs(self, X: Any, y: Any, **others: Any) -> Self:
         """Check the arguments of `fit`, and fit to them in memory or, where the method can, on Dask's workers."""

@@ -17,7 +17,6 @@ from causalshift.base.labels import Label, Labelled
 from causalshift.data.dataset import Dataset, ResponseEncoder
 from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
-from causalshift.data.state import State
 
 
 @dataclass(frozen=True)
@@ -211,12 +210,6 @@ class Model(Predictor, Protocol):
 
     def summary(self) -> Summary:
         """The fit in words and numbers."""
-
-    def get_state(self, *, statistics: bool) -> State:
-        """The fit, for a model file. Unless `statistics`, no training row can be solved from it."""
-
-    def set_state(self, state: State) -> Self:
-        """Become the fit that `get_state` described."""
 
 
 @runtime_checkable

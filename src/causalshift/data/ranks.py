@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, means_by_code
 from causalshift.base.disclosure import group_quantiles
-from causalshift.data.state import State, read_array
 
 LEVELS = np.linspace(0.01, 0.99, 33)
 
@@ -16,9 +16,9 @@ LEVELS = np.linspace(0.01, 0.99, 33)
 class RankTransform:
     """For each of p columns, the broken line through its quantiles and their scores. It is flat past the outer ones."""
 
-    levels: Floats  # (L,) rising probabilities
-    scores: Floats  # (L,) the score at each level
-    quantiles: Floats  # (p, L)
+    levels: Annotated[Floats, "r"]  # rising probabilities
+    scores: Annotated[Floats, "r"]  # the score at each level
+    quantiles: Annotated[Floats, "n, r"]
 
     @classmethod
     def fit(cls, values: Floats, scores: Floats) -> "RankTransform":
@@ -43,13 +43,6 @@ class RankTransform:
         ties = [np.unique(quantiles, return_inverse=True)[1] for quantiles in self.quantiles]
         return [means_by_code(tied, self.scores, None)[tied] for tied in ties]
 
-    def state(self) -> State:
-        """What a model file holds of the transform, beside the state of its owner."""
-        return {"rank_levels": self.levels, "rank_scores": self.scores, "quantiles": self.quantiles}
-
-    @classmethod
-    def from_state(cls, state: State, columns: int | None) -> "RankTransform":
-        """The checked transform that `state` wrote, of so many columns if that is known."""
-        levels = read_array(state, "rank_levels", (None,))
-        scores = read_array(state, "rank_scores", levels.shape)
-        return cls(levels, scores, read_array(state, "quantiles", (columns, len(levels))))
+    def is_sound(self) -> bool:
+        """Whether there is a level to interpolate from."""
+        return len(self.levels) > 0

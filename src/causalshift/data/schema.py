@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from causalshift.base.arrays import Integers, Mask
 from causalshift.base.categories import check_level_count, sorted_levels
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, check_one_spelling, label_text, sorted_labels
-from causalshift.data.state import State, read_label
+from causalshift.base.saved import Mark
 
 Levels = tuple[str, ...] | None
 Term = tuple[str, str | None]  # a column and, if it is categorical, one of its levels
@@ -24,11 +24,15 @@ class Schema:
     """Input columns. One with `levels` is categorical and stands for one indicator a level."""
 
     names: tuple[str, ...] = ()
-    levels: tuple[Levels, ...] = ()
+    levels: Annotated[tuple[Levels, ...], "names"] = ()
     named: bool = False  # False where the names were made up for an array
     classes: tuple[Label, ...] = ()  # of a response: the user's own value for each of its levels
-    empty: frozenset[str] = field(default=frozenset(), compare=False)  # without a value, so of either type in a union
-    orders: Mapping[str, Sequence[Label]] = field(default_factory=dict, compare=False)  # declared ones; not saved
+    empty: Annotated[frozenset[str], Mark.NOT_SAVED] = field(
+        default=frozenset(), compare=False
+    )  # without a value, so of either type in a union
+    orders: Annotated[Mapping[str, Sequence[Label]], Mark.NOT_SAVED] = field(
+        default_factory=dict, compare=False
+    )  # declared ones; not saved
 
     @classmethod
     def numbered(cls, prefix: str, count: int) -> "Schema":
@@ -74,21 +78,9 @@ class Schema:
             marks += [False] if levels is None else [True] + [False] * (len(levels) - 1)
         return np.array(marks, bool)
 
-    def state(self) -> State:
-        """What a model file holds of these columns."""
-        levels = [None if each is None else list(each) for each in self.levels]
-        return {"names": list(self.names), "levels": levels, "named": self.named, "classes": list(self.classes)}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Schema":
-        """The columns that `state` wrote."""
-        columns = list(zip(state["names"], state["levels"], strict=True))
-        names = tuple(str(name) for name, _ in columns)
-        levels = tuple(tuple(map(str, each)) if each else None for _, each in columns)
-        classes = tuple(map(read_label, state["classes"]))
-        if classes and list(map(len, filter(None, levels))) != [len(classes)]:
-            raise ValueError("the classes are not those of the levels")
-        return cls(names, levels, bool(state["named"]), classes)
+    def is_sound(self) -> bool:
+        """Whether the classes, if any, are the levels of the one categorical column."""
+        return not self.classes or [len(each) for each in self.levels if each] == [len(self.classes)]
 
     def check_count(self, role: str, count: int) -> None:
         """Refuse another number of input columns, in the words that scikit-learn's checks expect."""
@@ -178,14 +170,3 @@ class Columns:
 
     def _terms_with_roles(self) -> list[tuple[str, Term]]:
         return [(role, term) for role, schema in zip(ROLES, self.schemas, strict=True) for term in schema.terms]
-
-    def state(self) -> State:
-        """What a model file holds of these columns. Empty roles are left out."""
-        roles = {role: schema.state() for role, schema in zip(ROLES, self.schemas, strict=True) if schema.names}
-        return {**roles, "flat": self.flat, "environment": self.environment, "exposure": self.exposure}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Columns":
-        """The columns that `state` wrote."""
-        roles = {role: Schema.from_state(state[role]) if role in state else Schema() for role in ROLES}
-        return cls(**roles, flat=bool(state["flat"]), environment=state["environment"], exposure=state["exposure"])

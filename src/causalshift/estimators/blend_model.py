@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from causalshift.adaptation.model import AdaptableModel
-from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise, read_held_out_summary
+from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label
@@ -22,7 +22,7 @@ from causalshift.blend.stacking import FEWEST_TO_WEIGH
 from causalshift.blend.training import BlendSettings, Training
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.model import Calibration, read_calibration, read_drift
+from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.inventory import Inventory, inventory_of, sample_of
@@ -31,7 +31,6 @@ from causalshift.data.methods import method_of
 from causalshift.data.partitions import Partitions, Stream, Whole, dataset_of
 from causalshift.data.protocols import Fact, Summary
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_optional_label
 from causalshift.data.time_order import time_order
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
 from causalshift.outcomes.bounds import find_bounds
@@ -56,7 +55,7 @@ class BlendFit:
     weights: dict[str, float]  # of every member that was tried, by name
     reference: Label | None
     ordered: bool
-    drift: Floats | None  # (s,) added to the raw scores
+    drift: Annotated[Floats | None, "s"]  # added to the raw scores
     calibration: Calibration
     summary: HeldOutSummary | None
     statistics: TrainingStatistics
@@ -193,38 +192,14 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
             raise InputError(OVERFLOW)
         return moved(self.outcome_, mean, fit.drift), spread
 
-    def _write_record(self, *, statistics: bool) -> State:
+    def record_to_save(self) -> BlendFit:
+        """Return the frozen result of the fit, unless a member is another library's."""
         if foreign := [name for name, each in (self.extra or {}).items() if method_of(each) is None]:
             raise InputError(
                 f"This blend has another library's estimators as members ({listing(foreign)}), and a model file holds "
                 "no code. Use pickle or joblib for it, or fit without extra and save that."
             )
-        fit = self._fitted
-        return {
-            "mixture": fit.mixture.state(),
-            "names": list(fit.weights),
-            "weights": list(fit.weights.values()),
-            "reference": fit.reference,
-            "ordered": fit.ordered,
-            "drift": fit.drift,
-            "errors": fit.calibration.state(),
-            "experience": fit.summary and fit.summary.state(),
-            "statistics": fit.statistics.state(statistics=statistics),
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BlendFit:
-        return BlendFit(
-            columns=columns,
-            rows=rows,
-            mixture=Mixture.from_state(state["mixture"], self.outcome_, columns),
-            weights=dict(zip(map(str, state["names"]), map(float, state["weights"]), strict=True)),
-            reference=read_optional_label(state["reference"]),
-            ordered=bool(state["ordered"]),
-            drift=read_drift(state, self.outcome_, columns),
-            calibration=read_calibration(state["errors"], columns),
-            summary=read_held_out_summary(state["experience"], self.outcome_, columns),
-            statistics=TrainingStatistics.from_state(state["statistics"], columns),
-        )
+        return self._fitted
 
 
 def check_shift(shift: Any) -> float:

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise, read_held_out_summary
+from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise
 from causalshift.adaptation.wrapper import CalibratedWrapper
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError, NoMinimiser, listing
@@ -16,7 +16,7 @@ from causalshift.base.settings import check_choice
 from causalshift.calibration.class_sets import ClassSets
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.model import Calibration, read_calibration, read_drift
+from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.matrix import Matrix
 from causalshift.data.methods import method_of
@@ -24,10 +24,8 @@ from causalshift.data.protocols import Fact, Model, Outcome, ReadsOwnInput, Summ
 from causalshift.data.sampling import FEWEST_SAMPLED, even_sample
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import ScikitEstimator, clone
-from causalshift.data.state import State
 from causalshift.data.wrapper import find_ability
 from causalshift.models.adapter import as_given, as_model
-from causalshift.models.imputed import read_model
 from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import Refit, affordable_plan, refit_of
@@ -54,8 +52,14 @@ class CalibratedFit:
     estimator: Model
     calibration: Calibration
     summary: HeldOutSummary | None
-    drift: Floats | None  # (s,) by how much the estimator's raw scores will fall short in the next environments
+    drift: Annotated[
+        Floats | None, "s"
+    ]  # by how much the estimator's raw scores will fall short in the next environments
     corrects: bool = True  # whether predictions, like intervals, follow the drift and the bounds; not before format 3
+
+    def is_sound(self) -> bool:
+        """Whether the model inside has the same columns."""
+        return self.estimator.columns_ == self.columns
 
 
 class Calibrated(CalibratedWrapper[CalibratedFit]):
@@ -325,23 +329,6 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
                 facts["drift"] = Fact(shown, "added to the intercept, to follow the latest environments")
         own = super().summary()
         return replace(own, intervals=self.promise_, facts=own.facts | facts)
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        summary = fit.summary and fit.summary.state()
-        return {
-            "estimator": self.estimator_,
-            "errors": fit.calibration.state(),
-            "experience": summary,
-            "drift": fit.drift,
-            "corrects": fit.corrects,
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> CalibratedFit:
-        model, calibration = read_model(state, columns), read_calibration(state["errors"], columns)
-        summary = read_held_out_summary(state["experience"], model.outcome_, columns)
-        drift = read_drift(state, model.outcome_, columns)
-        return CalibratedFit(columns, rows, model, calibration, summary, drift, bool(state["corrects"]))
 
 
 def held_out_labels(model: Model, labels: Iterable[Label]) -> list[Label]:

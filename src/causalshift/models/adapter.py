@@ -3,7 +3,7 @@
 import copy
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -23,7 +23,6 @@ from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome, Summary
 from causalshift.data.schema import Columns, Schema
 from causalshift.data.scikit import clone
-from causalshift.data.state import State
 from causalshift.models.metadata import SEARCHES, fit_with, parts_of, takes
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.classifier import check_several_classes, classes_of
@@ -31,7 +30,6 @@ from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.distributions.model import Probabilistic
 
 _PROBED_ROWS = 20
-_NO_FILE = "Only causalshift's own estimators can be saved. Use pickle or joblib for this one."
 
 
 def as_model(estimator: Any, outcome: Outcome | None = None) -> Model:
@@ -201,12 +199,6 @@ class Adapter(Estimator[AdapterFit]):
                 "Pass an array or a data frame, or leave that estimator out."
             )
         return X.as_given()
-
-    def _write_record(self, *, statistics: bool) -> NoReturn:
-        raise InputError(_NO_FILE)
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> NoReturn:
-        raise InputError(_NO_FILE)
 
 
 def _unfitted_copy(estimator: Any) -> Any:

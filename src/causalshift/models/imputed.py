@@ -1,19 +1,17 @@
 """Gaps and new categories, for the methods whose theory needs complete rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset
-from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import clone
-from causalshift.data.state import State, read_array
 from causalshift.data.wrapper import Wrapper
 from causalshift.outcomes.regressor import Regressor
 
@@ -25,7 +23,11 @@ class ImputedFit:
     columns: Columns
     rows: dict[Label, int]
     estimator: Model
-    fill: Floats  # (p,)
+    fill: Annotated[Floats, "p"]
+
+    def is_sound(self) -> bool:
+        """Whether the model inside has the same columns."""
+        return self.estimator.columns_ == self.columns
 
 
 class Imputed(Wrapper[ImputedFit], Regressor[ImputedFit]):
@@ -88,19 +90,3 @@ class Imputed(Wrapper[ImputedFit], Regressor[ImputedFit]):
     def tuned_settings(self) -> dict[str, Any]:
         """Return what the wrapped model chose for itself, under the names that `set_params` takes."""
         return {f"estimator__{name}": value for name, value in self.estimator_.tuned_settings().items()}
-
-    def _write_record(self, *, statistics: bool) -> State:
-        return {"estimator": self.estimator_, "fill": self._fitted.fill}
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> ImputedFit:
-        return ImputedFit(
-            columns, rows, read_model(state, columns), read_array(state, "fill", (columns.features.width,))
-        )
-
-
-def read_model(state: State, columns: Columns) -> Model:
-    """The checked model inside a wrapper's state."""
-    model = state["estimator"]
-    if not isinstance(model, Estimator) or model.columns_ != columns:
-        raise ValueError("the wrapped model has other columns")
-    return model

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
@@ -23,9 +23,9 @@ _BLOCK_CELLS = 2**22
 class RowSpace:
     """The orthonormal basis Q = (rows − mean)ᵀ @ mix, of shape (p, r), which is never formed."""
 
-    rows: Any  # (n, p), dense or CSC
-    mean: Floats  # (p,)
-    mix: Floats  # (n, r)
+    rows: Annotated[Floats | sparse.csc_array, "n, p"]  # , dense or CSC
+    mean: Annotated[Floats, "p"]
+    mix: Annotated[Floats, "n, r"]
 
     def centred(self, columns: slice | Integers) -> Floats:
         """Some columns of the rows, dense and less their mean."""

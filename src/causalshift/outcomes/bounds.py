@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import bdtrc
@@ -10,7 +10,6 @@ from scipy.special import bdtrc
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 
 _ROUND_FLOORS, _ROUND_CEILINGS = (0.0,), (0.0, 1.0, 100.0)  # amounts, losses, shares and percentages
 _SIGNIFICANCE = 0.001  # it takes at least ten rows to reach, so a bound gives no row away
@@ -25,9 +24,9 @@ class Bounds:
     rows, and yields to labels that lie beyond it.
     """
 
-    low: Floats  # (k,)
-    high: Floats  # (k,)
-    firm: Mask  # (2,) for the low and the high ends
+    low: Annotated[Floats, "k"]
+    high: Annotated[Floats, "k"]
+    firm: Annotated[Mask, "2"]  # for the low and the high ends
 
     @classmethod
     def between(cls, low: float, high: float, responses: int) -> "Bounds":
@@ -55,16 +54,6 @@ class Bounds:
             )
         low, high = np.where(below.any(axis=0), -np.inf, self.low), np.where(above.any(axis=0), np.inf, self.high)
         return Bounds(low, high, self.firm)
-
-    def state(self) -> State:
-        """What a model file holds of the bounds."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, responses: int) -> "Bounds":
-        """The checked bounds that `state` wrote."""
-        low, high = (read_array(state, name, (responses,)) for name in ("low", "high"))
-        return cls(low, high, read_array(state, "firm", (2,), "b"))
 
 
 def check_bounds(bounds: Any, outcome: Outcome) -> tuple[float, float] | None:

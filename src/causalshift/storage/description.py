@@ -16,10 +16,10 @@ from causalshift.data.estimator import Estimator
 from causalshift.data.methods import METHODS, method_of
 from causalshift.data.protocols import Model
 from causalshift.data.scikit import BaseEstimator, clone
+from causalshift.models.linear.moments import Moments
 from causalshift.storage.checks import check, model_sizes
 from causalshift.storage.hints import record_of
 from causalshift.storage.records import State, flatten, rebuild
-from causalshift.models.linear.moments import Moments
 from causalshift.storage.version_2 import upgrade_version_2
 
 Arrays = dict[str, np.ndarray]

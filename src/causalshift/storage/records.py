@@ -18,10 +18,10 @@ from causalshift.base.saved import Inherited, Mark
 from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator
 from causalshift.data.matrix import Matrix
+from causalshift.data.protocols import Outcome
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.solver import Solver
 from causalshift.numerics.row_space import RowSpace
-from causalshift.data.protocols import Outcome
 from causalshift.outcomes.choice import OUTCOMES
 from causalshift.storage.hints import alternatives, is_model, record_alone, records_for, saved_fields
 
@@ -115,7 +115,7 @@ def _choose(hint: Any, value: Any) -> Any:
     if len(choices) == 1:
         return choices[0]
     value = value.item() if isinstance(value, np.generic) else value
-    return next((each for each in choices if isinstance(value, (get_origin(each) or each)) ), choices[0])
+    return next((each for each in choices if isinstance(value, (get_origin(each) or each))), choices[0])
 
 
 def _with_hints(items: Sequence[Any], hint: Any) -> Any:

@@ -10,8 +10,8 @@ from causalshift.calibration.conformal import highest_level
 from causalshift.calibration.shape import symmetric
 from causalshift.data.methods import METHODS
 from causalshift.data.schema import ROLES
-from causalshift.storage.records import State
 from causalshift.storage.description import Arrays, build_model, build_moments, sparse_matrix
+from causalshift.storage.records import State
 
 Fields = dict[str, Any]
 _ADDED: dict[str, Fields] = {"Schema": {"classes": []}, "Columns": {"exposure": None}}

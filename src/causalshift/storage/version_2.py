@@ -77,7 +77,12 @@ def _linear(method: str, state: State) -> State:
     fit = {"settings": settings, "weights": weights, "statistics": state["statistics"] | {"shift_class": settings}}
     if objective is None:
         guarantee = state["guarantee"]
-        return fit | {"solver": None, "reduced": None, "saved_guarantee": guarantee, "gamma_max": guarantee["gamma_max"]}
+        return fit | {
+            "solver": None,
+            "reduced": None,
+            "saved_guarantee": guarantee,
+            "gamma_max": guarantee["gamma_max"],
+        }
     parts = {name: objective[name] for name in ("pooled", "contrast", "center", "free")}
     spectrum = decompose(Objective(**parts), state["ridge"])
     solver = {"objective": objective, "spectrum": vars(spectrum), "space": objective["row_space"]}

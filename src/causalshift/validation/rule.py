@@ -1,6 +1,7 @@
 """The rule behind every "auto": from a table of held-out risks to one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from scipy.special import stdtrit
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.base.labels import Label
-from causalshift.data.state import State, read_array, read_label
 
 _CAUTION = 20  # environments at which "auto" goes half way
 
@@ -21,9 +21,9 @@ class HeldOutRisks:
     It is infinite where that fit does not exist. `neutral` is the value that gives the pooled fit.
     """
 
-    values: Floats
+    values: Annotated[Floats, "n"]
     labels: tuple[Label, ...]
-    risks: Floats
+    risks: Annotated[Floats, "labels, n"]
     neutral: float
 
     def summary(self) -> pd.DataFrame:
@@ -43,25 +43,9 @@ class HeldOutRisks:
         }
         return pd.DataFrame(table, index=pd.Index(self.values[usable], name="value"))
 
-
-def write_held_out(held_out: HeldOutRisks | None, rows: dict[Label, int]) -> State | None:
-    """What a model file holds of the risks that "auto" chose by, in environments with so many `rows`."""
-    if held_out is None:
-        return None
-    return {
-        "values": held_out.values,
-        "labels": list(held_out.labels),
-        "risks": pooled_if_small(held_out.risks, [rows[label] for label in held_out.labels]),
-        "neutral": held_out.neutral,
-    }
-
-
-def read_held_out(state: State | None) -> HeldOutRisks | None:
-    """The checked risks that `write_held_out` wrote."""
-    if state is None:
-        return None
-    values, labels = read_array(state, "values", (None,)), tuple(map(read_label, state["labels"]))
-    return HeldOutRisks(values, labels, read_array(state, "risks", (len(labels), len(values))), float(state["neutral"]))
+    def for_file(self, rows: dict[Label, int], statistics: bool) -> "HeldOutRisks":
+        """The smallest environments share their risks."""
+        return replace(self, risks=pooled_if_small(self.risks, [rows[label] for label in self.labels]))
 
 
 def choose(held_out: HeldOutRisks) -> float:

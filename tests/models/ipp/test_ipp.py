@@ -12,6 +12,7 @@ from causalshift import IPP, ConvergenceError, InputError, evaluate, load, save
 from causalshift.datasets import make_linear_system, make_location_scale_system
 from causalshift.models.ipp import newton
 from causalshift.outcomes.distributions.scores import RULES, gaussian
+from causalshift.storage.description import build_model, state_of
 from causalshift.validation.evaluation import overall
 
 
@@ -197,11 +198,11 @@ def test_fit_and_path_read_dask_partitions(sample):
 
 @pytest.mark.parametrize("name", ["coef", "scale_coef", "risks"])
 def test_a_state_of_the_wrong_shape_is_refused(name, sample):
-    state = IPP(1).fit(sample.X, sample.y, environment=sample.environment).get_state(statistics=False)
+    state = state_of(IPP(1).fit(sample.X, sample.y, environment=sample.environment), statistics=False)
     holder = state["invariance"] if name == "risks" else state
     holder[name] = holder[name][1:]
     with pytest.raises(ValueError, match="shape"):
-        IPP().set_state(state)
+        build_model("ipp", {}, state, 3)
 
 
 def test_command_line(cli, frame, tmp_path):

@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from causalshift import Engression, EngressionClassifier, InputError, evaluate, load, save
 from causalshift.models.neural.levels import Levels
+from causalshift.storage.checks import check
 
 pytest.importorskip("jax")
 
@@ -67,7 +68,8 @@ def test_counts_follow_the_poisson_distribution(level):
 @given(st.lists(st.integers(0, 10**12), min_size=1, max_size=60))
 def test_every_count_lies_within_its_level(counts):
     values = np.array(counts, float)
-    levels = Levels.from_state(Levels.of_counts(0, values, np.ones(len(values))).state(), 1)
+    levels = Levels.of_counts(0, values, np.ones(len(values)))
+    check(levels, {})
     codes = levels.codes(values)
     assert ((levels.values(codes)[:, 0] <= values) & (values <= levels.values(codes, 1 - 1e-15)[:, 0])).all()
     assert np.isfinite(levels.scores).all()

@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression
 from causalshift import DIV, ConvergenceError, Engression, InputError, NeuralIPP, compare, evaluate, load, save
 from causalshift.datasets import make_instrumental_system, make_linear_system, make_preadditive_system
 from causalshift.outcomes.distributions.base import Gaussian
+from causalshift.storage.description import build_model, state_of
 from causalshift.validation.path import HasPath
 
 pytest.importorskip("jax")
@@ -173,8 +174,8 @@ def test_div_recovers_the_causal_slope_where_regression_does_not(div, confounded
 
 def covariate_sample(model):
     """The rows that a model holds, in the covariates' own units."""
-    state = model.get_state(statistics=True)
-    rows, scaling = state["covariate_sample"]["rows"], state["ensemble"]["input_scaling"]
+    state = state_of(model, statistics=True)
+    rows, scaling = state["covariate_sample"], state["ensemble"]["inputs"]
     return scaling["center"][-rows.shape[1] :] + scaling["scale"][-rows.shape[1] :] * rows
 
 
@@ -198,12 +199,14 @@ def test_a_saved_div_holds_no_covariate_row(tmp_path):
 
 
 def test_a_version_1_div_gives_up_its_real_rows_when_saved_again(div, confounded, tmp_path):
-    state = load(VERSION_1 / "DIV.model").get_state(statistics=True)
-    assert not state["covariate_sample"]["synthetic"]
+    state = state_of(load(VERSION_1 / "DIV.model"), statistics=True)
+    assert not state["sample_is_synthetic"]
     # That file's covariate is a category, which tells no row from another: give a numeric one the same state.
-    state, w = div.get_state(statistics=True), confounded[["w"]]
+    state, w = state_of(div, statistics=True), confounded[["w"]]
     rows = ((w - w.mean()) / w.std(ddof=0)).sample(1024, replace=True, random_state=0).to_numpy(np.float32)
-    old = DIV().set_state(state | {"covariate_sample": {"rows": rows, "synthetic": False, "draws": None}})
+    old = build_model(
+        "div", {}, state | {"covariate_sample": rows, "sample_is_synthetic": False, "pooled_draws": None}, 3
+    )
     save(old, tmp_path / "default")
     save(old, tmp_path / "whole", statistics=True)
     default, real = load(tmp_path / "default"), covariate_sample(old)
@@ -216,30 +219,30 @@ def test_a_version_1_div_gives_up_its_real_rows_when_saved_again(div, confounded
 @pytest.mark.parametrize(
     "place, value",
     [
-        ("ensemble.architecture.head", 10**9),
-        ("ensemble.architecture.trunk", 33),
-        ("ensemble.architecture.noise", 0),
-        ("ensemble.architecture.inputs", 2.0),
-        ("ensemble.architecture", None),
-        ("ensemble.weights", np.zeros(3, np.float32)),
-        ("ensemble.input_scaling.scale", np.ones(7)),
-        ("covariate_sample.rows", np.zeros((0, 1), np.float32)),
-        ("covariate_sample.rows", np.zeros((9, 2), np.float32)),
-        ("covariate_sample.rows", np.full((9, 1), np.nan, np.float32)),
-        ("covariate_sample.draws", 2**40),
+        ("ensemble.network.head", 10**9),
+        ("ensemble.network.trunk", 33),
+        ("ensemble.network.noise", 0),
+        ("ensemble.network.inputs", 2.0),
+        ("ensemble.network", None),
+        ("ensemble.members", np.zeros(3, np.float32)),
+        ("ensemble.inputs.scale", np.ones(7)),
+        ("covariate_sample", np.zeros((0, 1), np.float32)),
+        ("covariate_sample", np.zeros((9, 2), np.float32)),
+        ("covariate_sample", np.full((9, 1), np.nan, np.float32)),
+        ("pooled_draws", 2**40),
         ("errors.values", np.zeros((1, 256, 1, 3))),
         ("ensemble.curves.points", np.zeros((1, 256))),
         ("mismatch", "none"),
     ],
 )
 def test_a_damaged_state_is_refused(place, value, div):
-    state = inner = div.get_state(statistics=False)
+    state = inner = state_of(div, statistics=False)
     *outer, name = place.split(".")
     for key in outer:
         inner = inner[key]
     inner[name] = value
-    with pytest.raises((ValueError, TypeError)):
-        DIV().set_state(state)
+    with pytest.raises((ValueError, TypeError, AttributeError)):
+        build_model("div", {}, state, 3)
 
 
 def test_div_with_a_binary_and_a_continuous_treatment():

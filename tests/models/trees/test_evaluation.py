@@ -1,6 +1,7 @@
 """Forests are evaluated exactly, with LightGBM as the oracle."""
 
 import tracemalloc
+from dataclasses import asdict
 
 import lightgbm
 import numpy as np
@@ -16,6 +17,8 @@ from causalshift.models.trees import kernels
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.extraction import extract_forest
 from causalshift.models.trees.forest import Forest, starts_of
+from causalshift.storage.checks import check
+from causalshift.storage.records import rebuild
 
 
 def grow(seed, rows, levels, classes, leaves, bins=255, rounds=3):
@@ -112,10 +115,11 @@ def test_no_accepted_file_makes_the_loops_leave_their_arrays(monkeypatch):
     accepted = 0
     for name in ("sizes", "features", "left", "right", "category_sets"):
         for place, number in np.ndindex(len(getattr(forest, name)), 16):
-            state = {key: array.copy() for key, array in forest.state().items()}
+            state = {key: array.copy() for key, array in asdict(forest).items()}
             state[name][place] = np.array(number - 8).astype(state[name].dtype)
             try:
-                altered = Forest.from_state(state, forest.levels, 1)
+                altered = rebuild(state, Forest, {})
+                check(altered, {"q": 3, "s": 1})
             except ValueError:
                 continue
             accepted += 1

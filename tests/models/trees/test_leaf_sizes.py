@@ -8,7 +8,6 @@ from causalshift.data.dataset import prepare
 from causalshift.models.trees import backend
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.extraction import extract_forest
-from causalshift.models.trees.forest import Forest
 from causalshift.outcomes.continuous import CONTINUOUS
 
 
@@ -32,8 +31,7 @@ def test_every_saved_leaf_holds_five_rows(table, kind, gamma):
         "weights": (cs.BoostedRegressor(gamma), y, np.exp(2 * X.a)),
     }[kind]
     model.set_params(n_estimators=40).fit(X, y, environment=np.arange(600) % 4, sample_weight=weights)
-    state = model.get_state(statistics=False)["forest"]
-    forest = Forest.from_state(state, design.levels, len(state["constant"]))
+    forest = model.record_to_save().forest
     assert np.bincount(forest.leaves(design.values).ravel(), minlength=len(forest.values)).min() >= 5
 
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from causalshift.models.trees.extraction import extract_forest
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.storage.checks import check
+from causalshift.storage.records import rebuild
 from causalshift.validation.cross_fit import tuning_folds
 
 
@@ -132,9 +135,9 @@ def test_files_and_pickles(table, tmp_path, rounds):
 def test_an_altered_forest_is_refused_or_harmless(table):
     X, y, _ = table
     model = cs.BoostedRegressor(n_estimators=3, max_depth=3).fit(X, y)
-    state, rng, refused = model.get_state(statistics=False), np.random.default_rng(0), 0
+    state, rng, refused = asdict(model.record_to_save().forest), np.random.default_rng(0), 0
     for _ in range(1500):
-        arrays = copy.deepcopy(state["forest"])
+        arrays = copy.deepcopy(state)
         name = rng.choice(list(arrays))
         array, change = arrays[name], rng.integers(5)
         if change == 0:
@@ -151,7 +154,8 @@ def test_an_altered_forest_is_refused_or_harmless(table):
                 array.dtype
             )
         try:
-            forest = Forest.from_state(arrays, np.array([0, 40, 0]), 1)
+            forest = rebuild(arrays, Forest, {})
+            check(forest, {"q": 3, "s": 1})
         except (ValueError, TypeError):
             refused += 1
             continue

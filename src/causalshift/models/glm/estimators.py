@@ -8,15 +8,12 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label
 from causalshift.base.settings import check_tunable
 from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.inventory import Parts
 from causalshift.data.partitions import Partitions, Whole
 from causalshift.data.protocols import Fact, Outcome, Summary
-from causalshift.data.schema import Columns
-from causalshift.data.state import State
 from causalshift.models.glm.fitting import GlmFit, fit_glm
 from causalshift.models.linear.statistics import DiagnosableModel
 from causalshift.models.linear.tuning import GAMMAS
@@ -132,12 +129,6 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
             "gamma": Fact(self.gamma_, meaning),
             "alpha": Fact(self.alpha_, "the ridge on the coefficients of the standardised columns"),
         }
-
-    def _write_record(self, *, statistics: bool) -> State:
-        return self._fitted.state(statistics=statistics)
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> GlmFit:
-        return GlmFit.from_state(state, self.outcome_, columns, rows)
 
 
 def _check_finite_gamma(gamma: float | None) -> None:

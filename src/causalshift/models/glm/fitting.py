@@ -1,18 +1,18 @@
 """From rows and settings to a fitted generalised linear model, and from that to its file and back."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
+from causalshift.base.saved import Mark
 from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.inventory import Inventory, Parts, inventory_of, sample_of
 from causalshift.data.partitions import dataset_of
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.glm.problem import Line, problem_of_parts
 from causalshift.models.glm.solver import NewtonSolver
 from causalshift.models.glm.tuning import FoldSolvers
@@ -20,7 +20,7 @@ from causalshift.models.linear.statistics import TrainingStatistics, statistics_
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.validation.cross_fit import tuning_folds
 from causalshift.validation.folds import FEWEST_HELD_OUT
-from causalshift.validation.rule import HeldOutRisks, choose, read_held_out, write_held_out
+from causalshift.validation.rule import HeldOutRisks, choose
 
 _UNTUNED_ALPHA = 1.0  # where there is no row to hold out
 _WARM_START = 1e-5  # a tolerance below the sampling error of a fit to the sample
@@ -47,7 +47,7 @@ class GlmFit:
     gamma: float
     alpha: float
     held_out: HeldOutRisks | None
-    unsaved: Unsaved = field(default_factory=Unsaved)
+    unsaved: Annotated[Unsaved, Mark.NOT_SAVED] = field(default_factory=Unsaved)
 
     @property
     def has_path(self) -> bool:
@@ -64,41 +64,6 @@ class GlmFit:
             solver = self.unsaved.solver.continued(self.unsaved.solver.problem)
             fits |= {gamma: replace(self, gamma=gamma, line=solver.solve(gamma, self.alpha)) for gamma in others}
         return [fits[gamma] for gamma in gammas]
-
-    def state(self, *, statistics: bool) -> State:
-        """What a model file holds, but for the columns and rows."""
-        return {
-            "coef": self.line.coef,
-            "intercept": self.line.intercept,
-            "fill": self.line.fill,
-            "gamma": self.gamma,
-            "alpha": self.alpha,
-            "held_out": write_held_out(self.held_out, self.rows),
-            "statistics": self.statistics.state(statistics=statistics),
-        }
-
-    @classmethod
-    def from_state(cls, state: State, outcome: Outcome, columns: Columns, rows: dict[Label, int]) -> "GlmFit":
-        """The checked fit that `state` wrote."""
-        p, s = columns.features.width, outcome.score_width(columns.responses.width)
-        if outcome.name == "classes" and len(columns.responses.classes) < 2:
-            raise ValueError("a classifier needs at least two classes")
-        arrays = (
-            read_array(state, "coef", (p, s)),
-            read_array(state, "intercept", (s,)),
-            read_array(state, "fill", (p,)),
-        )
-        if not all(np.isfinite(array).all() for array in arrays):
-            raise ValueError("the coefficients are not finite")
-        return cls(
-            columns=columns,
-            rows=rows,
-            statistics=TrainingStatistics.from_state(state["statistics"], columns),
-            line=Line(*arrays),
-            gamma=float(state["gamma"]),
-            alpha=float(state["alpha"]),
-            held_out=read_held_out(state["held_out"]),
-        )
 
 
 def fit_glm(parts: Parts, outcome: Outcome, gamma: float | None, alpha: float | None) -> GlmFit:

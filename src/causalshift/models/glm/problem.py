@@ -1,12 +1,14 @@
 """The rows as the solver reads them, and the way back from its coefficients to the user's columns."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
+from causalshift.base.saved import Mark
 from causalshift.base.threads import blas_for
 from causalshift.data.column_statistics import ColumnStatistics, column_statistics
 from causalshift.data.dataset import Dataset
@@ -46,9 +48,9 @@ class Rows:
 class Line:
     """The raw scores X @ coef + intercept, in the user's units, with `fill` in the gaps of X."""
 
-    coef: Floats  # (p, s)
-    intercept: Floats  # (s,)
-    fill: Floats  # (p,)
+    coef: Annotated[Floats, "p, s", Mark.FINITE]
+    intercept: Annotated[Floats, "s", Mark.FINITE]
+    fill: Annotated[Floats, "p", Mark.FINITE]
 
     def scores(self, X: Matrix) -> Floats:
         """The raw scores (n, s), for an exposure of 1."""

@@ -10,20 +10,15 @@ import numpy as np
 
 from causalshift.base.arrays import EPSILON, Floats, Mask
 from causalshift.base.errors import InputError, suggest
-from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_count, check_number, check_tunable
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions, prepare_parts
 from causalshift.data.protocols import Summary
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.ipp.fitting import LocationScaleFit, fit_auto, fit_path
-from causalshift.models.ipp.invariance import Invariance
 from causalshift.models.ipp.invariant_model import InvariantModel, PathPoint
 from causalshift.models.ipp.problem import Problem, build_problem
-from causalshift.models.linear.model import LinearModel, read_line
+from causalshift.models.linear.model import LinearModel
 from causalshift.models.linear.moments import Moments
-from causalshift.models.linear.statistics import TrainingStatistics
 from causalshift.outcomes.distributions.base import Gaussian
 from causalshift.outcomes.distributions.model import OWN_INTERVALS, Probabilistic
 from causalshift.outcomes.distributions.scores import RULES
@@ -181,29 +176,6 @@ class IPP(InvariantModel[LocationScaleFit, Problem], Probabilistic, LinearModel[
 
     def _fit_path(self, training: Problem, rising: Sequence[float]) -> list[PathPoint[LocationScaleFit]]:
         return [PathPoint(fit, fit.coef, fit.intercept) for fit in fit_path(training, rising, self._restarts())]
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        return super()._write_record(statistics=statistics) | {
-            "scale_coef": fit.scale_coef,
-            "scale_intercept": fit.scale_intercept,
-            "invariance": fit.invariance.state(fit.rows),
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> LocationScaleFit:
-        if columns.responses.width != 1:
-            raise ValueError("IPP models one response")
-        coef, intercept = read_line(state, columns)
-        return LocationScaleFit(
-            columns=columns,
-            rows=rows,
-            statistics=TrainingStatistics.from_state(state["statistics"], columns),
-            coef=coef,
-            intercept=intercept,
-            scale_coef=read_array(state, "scale_coef", (columns.features.width,)),
-            scale_intercept=float(state["scale_intercept"]),
-            invariance=Invariance.from_state(state["invariance"], environments=len(rows)),
-        )
 
 
 def _scale_columns(moments: Moments, wanted: Sequence[str | int] | None) -> Mask:

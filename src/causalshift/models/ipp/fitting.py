@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -31,9 +32,9 @@ class LocationScaleFit:
     columns: Columns
     rows: dict[Label, int]
     statistics: TrainingStatistics
-    coef: Floats  # (p, 1)
-    intercept: Floats  # (1,)
-    scale_coef: Floats  # (p,)
+    coef: Annotated[Floats, "p, 1"]
+    intercept: Annotated[Floats, "k"]
+    scale_coef: Annotated[Floats, "p"]
     scale_intercept: float
     invariance: Invariance
 

@@ -1,7 +1,8 @@
 """The invariance penalty, Welch's test of equal risks, and the paper's choice of λ."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy.special import fdtrc
@@ -12,8 +13,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.data.dataset import check_environments
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
-from causalshift.validation.rule import HeldOutRisks, choose, read_held_out, write_held_out
+from causalshift.validation.rule import HeldOutRisks, choose
 
 SIGNIFICANCE = 0.05
 
@@ -71,28 +71,11 @@ class Invariance:
     """How equal the training risks are at one λ."""
 
     penalty: float
-    risks: Floats  # (m,)
+    risks: Annotated[Floats, "m"]
     objective: float
     p_value: float
     held_out: HeldOutRisks | None = None  # the risks that "auto" chose by, if it held environments out
 
-    def state(self, rows: dict[Label, int]) -> State:
-        """What a model file holds of it, for environments with so many `rows`."""
-        return {
-            "penalty": self.penalty,
-            "risks": pooled_if_small(self.risks, list(rows.values())),
-            "objective": self.objective,
-            "p_value": self.p_value,
-            "held_out": write_held_out(self.held_out, rows),
-        }
-
-    @classmethod
-    def from_state(cls, state: State, environments: int) -> "Invariance":
-        """Read and check what `state` wrote, for a model with this many training environments."""
-        return cls(
-            penalty=float(state["penalty"]),
-            risks=read_array(state, "risks", (environments,)),
-            objective=float(state["objective"]),
-            p_value=float(state["p_value"]),
-            held_out=read_held_out(state["held_out"]),
-        )
+    def for_file(self, rows: dict[Label, int], statistics: bool) -> "Invariance":
+        """The smallest environments share their risks."""
+        return replace(self, risks=pooled_if_small(self.risks, list(rows.values())))

@@ -13,7 +13,6 @@ from causalshift.base.errors import InputError
 from causalshift.base.settings import check_tunable
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.protocols import Fact, Summary
-from causalshift.data.state import State
 from causalshift.models.ipp.invariance import SIGNIFICANCE, Invariance
 from causalshift.models.linear.statistics import DiagnosableRegressor, RecordWithStatistics
 from causalshift.validation.hold_out import TOO_FEW
@@ -189,12 +188,6 @@ class InvariantModel(DiagnosableRegressor[R], Generic[R, Training]):
             "objective": Fact(self.objective_, "mean risk plus the penalty"),
             "p_value": Fact(self.p_value_, "Welch's test of equal risks in all environments"),
         }
-
-    def set_state(self, state: State) -> Self:
-        """Become the fit that `get_state` described, forget any earlier training rows, and return the estimator."""
-        super().set_state(state)
-        self._training = None
-        return self
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the prepared rows out of a pickle."""

@@ -9,20 +9,16 @@ from scipy.special import stdtrit
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
-from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
 from causalshift.data.dataset import Dataset, covariate_rows
 from causalshift.data.inputs import is_lazy
 from causalshift.data.partitions import Partitions
 from causalshift.data.protocols import Fact, Summary
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.iv.classical_sets import ConfidenceSet, anderson_rubin_set, likelihood_ratio_set
 from causalshift.models.iv.fitting import IVFit, fit_iv
 from causalshift.models.iv.k_class import METHODS, Overidentification, first_stage_f
-from causalshift.models.iv.reduced_form import ReducedForm, treatment_terms
+from causalshift.models.iv.reduced_form import treatment_terms
 from causalshift.models.iv.robust_sets import RobustTests
-from causalshift.models.iv.scores import ScoreCovariance
 from causalshift.models.iv.wording import describe_set
 from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
@@ -305,24 +301,3 @@ class IVRegression(Regressor[IVFit]):
             if treatment in known:
                 return known.index(treatment)
         raise InputError(f"Say which effect with treatment=, one of {listing(names)}.")
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        numbers = {
-            name: getattr(fit, name) for name in ("kappa", "coef", "covariate_coef", "covariate_mean", "intercept")
-        }
-        return {"reduced_form": fit.form.state(), "scores": fit.scores and fit.scores.state(), **numbers}
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> IVFit:
-        form = ReducedForm.from_state(state["reduced_form"], len(treatment_terms(columns)))
-        return IVFit(
-            columns=columns,
-            rows=rows,
-            form=form,
-            scores=None if state["scores"] is None else ScoreCovariance.from_state(state["scores"], form),
-            kappa=float(state["kappa"]),
-            coef=read_array(state, "coef", (form.treatments,)),
-            covariate_coef=read_array(state, "covariate_coef", (columns.covariates.width,)),
-            covariate_mean=read_array(state, "covariate_mean", (columns.covariates.width,)),
-            intercept=float(state["intercept"]),
-        )

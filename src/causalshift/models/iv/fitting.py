@@ -1,6 +1,7 @@
 """An instrumental-variable fit, as a pure function from moments, and perhaps rows, to a frozen record."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
 from causalshift.models.iv.k_class import Overidentification, k_class, kappa_of, residual_sums
-from causalshift.models.iv.reduced_form import ReducedForm, reduced_form
+from causalshift.models.iv.reduced_form import ReducedForm, reduced_form, treatment_terms
 from causalshift.models.iv.scores import ScoreCovariance, quadratic_form, score_covariance, solved
 from causalshift.models.linear.moments import Moments
 
@@ -23,12 +24,14 @@ class IVFit:
 
     columns: Columns
     rows: dict[Label, int]
-    form: ReducedForm
-    scores: ScoreCovariance | None  # None if all errors are taken to have one variance
+    form: Annotated[ReducedForm, "t=coef"]
+    scores: Annotated[
+        ScoreCovariance | None, "t=coef, z=form.instruments"
+    ]  # None if all errors are taken to have one variance
     kappa: float
-    coef: Floats  # (p,)
-    covariate_coef: Floats  # (r,)
-    covariate_mean: Floats  # (r,)
+    coef: Annotated[Floats, "treatments"]
+    covariate_coef: Annotated[Floats, "columns.covariates.width"]
+    covariate_mean: Annotated[Floats, "columns.covariates.width"]
     intercept: float
 
     @property
@@ -64,6 +67,11 @@ class IVFit:
     @property
     def _parameters(self) -> int:
         return self.form.controls + self.form.treatments
+
+    @property
+    def treatments(self) -> int:
+        """The number of effects."""
+        return len(treatment_terms(self.columns))
 
 
 def fit_iv(moments: Moments, method: str, data: Dataset | Partitions | None) -> IVFit:

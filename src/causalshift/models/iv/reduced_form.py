@@ -1,13 +1,13 @@
 """The treatments and the response, regressed on the instruments once the covariates are partialled out."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, varying
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import mean_and_covariance
 from causalshift.numerics.whitening import whiten
@@ -30,8 +30,8 @@ class ReducedForm:
         The rank of the covariates, with the intercept.
     """
 
-    effects: Floats
-    unexplained: Floats
+    effects: Annotated[Floats, "z, t + 1"]
+    unexplained: Annotated[Floats, "t + 1, t + 1"]
     rows: int
     controls: int
 
@@ -63,22 +63,9 @@ class ReducedForm:
         exact = np.zeros(len(explained) - len(shares))  # y is a combination of the treatments, without any noise
         return np.append(exact, shares / (1 - shares))
 
-    def state(self) -> State:
-        """What a model file holds of the reduced form."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, treatments: int) -> "ReducedForm":
-        """The checked reduced form that `state` wrote."""
-        side = treatments + 1
-        effects, unexplained = (
-            read_array(state, "effects", (None, side)),
-            read_array(state, "unexplained", (side, side)),
-        )
-        form = cls(effects, unexplained, int(state["rows"]), int(state["controls"]))
-        if form.freedom < 1 or form.instruments < treatments:
-            raise ValueError("the effects are not identified")
-        return form
+    def is_sound(self) -> bool:
+        """Whether the effects are identified."""
+        return self.freedom >= 1 and self.instruments >= self.treatments
 
 
 @dataclass(frozen=True)

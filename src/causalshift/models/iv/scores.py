@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
+from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from causalshift.base.threads import blocks, map_ranges
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partition, Partitions, dataset_of
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.iv.reduced_form import Partialling, ReducedForm
 
 _BLOCK_CELLS = 2**17
@@ -33,8 +33,8 @@ class ScoreCovariance:
     clusters : int or None
     """
 
-    products: Floats
-    first_stage_f: Floats
+    products: Annotated[Floats, "t + 1, z, t + 1, z"]
+    first_stage_f: Annotated[Floats, "t"]
     clusters: int | None
 
     def between(self, left: Floats, right: Floats) -> Floats:
@@ -44,17 +44,6 @@ class ScoreCovariance:
     def inflation(self, rows: int, parameters: int) -> float:
         """The usual small-sample factor on a variance: HC1, or its form for clusters."""
         return _inflation(rows, parameters, self.clusters)
-
-    def state(self) -> State:
-        """What a model file holds of the covariance."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, form: ReducedForm) -> "ScoreCovariance":
-        """The checked covariance that `state` wrote."""
-        products = read_array(state, "products", (form.treatments + 1, form.instruments) * 2)
-        clusters = None if state["clusters"] is None else int(state["clusters"])
-        return cls(products, read_array(state, "first_stage_f", (form.treatments,)), clusters)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -13,17 +13,16 @@ from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.partitions import Partitions
 from causalshift.data.protocols import Fact
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_optional_label
 from causalshift.models.linear.group_dro import group_dro
 from causalshift.models.linear.grouping import compact_moments
-from causalshift.models.linear.model import LinearModel, read_line
+from causalshift.models.linear.model import LinearModel
 from causalshift.models.linear.moments import Moments, check_no_instruments, moments_of
 from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.profile import ShiftClass
 from causalshift.models.linear.reference import reference_fact
 from causalshift.models.linear.statistics import TrainingStatistics
 from causalshift.validation.reference import named_reference
-from causalshift.validation.rule import HeldOutRisks, read_held_out, write_held_out
+from causalshift.validation.rule import HeldOutRisks
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class BaselineFit:
     columns: Columns
     rows: dict[Label, int]
     statistics: TrainingStatistics
-    coef: Floats  # (p, k)
-    intercept: Floats  # (k,)
+    coef: Annotated[Floats, "p, k"]
+    intercept: Annotated[Floats, "k"]
     reference: Label | None = None
     radius: float = 0.0
     held_out: HeldOutRisks | None = None
@@ -68,25 +67,6 @@ class Baseline(LinearModel[BaselineFit]):
     def kept_in_training(self) -> list[Label]:
         """Return the reference's label, if the fit has one."""
         return [] if self._fitted.reference is None else [self._fitted.reference]
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        own = {"reference": fit.reference, "radius": fit.radius, "held_out": write_held_out(fit.held_out, fit.rows)}
-        return super()._write_record(statistics=statistics) | own
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BaselineFit:
-        coef, intercept = read_line(state, columns)
-        reference = read_optional_label(state["reference"])
-        return BaselineFit(
-            columns=columns,
-            rows=rows,
-            statistics=TrainingStatistics.from_state(state["statistics"], columns, ShiftClass(reference=reference)),
-            coef=coef,
-            intercept=intercept,
-            reference=reference,
-            radius=float(state["radius"]),
-            held_out=read_held_out(state["held_out"]),
-        )
 
 
 class MomentBaseline(Baseline):

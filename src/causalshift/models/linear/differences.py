@@ -1,6 +1,7 @@
 """How environments differ in each column: in mean, in variance, and beyond."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,8 @@ _FALSE_ALARMS = 0.01  # for each kind of difference, over all columns
 class Differences:
     """How environments differ in each of d columns."""
 
-    sizes: Floats  # (d, 3), by `MEASURES`
-    kinds: list[str]  # the measures that pass their test, in words
+    sizes: Annotated[Floats, "d, 3"]  # , by `MEASURES`
+    kinds: Annotated[list[str], "d"]  # the measures that pass their test, in words
 
     def table(self, names: list[str]) -> pd.DataFrame:
         """One row for each column."""

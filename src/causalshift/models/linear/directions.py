@@ -5,6 +5,7 @@ In the directions of (B, M(1)), the class of shifts of strength γ allows second
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -21,10 +22,10 @@ _MOST_COMPARED = 200  # training environments
 class Shifts:
     """How the training environments differ. Each noise is the strength that equal ones would show."""
 
-    center: Floats  # (d,)
-    pooled: Floats  # M(1)
-    contrast: Floats  # B
-    between: Floats  # the part of B that the means make
+    center: Annotated[Floats, "d"]
+    pooled: Annotated[Floats, "d, d"]  # M(1)
+    contrast: Annotated[Floats, "d, d"]  # B
+    between: Annotated[Floats, "d, d"]  # the part of B that the means make
     noise: float  # of B
     mean_noise: float  # of `between`
     rows: float

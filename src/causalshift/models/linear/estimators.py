@@ -13,10 +13,7 @@ from causalshift.base.settings import check_choice, check_number, check_tunable
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.partitions import Partitions, prepare_parts
 from causalshift.data.protocols import Fact
-from causalshift.data.schema import Columns
-from causalshift.data.state import State
 from causalshift.models.linear.alpha import with_alpha
-from causalshift.models.linear.fit_state import read_fit, write_fit
 from causalshift.models.linear.fitting import LinearFit, Request, fit_data, fit_moments
 from causalshift.models.linear.model import LinearModel
 from causalshift.models.linear.moments import Moments, check_no_instruments, moments_of
@@ -226,12 +223,6 @@ class GammaModel(LinearModel[LinearFit]):
         elif self.alpha_:
             facts["alpha"] = Fact(self.alpha_, "the strength of the penalty on the coefficients")
         return facts
-
-    def _write_record(self, *, statistics: bool) -> State:
-        return super()._write_record(statistics=statistics) | write_fit(self._fitted, statistics=statistics)
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> LinearFit:
-        return read_fit(state, self._method, columns, rows)
 
 
 class AnchorRegression(GammaModel):

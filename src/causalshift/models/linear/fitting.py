@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
+from causalshift.base.saved import Mark
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.schema import Columns
@@ -44,22 +45,26 @@ class LinearFit:
     rows: dict[Label, int]
     statistics: TrainingStatistics  # without moments after a fit in the row space
     settings: Settings
-    weights: Floats  # (m,) of the environments
+    weights: Annotated[Floats, "m"]  # of the environments
     reference: Label | None
     held_out: HeldOutRisks | None
     gamma: float
     gamma_max: float
-    coef: Floats  # (p, k)
-    intercept: Floats  # (k,)
-    reduced: Floats  # the coefficients on the solver's columns
-    solver: Solver | None
+    coef: Annotated[Floats, "p, k"]
+    intercept: Annotated[Floats, "k"]
+    reduced: Annotated[Floats | None, "r, k", Mark.STATISTICS]  # the coefficients on the solver's columns
+    solver: Annotated[Solver | None, "r=reduced", Mark.STATISTICS]
     saved_guarantee: Guarantee | None = None
     untuned_alpha: bool = False  # "auto" had neither enough environments nor rows to hold out
 
     @cached_property
     def guarantee(self) -> Guarantee:
         """The worst-case risks, computed on first use."""
-        return self.saved_guarantee or self.required_solver().guarantee(self.reduced)
+        if self.saved_guarantee is not None:
+            return self.saved_guarantee
+        solver = self.required_solver()
+        assert self.reduced is not None
+        return solver.guarantee(self.reduced)
 
     def required_solver(self) -> Solver:
         """The solver, or an error that says how to keep it."""
@@ -70,7 +75,14 @@ class LinearFit:
     def at(self, gamma: float) -> "LinearFit":
         """The fit at another γ."""
         coef, intercept, reduced = self.required_solver().fit(gamma)
-        return replace(self, gamma=gamma, coef=coef, intercept=intercept, reduced=reduced)
+        return replace(self, gamma=gamma, coef=coef, intercept=intercept, reduced=reduced, saved_guarantee=None)
+
+    def for_file(self, rows: dict[Label, int], statistics: bool) -> "LinearFit":
+        """The guarantee stands in for the solver, which a default file leaves out."""
+        if statistics:
+            self.required_solver()
+            return self
+        return replace(self, saved_guarantee=self.guarantee)
 
 
 def shift_class_of(settings: Settings, reference: Label | None, weights: Floats) -> ShiftClass:

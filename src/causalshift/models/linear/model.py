@@ -8,8 +8,6 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.protocols import Summary
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.linear.statistics import DiagnosableRegressor, RecordWithStatistics
 
 
@@ -71,10 +69,6 @@ class LinearModel(DiagnosableRegressor[R]):
             raise InputError(OVERFLOW)
         return result[:, : coef.shape[1]] + intercept
 
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        return {"coef": fit.coef, "intercept": fit.intercept, "statistics": fit.statistics.state(statistics=statistics)}
-
     if not TYPE_CHECKING:  # it exists for its message alone, and a type checker must go on rejecting the call
 
         @property
@@ -82,9 +76,3 @@ class LinearModel(DiagnosableRegressor[R]):
             """Absent: wrap the model in `Calibrated` for intervals."""
             name = type(self).__name__
             raise AttributeError(f"{name} predicts a mean only. For intervals, fit Calibrated({name}(...)).")
-
-
-def read_line(state: State, columns: Columns) -> tuple[Floats, Floats]:
-    """The checked slopes (p, k) and intercepts (k,) that a `LinearModel` wrote."""
-    p, k = columns.features.width, columns.responses.width
-    return read_array(state, "coef", (p, k)), read_array(state, "intercept", (k,))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label, canonical_label, check_one_spelling, sorted_labels
+from causalshift.base.saved import Mark
 from causalshift.base.threads import map_ranges
 from causalshift.data.dataset import Dataset, check_environment_limit
 from causalshift.data.partitions import Partition, Partitions, dataset_of, prepare_parts
 from causalshift.data.schema import Columns, Schema
-from causalshift.data.state import State, read_array, read_label
 from causalshift.data.time_order import OrderOrAuto
 from causalshift.models.linear.accumulate import accumulate, add_outer
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -58,13 +58,13 @@ class Moments:
 
     columns: Columns
     labels: tuple[Label, ...]
-    counts: Integers
-    masses: Floats
-    heaviest: Floats
-    means: Floats
-    scatter: Floats
-    groups: Integers
-    time_order: OrderOrAuto = "auto"
+    counts: Annotated[Integers, "labels"]
+    masses: Annotated[Floats, "labels"]
+    heaviest: Annotated[Floats, "labels"]
+    means: Annotated[Floats, "labels, columns.width"]
+    scatter: Annotated[Floats, "g, columns.width, columns.width"]
+    groups: Annotated[Integers, "labels < g"]
+    time_order: Annotated[OrderOrAuto, Mark.NOT_SAVED] = "auto"
 
     @classmethod
     def from_data(
@@ -184,37 +184,9 @@ class Moments:
         """Whether the rows of some environment have unequal sample weights."""
         return not np.allclose(self.masses, self.counts * self.heaviest)
 
-    def get_state(self) -> State:
-        """Return the moments as named values, for a file."""
-        return {
-            "columns": self.columns.state(),
-            "labels": list(self.labels),
-            "counts": self.counts,
-            "masses": self.masses,
-            "heaviest": self.heaviest,
-            "means": self.means,
-            "scatter": self.scatter,
-            "groups": self.groups,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "Moments":
-        """Return the checked moments that `get_state` described."""
-        columns, labels = Columns.from_state(state["columns"]), tuple(map(read_label, state["labels"]))
-        m, d = len(labels), columns.width
-        scatter, groups = read_array(state, "scatter", (None, d, d)), read_array(state, "groups", (m,), "iu")
-        if not np.array_equal(np.unique(groups), np.arange(len(scatter))):
-            raise ValueError("the groups do not fit the scatters")
-        return cls(
-            columns=columns,
-            labels=labels,
-            counts=read_array(state, "counts", (m,), "iu"),
-            masses=read_array(state, "masses", (m,)),
-            heaviest=read_array(state, "heaviest", (m,)),
-            means=read_array(state, "means", (m, d)),
-            scatter=scatter,
-            groups=groups,
-        )
+    def is_sound(self) -> bool:
+        """Whether every scatter belongs to some environment."""
+        return len(np.unique(self.groups)) == len(self.scatter)
 
     def __repr__(self) -> str:
         rows, width = int(self.counts.sum()), self.columns.width

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -38,10 +38,10 @@ class Settings:
 class Objective:
     """Matrices over (X, y), of side p + k."""
 
-    pooled: Floats  # M(1)
-    contrast: Floats  # B
-    center: Floats  # c
-    free: Mask  # (p,) the columns that get a coefficient
+    pooled: Annotated[Floats, "r + k, r + k"]  # M(1)
+    contrast: Annotated[Floats, "r + k, r + k"]  # B
+    center: Annotated[Floats, "r + k"]  # c
+    free: Annotated[Mask, "r"]  # the columns that get a coefficient
 
     def at(self, gamma: float) -> Floats:
         """M(γ)."""

@@ -1,6 +1,7 @@
 """How the training environments differ, in a form from which no training row can be solved."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.labels import Label
 from causalshift.base.threads import blas_for
 from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.models.linear.differences import Differences, differences
 from causalshift.models.linear.directions import Directions, Shifts
 from causalshift.models.linear.disclosure import revealing_columns
@@ -28,7 +28,7 @@ class ShiftClass:
     method: str = "drig"
     center: str = "pooled"
     reference: Label | None = None  # None for the environment that varies least
-    weights: Floats | None = None  # of the environments; None for their sizes
+    weights: Annotated[Floats | None, "m"] = None  # of the environments; None for their sizes
 
 
 @dataclass(frozen=True)
@@ -36,47 +36,16 @@ class ShiftProfile:
     """All that `diagnose` needs of the training data, over the d columns of (X, y)."""
 
     watched: WatchedColumns  # the columns of `shifts` and `differences`
-    shifts: Shifts
-    mean: Floats  # (d,)
-    spread: Floats  # (d,) standard deviations
-    stretches: Floats  # (2, e) of training environments, sorted: in X alone, and in (X, y)
-    differences: Differences
+    shifts: Annotated[Shifts, "d=watched_width"]
+    mean: Annotated[Floats, "p + k"]
+    spread: Annotated[Floats, "p + k"]  # standard deviations
+    stretches: Annotated[Floats, "2, n"]  # of training environments, sorted: in X alone, and in (X, y)
+    differences: Annotated[Differences, "d=watched_width"]
 
-    def state(self) -> State:
-        """What a model file holds of the profile."""
-        shifts = self.shifts
-        rare = {"rare_levels": self.watched.rare} if len(self.watched.rare) else {}
-        return rare | {
-            "center": shifts.center,
-            "pooled": shifts.pooled,
-            "contrast": shifts.contrast,
-            "between": shifts.between,
-            "noise": shifts.noise,
-            "mean_noise": shifts.mean_noise,
-            "rows": shifts.rows,
-            "mean": self.mean,
-            "spread": self.spread,
-            "stretches": self.stretches,
-            "differences": self.differences.sizes,
-            "differs_in": self.differences.kinds,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, columns: Columns) -> "ShiftProfile":
-        """The checked profile that `state` wrote."""
-        rare = read_array(state, "rare_levels", (None,), "i") if "rare_levels" in state else np.zeros(0, int)
-        if len(rare) > columns.features.width or any(columns.features.terms[j][1] is None for j in rare):
-            raise ValueError("the rare levels are not of categories")
-        watched = WatchedColumns(columns, rare)
-        side = len(_names(watched.columns))
-        center = read_array(state, "center", (side,))
-        mean, spread = (read_array(state, name, (len(_names(columns)),)) for name in ("mean", "spread"))
-        pooled, contrast, between = (read_array(state, name, (side, side)) for name in _MATRICES)
-        noise, mean_noise, rows = (float(state[name]) for name in ("noise", "mean_noise", "rows"))
-        shifts = Shifts(center, pooled, contrast, between, noise, mean_noise, rows)
-        kinds = [str(kind) for kind, _ in zip(state["differs_in"], range(side), strict=True)]
-        found = Differences(read_array(state, "differences", (side, 3)), kinds)
-        return cls(watched, shifts, mean, spread, read_array(state, "stretches", (2, None)), found)
+    @property
+    def watched_width(self) -> int:
+        """The number of watched predictors and responses."""
+        return len(_names(self.watched.columns))
 
 
 def profile_of(moments: Moments, shift_class: ShiftClass) -> ShiftProfile | None:

@@ -1,11 +1,13 @@
 """From moments to coefficients: the γ-path solver that anchor regression and DRIG share."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats, varying
 from causalshift.base.errors import InputError
+from causalshift.base.saved import Inherited
 from causalshift.models.linear.lasso import elastic_net
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import Objective, Settings, build_objective, pool, residual_weights
@@ -19,9 +21,9 @@ class Guarantee:
     """vᵀM(γ)v = pooled_risk + (γ − 1)·shifted_risk, for one fit and each of its k responses."""
 
     largest_gamma: float  # up to which M(γ), y included, is positive semidefinite
-    pooled_risk: Floats
-    shifted_risk: Floats
-    variance: Floats  # of y, the scale on which a risk counts as 0
+    pooled_risk: Annotated[Floats, "k"]
+    shifted_risk: Annotated[Floats, "k"]
+    variance: Annotated[Floats, "k"]  # of y, the scale on which a risk counts as 0
 
     def worst_case_risk(self, gamma: float) -> Floats:
         """The largest risk (k,) over shifts of strength γ."""
@@ -40,7 +42,7 @@ class Guarantee:
 class Solver:
     """Everything needed to give the fit at any γ."""
 
-    settings: Settings
+    settings: Annotated[Settings, Inherited("settings")]
     objective: Objective
     spectrum: Spectrum
     space: RowSpace | None

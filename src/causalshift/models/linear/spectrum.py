@@ -1,6 +1,7 @@
 """The whole γ path from one generalised eigendecomposition of (B, M(1))."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -16,10 +17,10 @@ _UNSHIFTED = 1e-10  # a weaker shift is rounding in the means: sampling noise al
 class Spectrum:
     """Directions W of X with Wᵀ(M(1) + ridge)W = I and WᵀBW = diag(strength), where strength ≤ 1."""
 
-    directions: Floats  # (p, r)
-    strength: Floats  # (r,)
-    pooled: Floats  # (r, k) WᵀM(1)_xy
-    contrast: Floats  # (r, k) WᵀB_xy
+    directions: Annotated[Floats, "r, n"]
+    strength: Annotated[Floats, "n"]
+    pooled: Annotated[Floats, "n, k"]  # WᵀM(1)_xy
+    contrast: Annotated[Floats, "n, k"]  # WᵀB_xy
 
     @property
     def gamma_max(self) -> float:

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Annotated, Protocol, TypeVar
 
 import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
+from causalshift.base.labels import Label
+from causalshift.base.saved import Mark
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.dataset import Dataset
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
 from causalshift.data.sampling import proportional_rates, sample_rows
-from causalshift.data.schema import Columns, Schema
-from causalshift.data.state import State, read_array
+from causalshift.data.schema import Schema
 from causalshift.models.linear.grouping import moments_to_keep
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.profile import ShiftClass, ShiftProfile, profile_of
@@ -35,11 +36,13 @@ class TrainingStatistics:
     A fit holds the moments, unless it is too wide. A default model file holds the profile alone.
     """
 
-    moments: Moments | None
+    moments: Annotated[Moments | None, Mark.STATISTICS]
     shift_class: ShiftClass = field(default_factory=ShiftClass)
     saved_profile: ShiftProfile | None = None
     withheld: bool = False  # the fit had moments, and its file left them out
-    scales: Floats | None = None  # (2, p) X's means and standard deviations, where there are no moments to tell
+    scales: Annotated[Floats | None, "2, p"] = (
+        None  # X's means and standard deviations, where there are no moments to tell
+    )
 
     @cached_property
     def profile(self) -> ShiftProfile | None:
@@ -61,24 +64,12 @@ class TrainingStatistics:
             raise InputError(f"{_TOO_WIDE} To diagnose it, fit on fewer columns.")
         raise InputError("The model was fitted on too few rows to tell how its columns vary together. Fit on more.")
 
-    def state(self, *, statistics: bool) -> State:
-        """What a model file holds: the profile and, with `statistics`, the moments."""
+    def for_file(self, rows: dict[Label, int], statistics: bool) -> "TrainingStatistics":
+        """The profile stands in for the moments, which a default file leaves out."""
         if statistics and self.withheld:
             raise InputError(SAVE_STATISTICS)
-        state: State = {"profile": self.profile and self.profile.state(), "scales": self.scales}
-        if statistics and self.moments is not None:
-            return state | {"moments": self.moments.get_state(), "withheld": False}
-        return state | {"moments": None, "withheld": self.withheld or self.moments is not None}
-
-    @classmethod
-    def from_state(cls, state: State, columns: Columns, shift_class: ShiftClass | None = None) -> "TrainingStatistics":
-        """The statistics that `state` wrote, of a model with these columns."""
-        moments = None if state["moments"] is None else Moments.from_state(state["moments"])
-        if moments is not None and moments.columns.schemas[:2] != columns.schemas[:2]:
-            raise ValueError("the moments are of other columns than the model")
-        profile = None if state["profile"] is None else ShiftProfile.from_state(state["profile"], columns)
-        scales = None if state["scales"] is None else read_array(state, "scales", (2, columns.features.width))
-        return cls(moments, shift_class or ShiftClass(), profile, bool(state["withheld"]), scales)
+        withheld = self.withheld or (self.moments is not None and not statistics)
+        return replace(self, saved_profile=self.profile, withheld=withheld)
 
 
 def statistics_of(data: Dataset) -> TrainingStatistics:

@@ -5,11 +5,13 @@ The rarest levels of the categorical predictors are pooled, and only the first r
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers, totals
+from causalshift.base.saved import Inherited
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.schema import Columns, Schema
@@ -23,8 +25,8 @@ _POOLED = "(rare)"
 class WatchedColumns:
     """A model's columns, and the positions in X of the levels that are pooled within their column."""
 
-    full: Columns
-    rare: Integers
+    full: Annotated[Columns, Inherited("columns")]
+    rare: Annotated[Integers, "n < p"]
 
     @classmethod
     def of(cls, columns: Columns, means: Floats) -> "WatchedColumns":
@@ -87,3 +89,7 @@ class WatchedColumns:
     def _places(self) -> Integers:
         place = {term: i for i, term in enumerate(self.columns.features.terms)}
         return np.array([place[term] for term in self._terms])
+
+    def is_sound(self) -> bool:
+        """Whether only levels of categories are pooled."""
+        return all(self.full.features.terms[j][1] is not None for j in self.rare)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import softmax
@@ -17,9 +17,8 @@ from scipy.special import softmax
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
+from causalshift.base.saved import Mark
 from causalshift.data.estimator import OVERFLOW
-from causalshift.data.state import State
-from causalshift.models.neural.ensemble import read_singles
 from causalshift.models.neural.levels import Levels
 from causalshift.models.neural.network import WIDEST_TRUNK, Architecture, Singles
 
@@ -107,7 +106,7 @@ class Chains:
 
     responses: tuple[Levels, ...]
     chain: Chain
-    members: Singles  # (members, chain.size)
+    members: Annotated[Singles, "n, chain.size", Mark.FINITE]
 
     @cached_property
     def _tables(self) -> tuple[Singles, ...]:
@@ -145,24 +144,12 @@ class Chains:
             )
         return probabilities
 
-    def state(self) -> State:
-        """What a model file holds of the chains."""
-        return {
-            "responses": [each.state() for each in self.responses],
-            "trunk": self.chain.trunk,
-            "weights": self.members,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, *, inputs: int, outputs: int) -> "Chains":
-        """Read and check what `state` wrote, for this many inputs and columns of y."""
-        responses, trunk = tuple(Levels.from_state(each, outputs) for each in state["responses"]), state["trunk"]
-        if type(trunk) is not int or not 1 <= trunk <= WIDEST_TRUNK or len(responses) > limits.DISCRETE_RESPONSES:
-            raise ValueError("the chain's sizes are out of bounds")
-        if any(first.columns.stop > second.start for first, second in pairwise(responses)):
-            raise ValueError("the responses overlap")
-        chain = chain_for(responses, inputs, trunk)
-        return cls(responses, chain, read_singles(state, "weights", chain.size))
+    def is_sound(self) -> bool:
+        """Whether the responses lie side by side, and the network is theirs and of a size that a fit can give."""
+        apart = all(first.columns.stop <= second.start for first, second in pairwise(self.responses))
+        bounded = 1 <= self.chain.trunk <= WIDEST_TRUNK and len(self.responses) <= limits.DISCRETE_RESPONSES
+        theirs = self.chain == chain_for(self.responses, self.chain.inputs, self.chain.trunk)
+        return apart and bounded and theirs and len(self.members) > 0
 
 
 def numeric_columns(responses: Sequence[Levels], width: int) -> Integers:

@@ -8,18 +8,14 @@ import pandas as pd
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset, covariate_rows
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.protocols import Fact
-from causalshift.data.schema import Columns, Schema
-from causalshift.data.state import State
-from causalshift.models.iv.control.curves import ERRORS, Curves
+from causalshift.data.schema import Schema
 from causalshift.models.neural.bands import band
-from causalshift.models.neural.ensemble import Ensemble, read_singles
 from causalshift.models.neural.model import NeuralRegressor
 from causalshift.models.neural.network import Singles
-from causalshift.models.neural.records import POOLED_ROWS, InstrumentFit
+from causalshift.models.neural.records import InstrumentFit
 from causalshift.models.neural.scaling import Scaling
 from causalshift.outcomes.distributions.base import Distribution, check_level
 from causalshift.outcomes.distributions.sampled import TwoValued
@@ -302,41 +298,6 @@ class DIV(NeuralRegressor[InstrumentFit]):
         inputs, features = self._fitted.ensemble.inputs, self.columns_.features
         treatment_of_term = [features.names.index(name) for name, _ in features.terms]
         return np.array([inputs.center, inputs.scale])[:, treatment_of_term]
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        sample, synthetic = fit.covariate_sample, fit.sample_is_synthetic
-        if not synthetic and not statistics:
-            from causalshift.models.neural.synthetic import synthetic_from_resample
-
-            sample = synthetic_from_resample(sample, sum(fit.rows.values()), fit.columns.covariates)
-            synthetic = True
-        return {
-            "ensemble": fit.ensemble.state(),
-            "covariate_sample": {"rows": sample, "synthetic": synthetic, "draws": fit.pooled_draws},
-            "errors": fit.errors and fit.errors.state(),
-            "resampled": fit.resampled,
-            "mismatch": fit.mismatch,
-            "mismatch_tolerance": fit.mismatch_tolerance,
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> InstrumentFit:
-        inputs = len(columns.features.names) + columns.covariates.width  # a treatment with two categories is one input
-        draws, errors = state["covariate_sample"]["draws"], state["errors"]
-        if draws not in (None, POOLED_ROWS):
-            raise ValueError("the number of pooled draws is not that of the sample")
-        return InstrumentFit(
-            columns=columns,
-            rows=rows,
-            ensemble=Ensemble.from_state(state["ensemble"], inputs=inputs, outputs=columns.responses.width),
-            covariate_sample=read_singles(state["covariate_sample"], "rows", columns.covariates.width),
-            sample_is_synthetic=bool(state["covariate_sample"]["synthetic"]),
-            pooled_draws=None if draws is None else POOLED_ROWS,
-            errors=None if errors is None else Curves.from_state(errors, inputs, (columns.responses.width, ERRORS)),
-            resampled=bool(state["resampled"]),
-            mismatch=float(state["mismatch"]),
-            mismatch_tolerance=float(state["mismatch_tolerance"]),
-        )
 
 
 def _treatments(matrix: Matrix, schema: Schema) -> Matrix:

@@ -1,6 +1,7 @@
 """Predictors with gaps, as a network takes them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.data.gaps import column_means, fill_gaps, has_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Schema
-from causalshift.data.state import State, read_array
 from causalshift.models.neural.network import Singles
 from causalshift.models.neural.scaling import Scaling
 
@@ -18,7 +18,7 @@ class Inputs:
     """Standardised columns with their mean in each gap, and then a 0/1 mark for each that had gaps in training."""
 
     scaling: Scaling
-    marked: Integers
+    marked: Annotated[Integers, "n < p"]
 
     @classmethod
     def of(cls, X: Matrix, schema: Schema, weights: Floats | None) -> "Inputs":
@@ -41,15 +41,3 @@ class Inputs:
         missing = np.isnan(x)
         x[missing] = 0
         return np.hstack([x, missing[:, self.marked]]) if len(self.marked) else x
-
-    def state(self) -> State:
-        """What a model file holds of the inputs."""
-        return {"scaling": self.scaling.state(), "marked": self.marked}
-
-    @classmethod
-    def from_state(cls, state: State, width: int) -> "Inputs":
-        """Read and check what `state` wrote, for X of this many numeric columns."""
-        marked = read_array(state, "marked", (None,), "iu")
-        if len(marked) > width or ((marked < 0) | (marked >= width)).any():
-            raise ValueError("the marks are not of the columns")
-        return cls(Scaling.from_state(state["scaling"], width), marked)

@@ -6,15 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
 from causalshift.data.dataset import Dataset
-from causalshift.data.schema import Columns
-from causalshift.data.state import State
-from causalshift.models.ipp.invariance import Invariance, check_invariance_data
+from causalshift.models.ipp.invariance import check_invariance_data
 from causalshift.models.ipp.invariant_model import InvariantModel, PathPoint
-from causalshift.models.linear.statistics import TrainingStatistics
-from causalshift.models.neural.ensemble import Ensemble
 from causalshift.models.neural.model import NeuralRegressor
 from causalshift.models.neural.records import NeuralIPPFit
 from causalshift.outcomes.distributions.base import Distribution
@@ -129,21 +124,3 @@ class NeuralIPP(InvariantModel[NeuralIPPFit, "Trainer"], NeuralRegressor[NeuralI
         """Return the training mean and standard deviation (2, p) of X's columns."""
         inputs = self._fitted.ensemble.inputs
         return np.array([inputs.center, inputs.scale])
-
-    def _write_record(self, *, statistics: bool) -> State:
-        fit = self._fitted
-        return {
-            "ensemble": fit.ensemble.state(),
-            "invariance": fit.invariance.state(fit.rows),
-            "statistics": fit.statistics.state(statistics=statistics),
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> NeuralIPPFit:
-        inputs, outputs = columns.features.width, columns.responses.width
-        return NeuralIPPFit(
-            columns=columns,
-            rows=rows,
-            statistics=TrainingStatistics.from_state(state["statistics"], columns),
-            ensemble=Ensemble.from_state(state["ensemble"], inputs=inputs, outputs=outputs),
-            invariance=Invariance.from_state(state["invariance"], environments=len(rows)),
-        )

@@ -1,6 +1,7 @@
 """The values that a discrete response can take."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,7 +9,7 @@ from scipy.special import ndtri
 from causalshift.base import limits
 from causalshift.base.arrays import Floats, Integers, totals
 from causalshift.base.disclosure import group_quantiles
-from causalshift.data.state import State, read_array
+from causalshift.base.saved import Mark
 
 _QUANTILES = 40  # at which a count's range is cut
 _GROWTH = 1.25  # of a count's ranges from one to the next, at most
@@ -26,9 +27,9 @@ class Levels:
     start: int  # the response's first column in y
     labelled: bool
     ordered: bool
-    lows: Floats
-    sizes: Floats
-    shares: Floats  # in training, and never 0
+    lows: Annotated[Floats, "n", Mark.FINITE]
+    sizes: Annotated[Floats, "n", Mark.FINITE]
+    shares: Annotated[Floats, "n", Mark.FINITE]  # in training, and never 0
 
     @classmethod
     def of(cls, start: int, values: Floats, weights: Floats, lows: Floats, **kind: bool) -> "Levels":
@@ -84,21 +85,10 @@ class Levels:
         values = (self.lows[codes] + np.floor(within * self.sizes[codes]))[..., None]
         return (values == np.arange(len(self.lows))).astype(float) if self.labelled else values
 
-    def state(self) -> State:
-        """What a model file holds of the levels."""
-        kind = {"start": self.start, "labelled": self.labelled, "ordered": self.ordered}
-        return kind | {"lows": self.lows, "sizes": self.sizes, "shares": self.shares}
-
-    @classmethod
-    def from_state(cls, state: State, width: int) -> "Levels":
-        """Read and check what `state` wrote, for y of this many columns."""
-        count = len(read_array(state, "lows", (None,)))
-        arrays = [read_array(state, name, (count,)) for name in ("lows", "sizes", "shares")]
-        levels = cls(int(state["start"]), bool(state["labelled"]), bool(state["ordered"]), *arrays)
-        fits = 0 < count <= limits.CLASSES and levels.start >= 0 and levels.columns.stop <= width
-        if not (fits and np.isfinite(arrays).all() and levels.shares.min() > 0 and np.isclose(levels.shares.sum(), 1)):
-            raise ValueError("the levels are not of the responses")
-        return levels
+    def is_sound(self) -> bool:
+        """Whether the shares are a distribution over a bounded number of levels."""
+        bounded = 0 < len(self.lows) <= limits.CLASSES and self.start >= 0
+        return bounded and bool(self.shares.min() > 0 and np.isclose(self.shares.sum(), 1))
 
 
 def _unseen_weights(counts: Floats) -> Floats:

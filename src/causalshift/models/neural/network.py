@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalshift.base import limits
-from causalshift.data.state import State
 
 Singles = NDArray[np.float32]
 
@@ -132,24 +131,9 @@ class Network(Architecture):
         weights["from_input"][:, self.latent :] = linear
         return flat
 
-    def state(self) -> State:
-        """What a model file holds of the architecture."""
-        return {
-            "inputs": self.inputs,
-            "outputs": self.outputs,
-            "noise": self.noise,
-            "trunk": self.trunk,
-            "head": self.head,
-            "smooth": self.smooth,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "Network":
-        """Read and check what `state` wrote."""
-        for name, largest in _LARGEST.items():
-            if type(state[name]) is not int or not 1 <= state[name] <= largest:
-                raise ValueError(f"the network's {name} must be a whole number from 1 to {largest:,}")
-        return cls(**{name: state[name] for name in _LARGEST}, smooth=bool(state["smooth"]))
+    def is_sound(self) -> bool:
+        """Whether the sizes are ones that a fit can give."""
+        return all(1 <= getattr(self, name) <= largest for name, largest in _LARGEST.items())
 
 
 def bend(values: Any, xp: Any) -> Any:

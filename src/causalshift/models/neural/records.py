@@ -1,13 +1,15 @@
 """What each neural fit keeps. Nothing here needs JAX."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from causalshift.base.labels import Label
+from causalshift.base.saved import Mark
 from causalshift.data.schema import Columns
 from causalshift.models.ipp.invariance import Invariance
-from causalshift.models.iv.control.curves import Curves
+from causalshift.models.iv.control.curves import ERRORS, Curves
 from causalshift.models.linear.statistics import TrainingStatistics
-from causalshift.models.neural.chain import Chains
+from causalshift.models.neural.chain import Chains, numeric_columns
 from causalshift.models.neural.ensemble import Ensemble
 from causalshift.models.neural.inputs import Inputs
 from causalshift.models.neural.network import Singles
@@ -27,6 +29,17 @@ class EngressionFit:
     ensemble: Ensemble | None
     single_index: bool
 
+    def is_sound(self) -> bool:
+        """Whether the networks take the inputs and, between them, give every response."""
+        discrete, width = self.chains.responses if self.chains else (), self.columns.responses.width
+        if self.chains and (self.chains.chain.inputs != self.inputs.width or discrete[-1].columns.stop > width):
+            return False
+        outputs = len(numeric_columns(discrete, width))
+        if self.ensemble is None:
+            return not outputs
+        given = self.inputs.width + sum(levels.as_inputs.shape[1] for levels in discrete)
+        return (self.ensemble.network.inputs, self.ensemble.network.outputs) == (given, outputs)
+
 
 @dataclass(frozen=True)
 class NeuralIPPFit:
@@ -38,6 +51,11 @@ class NeuralIPPFit:
     ensemble: Ensemble
     invariance: Invariance
 
+    def is_sound(self) -> bool:
+        """Whether the network is for these columns."""
+        network, columns = self.ensemble.network, self.columns
+        return (network.inputs, network.outputs) == (columns.features.width, columns.responses.width)
+
 
 @dataclass(frozen=True)
 class InstrumentFit:
@@ -46,10 +64,29 @@ class InstrumentFit:
     columns: Columns
     rows: dict[Label, int]
     ensemble: Ensemble
-    covariate_sample: Singles  # standardised rows, over which predictions without covariates are pooled
+    covariate_sample: Annotated[
+        Singles, "n, columns.covariates.width", Mark.FINITE
+    ]  # standardised rows, over which predictions without covariates are pooled
     sample_is_synthetic: bool  # False only for a model from a version 1 file, which held training rows
     pooled_draws: int | None  # by each member, if not the usual number
     errors: Curves | None  # the independent errors (responses, count) of a control function's part in the mean
     resampled: bool  # whether each member saw the rows under weights of its own, so that they differ by sampling error
     mismatch: float
     mismatch_tolerance: float
+
+    def for_file(self, rows: dict[Label, int], statistics: bool) -> "InstrumentFit":
+        """A sample of real covariates, as the oldest files hold, gives way to a synthetic one."""
+        if self.sample_is_synthetic or statistics:
+            return self
+        from causalshift.models.neural.synthetic import synthetic_from_resample
+
+        sample = synthetic_from_resample(self.covariate_sample, sum(rows.values()), self.columns.covariates)
+        return replace(self, covariate_sample=sample, sample_is_synthetic=True)
+
+    def is_sound(self) -> bool:
+        """Whether the network, the errors and the sample are for these columns."""
+        network, columns = self.ensemble.network, self.columns
+        inputs, outputs = len(columns.features.names) + columns.covariates.width, columns.responses.width
+        errors = self.errors is None or self.errors.fits(inputs, (outputs, ERRORS))
+        sample = len(self.covariate_sample) > 0 and self.pooled_draws in (None, POOLED_ROWS)
+        return errors and sample and (network.inputs, network.outputs) == (inputs, outputs)

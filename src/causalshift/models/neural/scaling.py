@@ -1,6 +1,7 @@
 """Columns on the scale that the networks work in."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from causalshift.base.errors import InputError
 from causalshift.base.threads import blocks
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import Matrix
-from causalshift.data.state import State, read_array
 from causalshift.models.neural.network import Singles
 
 _FEWEST_ROWS = 10
@@ -20,8 +20,8 @@ _FEWEST_ROWS = 10
 class Scaling:
     """The centre and the scale of each column."""
 
-    center: Floats
-    scale: Floats  # 0 for a constant column, which the network then never sees
+    center: Annotated[Floats, "p"]
+    scale: Annotated[Floats, "p"]  # 0 for a constant column, which the network then never sees
 
     @classmethod
     def of(cls, matrix: Matrix, *, robust: bool = False) -> "Scaling":
@@ -45,12 +45,3 @@ class Scaling:
             with np.errstate(over="ignore"):  # such a row is refused when it is predicted
                 result[rows] = (matrix.take(rows) - center) / np.where(scale > 0, scale, np.inf)
         return result
-
-    def state(self) -> State:
-        """What a model file holds of the scaling."""
-        return {"center": self.center, "scale": self.scale}
-
-    @classmethod
-    def from_state(cls, state: State, width: int) -> "Scaling":
-        """Read and check what `state` wrote, for this many columns."""
-        return cls(read_array(state, "center", (width,)), read_array(state, "scale", (width,)))

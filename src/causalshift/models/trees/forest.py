@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from causalshift.base.arrays import Floats, Integers, Mask, totals
-from causalshift.data.state import State, read_array
+from causalshift.base.saved import Mark
 from causalshift.models.trees.binned_forest import BinnedForest
 
 _BY_TREE = ("sizes", "features", "thresholds", "missing_left", "left", "right", "gains", "category_sets", "values")
@@ -40,17 +40,17 @@ class Forest:
         What each leaf adds to the score.
     """
 
-    levels: Integers
-    constant: Floats
-    sizes: Integers
-    features: Integers
-    thresholds: Floats
-    missing_left: Mask
-    left: Integers
-    right: Integers
-    gains: Floats
-    category_sets: NDArray[np.uint32]
-    values: Floats
+    levels: Annotated[Integers, "q"]
+    constant: Annotated[Floats, "s", Mark.FINITE]
+    sizes: Annotated[Integers, "T"]
+    features: Annotated[Integers, "S < q"]
+    thresholds: Annotated[Floats, "S", Mark.FINITE]
+    missing_left: Annotated[Mask, "S"]
+    left: Annotated[Integers, "S"]
+    right: Annotated[Integers, "S"]
+    gains: Annotated[Floats, "S", Mark.FINITE]
+    category_sets: Annotated[NDArray[np.uint32], "words"]
+    values: Annotated[Floats, "S + T", Mark.FINITE]
 
     def predict(self, values: Any, threads: int | None = None) -> Floats:
         """The raw scores (n, s) for the `values` (n, p) of a `TreeDesign`, or for some of their rows."""
@@ -82,37 +82,13 @@ class Forest:
         gains = totals(self.features, self.gains, len(self.levels))
         return gains / (gains.sum() or 1)
 
-    def state(self) -> State:
-        """What a model file holds."""
-        return {name: getattr(self, name) for name in ("constant", *_BY_TREE)}
-
-    @classmethod
-    def from_state(cls, state: State, levels: Integers, width: int) -> "Forest":
-        """The forest that `state` wrote, of `width` scores on columns with these `levels`.
-
-        The compiled loops check no index, so all that they rely on is checked here.
-        """
-        features = _read_integers(state, "features", None, 0, len(levels) - 1)
-        splits = len(features)
-        sizes = _read_integers(state, "sizes", None, 0, splits)
-        if sizes.sum() != splits or len(sizes) % width:
-            raise ValueError("the sizes of the trees do not match their splits")
-        category_sets = read_array(state, "category_sets", (int(words_for(levels)[features].sum()),), "u")
-        forest = cls(
-            levels=levels,
-            constant=_read_finite(state, "constant", width),
-            sizes=sizes,
-            features=features,
-            thresholds=_read_finite(state, "thresholds", splits),
-            missing_left=read_array(state, "missing_left", (splits,), "b"),
-            left=_read_integers(state, "left", splits, -1 - splits, splits),
-            right=_read_integers(state, "right", splits, -1 - splits, splits),
-            gains=_read_finite(state, "gains", splits),
-            category_sets=category_sets.astype(np.uint32),
-            values=_read_finite(state, "values", splits + len(sizes)),
-        )
-        _check_trees(forest)
-        return forest
+    def is_sound(self) -> bool:
+        """Whether the arrays hold whole trees. The compiled loops check no index, and rely on this."""
+        splits = len(self.features)
+        counted = ((self.sizes >= 0) & (self.sizes <= splits)).all() and self.sizes.sum() == splits
+        if not counted or len(self.sizes) % len(self.constant) or (self.levels != self.levels.astype(np.uint32)).any():
+            return False
+        return len(self.category_sets) == words_for(self.levels)[self.features].sum() and _are_trees(self)
 
     @cached_property
     def _binned(self) -> BinnedForest:
@@ -156,21 +132,7 @@ def starts_of(sizes: Integers) -> Integers:
     return np.cumsum(sizes) - sizes
 
 
-def _read_integers(state: State, name: str, length: int | None, lowest: int, highest: int) -> Integers:
-    array = read_array(state, name, (length,), "i")
-    if len(array) and not lowest <= int(array.min()) <= int(array.max()) <= highest:
-        raise ValueError(f"the trees' {name} are out of range")
-    return array.astype(np.int32)
-
-
-def _read_finite(state: State, name: str, length: int) -> Floats:
-    array = read_array(state, name, (length,))
-    if not np.isfinite(array).all():
-        raise ValueError(f"the trees' {name} are not finite")
-    return array.astype(float)
-
-
-def _check_trees(forest: Forest) -> None:
+def _are_trees(forest: Forest) -> bool:
     """Every child is a later split or a leaf of its own tree, and has one parent. So every descent ends at a leaf."""
     tree = np.repeat(np.arange(len(forest.sizes)), forest.sizes)
     size, start = forest.sizes[tree], starts_of(forest.sizes)[tree]
@@ -178,5 +140,4 @@ def _check_trees(forest: Forest) -> None:
     children = np.array([forest.left, forest.right])
     inside = np.where(children >= 0, (children > place) & (children < size), children >= -1 - size)
     numbered = 2 * start + tree + size + 1 + children  # a tree's children lie from −1 − size to size − 1
-    if not inside.all() or np.bincount(numbered.ravel()).max(initial=0) > 1:
-        raise ValueError("the splits do not form trees")
+    return bool(inside.all() and np.bincount(numbered.ravel()).max(initial=0) <= 1)

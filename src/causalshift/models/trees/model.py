@@ -14,16 +14,15 @@ from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.protocols import Fact
 from causalshift.data.schema import Columns
-from causalshift.data.state import State
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
 from causalshift.models.trees.boosting import boost
-from causalshift.models.trees.design import TreeDesign, levels_of
+from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.models.trees.tuning import Tuning, tune
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.validation.hold_out import TOO_FEW
-from causalshift.validation.rule import HeldOutRisks, read_held_out, write_held_out
+from causalshift.validation.rule import HeldOutRisks
 
 _MOST_LEAVES = 1024
 _ROWS_FOR_THREADS = 5_000  # below it, threads gain little, and stall each other badly on a busy machine
@@ -119,21 +118,3 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
             meaning = TOO_FEW
         rounds = "rounds of boosting" if self.n_estimators_ else "no trees, so every prediction is the same"
         return {"gamma": Fact(self.gamma_, meaning), "n_estimators": Fact(self.n_estimators_, rounds)}
-
-    def _write_record(self, *, statistics: bool) -> State:
-        return {
-            "forest": self._fitted.forest.state(),
-            "gamma": self.gamma_,
-            "rounds": self.n_estimators_,
-            "held_out": write_held_out(self.held_out_, self._fitted.rows),
-            "statistics": self._fitted.statistics.state(statistics=statistics),
-        }
-
-    def _read_record(self, state: State, columns: Columns, rows: dict[Label, int]) -> BoostedFit:
-        width = self.outcome_.score_width(columns.responses.width)
-        if not width or not columns.features.names:
-            raise ValueError("the model has no columns")
-        forest = Forest.from_state(state["forest"], levels_of(columns.features), width)
-        gamma, rounds = check_number("gamma", state["gamma"]), check_count("rounds", state["rounds"], least=0)
-        tuning = Tuning(gamma, rounds, read_held_out(state["held_out"]))
-        return BoostedFit(columns, rows, forest, tuning, TrainingStatistics.from_state(state["statistics"], columns))

@@ -10,7 +10,13 @@ from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.scores import crps, scrps
 
-LEVELS = np.arange(1, 1000) / 1000
+
+def levels_for(count: int) -> Floats:
+    """The evenly spaced levels that so many radii stand for."""
+    return np.arange(1, count + 1) / (count + 1)
+
+
+LEVELS = levels_for(999)  # of a new calibration
 
 
 @dataclass(frozen=True)
@@ -28,14 +34,15 @@ class Pieces:
         return gap / np.where(gap < 0, self.below, self.above)
 
 
-def level_step(level: float | Floats, highest_level: float) -> Integers:
-    """How many of `LEVELS` it takes to reach each level. One that the calibration cannot support is refused."""
-    steps = np.ceil(np.asarray(level) * (len(LEVELS) + 1) - 1e-9).astype(int)
-    if steps.max() <= np.searchsorted(LEVELS, highest_level, "right"):
+def level_step(level: float | Floats, highest_level: float, count: int) -> Integers:
+    """How many of `count` radii it takes to reach each level. One that the calibration cannot support is refused."""
+    levels = levels_for(count)
+    steps = np.ceil(np.asarray(level) * (count + 1) - 1e-9).astype(int)
+    if steps.max() <= np.searchsorted(levels, highest_level, "right"):
         return steps
     tail = (1 - highest_level) / 2
     reach = f"a level of {highest_level:g} at most, and quantiles from {tail:g} to {1 - tail:g}"
-    if highest_level == LEVELS[-1]:
+    if highest_level == levels[-1]:
         raise InputError(f"Calibrated intervals reach {reach}. Ask for a lower level.")
     raise InputError(
         f"The rows that this model was calibrated on support intervals at {reach}. Ask for a lower level, or fit "
@@ -126,7 +133,7 @@ class TwoPiece(Distribution):
 
     def _moment(self, weights: Floats, power: int, stop: Integers | None = None) -> Floats:
         """Σ weights·(value − center)^power (n, k) over the atoms before `stop`, from running sums."""
-        pieces, middle, responses = self._pieces, len(LEVELS), np.arange(self._atoms.shape[1])
+        pieces, middle, responses = self._pieces, len(self._atoms) // 2, np.arange(self._atoms.shape[1])
         if stop is None:
             stop = np.full(pieces.center.shape, len(self._atoms))
         low, high = (np.broadcast_to(end, pieces.center.shape) for end in (self._bounds.low, self._bounds.high))
@@ -141,8 +148,9 @@ class TwoPiece(Distribution):
         return at_low + pieces.below**power * lower + pieces.above**power * upper + at_high
 
     def _quantiles(self, levels: Floats) -> Floats:
-        steps = level_step(np.abs(2 * levels - 1), self._highest_level)  # rounds outwards
-        return self._values(self._atoms[len(LEVELS) + np.sign(levels - 0.5).astype(int) * steps].T[None])
+        middle = len(self._atoms) // 2
+        steps = level_step(np.abs(2 * levels - 1), self._highest_level, middle)  # rounds outwards
+        return self._values(self._atoms[middle + np.sign(levels - 0.5).astype(int) * steps].T[None])
 
     def _cdf(self, y: Floats) -> Floats:
         y = y.reshape(self._mean.shape)

@@ -1,11 +1,11 @@
 """Curves of the treatments, as tables."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.data.state import State, read_array
 
 POINTS = 256
 ERRORS = 32  # independent curves, which hold nearly all of a control function's uncertainty
@@ -15,7 +15,7 @@ ERRORS = 32  # independent curves, which hold nearly all of a control function's
 class Curves:
     """For each of p standardised treatments, the values that it adds to a sum. They have any shape after (p, g)."""
 
-    points: Floats  # (p, g) rising values of the treatment; past the ends, a curve goes straight on
+    points: Annotated[Floats, "n, g"]  # rising values of the treatment; past the ends, a curve goes straight on
     values: Floats  # (p, g, ...)
 
     def at(self, treatments: np.ndarray) -> Floats:
@@ -27,14 +27,11 @@ class Curves:
             total += (values[right - 1].T * (1 - share) + values[right].T * share).T
         return total
 
-    def state(self) -> State:
-        """What a model file holds of the curves."""
-        return {"points": self.points, "values": self.values}
+    def is_sound(self) -> bool:
+        """Whether the points rise, and each has its values."""
+        rising = self.points.shape[1] > 1 and bool((np.diff(self.points) > 0).all())
+        return rising and self.values.shape[:2] == self.points.shape
 
-    @classmethod
-    def from_state(cls, state: State, inputs: int, shape: tuple[int | None, ...]) -> "Curves":
-        """The checked curves that `state` wrote, of at most so many inputs and with values of this shape."""
-        points = read_array(state, "points", (None, POINTS))
-        if len(points) > inputs or not (np.diff(points) > 0).all():
-            raise ValueError("the curves are not of the treatments")
-        return cls(points, read_array(state, "values", (len(points), POINTS, *shape)))
+    def fits(self, inputs: int, shape: tuple[int, ...]) -> bool:
+        """Whether the curves are of at most so many inputs, with values of this shape at each point."""
+        return len(self.points) <= inputs and self.values.shape[2:] == shape
