@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from causalshift import DRIG, compare, report
+from causalshift import DRIG, compare, load, report, save
 from causalshift.blend import training
 from causalshift.comparison import scoring
 from causalshift.data import methods
@@ -61,5 +61,7 @@ def test_the_recipe_for_a_new_method_reaches_compare_and_the_report(description,
     result = compare(X, y, environment=e, methods="linear")
     assert_allclose(result.errors.loc[2, "median"], np.mean((y[e == 2] - np.median(y[e != 2])) ** 2))
     assert "median" in str(result)
+    save(module.Median().fit([[0], [1], [2]], [1, 5, 90]), tmp_path / "model")
+    assert load(tmp_path / "model").predict([[7]]) == 5
     report.write_report(result, tmp_path / "report.html")
     assert re.search(f"<dt>median</dt><dd>{description or '.*Median'}", (tmp_path / "report.html").read_text("utf-8"))

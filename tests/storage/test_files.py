@@ -116,7 +116,7 @@ def test_an_array_of_another_shape_is_refused(model, tmp_path):
     assert not re.search("Spectrum|LinearFit|Solver|Schema", json.dumps(description))
     write_crafted(path, description, "3", arrays)
     load(path)
-    for name in arrays.keys() - {"description"}:
+    for name in {name for name, array in arrays.items() if array.size} - {"description"}:
         write_crafted(path, description, "3", arrays | {name: np.concatenate([arrays[name]] * 2)})
         with pytest.raises(InputError, match="damaged"):
             load(path)

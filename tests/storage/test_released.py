@@ -90,9 +90,10 @@ def test_an_old_file_can_be_saved_again_whole(name, tmp_path):
     assert_allclose(load(tmp_path / "m").path([0, 0.5, 1.02]).coefs, BEHAVIOUR["path"][name], atol=1e-10)
 
 
-def test_every_estimator_has_a_saved_model():
+def test_every_released_estimator_has_a_saved_model():
+    unreleased = {"AnchorGlmRegressor"}  # their first files will be of the next format
     estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
-    assert estimators <= {path.stem for path in SAVED.glob("*/*.model")}
+    assert estimators - unreleased <= {path.stem for path in SAVED.glob("*/*.model")}
 
 
 def test_an_old_file_knows_the_highest_level_that_its_rows_support():

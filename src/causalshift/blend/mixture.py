@@ -39,7 +39,7 @@ class Mixture:
         """Whether there are members, and each linear one has a coefficient for every term."""
         linear = [each for each in self.members if isinstance(each, ScoreMember) and each.basis is not None]
         return bool(self.members) and all(
-            np.shape(each.coef)[:1] == (1 + self.expansions.width_of(str(each.basis)),) for each in linear
+            each.coef is not None and len(each.coef) == 1 + self.expansions.width_of(str(each.basis)) for each in linear
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +29,7 @@ class RowSpace:
 
     def centred(self, columns: slice | Integers) -> Floats:
         """Some columns of the rows, dense and less their mean."""
-        block = self.rows[:, columns]
+        block: Any = self.rows[:, columns]
         return (block.toarray() if sparse.issparse(block) else block) - self.mean[columns]
 
     def column_blocks(self) -> Iterator[Floats]:

@@ -34,7 +34,7 @@ def check(value: Any, sizes: Sizes) -> None:
 
 def _check_record(record: Any, sizes: Sizes) -> None:
     known = dict(sizes)  # and the lengths that this record's fields share
-    for name, _, marks in saved_fields(type(record)):
+    for name, _, marks in saved_fields(record.__class__):
         value, inner = getattr(record, name), dict(sizes)
         if value is None or any(isinstance(mark, Inherited) for mark in marks):
             continue

@@ -131,7 +131,7 @@ def build_model(method: str, settings: State, state: State | None, version: int)
         return model
     if version < 3:
         state = upgrade_version_2(method, model, state)
-    record = rebuild(state, record_of(type(model)), {})
+    record = rebuild(state, record_of(model.__class__), {})
     model = model.with_record(record)
     check(record, model_sizes(model))
     return model

@@ -54,7 +54,7 @@ def is_model(hint: Any) -> bool:
 @cache
 def records_for(hint: Any) -> dict[str, type]:
     """The records that a hint allows, by name. A file can name no others."""
-    found = []
+    found: list[Any] = []
     for each in alternatives(hint):
         if is_dataclass(each):
             found.append(each)

@@ -61,7 +61,7 @@ def _flatten_record(record: Any, rows: dict[Label, int], statistics: bool) -> St
     if "for_file" in dir(type(record)):
         record = record.for_file(rows, statistics)
     state = {}
-    for name, hint, marks in saved_fields(type(record)):
+    for name, hint, marks in saved_fields(record.__class__):
         value = None if Mark.STATISTICS in marks and not statistics else getattr(record, name)
         if value is None or not any(isinstance(mark, Inherited) for mark in marks):
             state[name] = flatten(value, hint, rows, statistics)
