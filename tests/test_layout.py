@@ -63,9 +63,7 @@ def test_only_the_outcomes_know_which_one_they_are():
     for path in ROOT.rglob("*.py"):
         if not {"outcomes", "neural"}.isdisjoint(path.relative_to(ROOT).parts):  # a network's columns have own kinds
             continue
-        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        formats = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in ("state", "from_state")]
-        for node in set(nodes).difference(*map(ast.walk, formats)):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             sides = ast.iter_child_nodes(node) if isinstance(node, ast.Compare | ast.MatchValue) else ()
             parts = [part for side in sides for part in getattr(side, "elts", [side])]
             if any(ast.unparse(part).removesuffix(".name") in named for part in parts):

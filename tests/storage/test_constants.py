@@ -14,7 +14,13 @@ import causalshift as cs
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 FILES = [path for path in sorted(SAVED.glob("*/*.model")) if path.stem != "Moments"]
-EXEMPT = {}
+EXEMPT = {
+    "OWN_TERMS",  # counts the terms that the code builds, and the next three number their groups
+    "STRAIGHT",
+    "CURVED",
+    "LEAVES",
+    "ERRORS",  # the length of an axis, which loading checks and no answer reads
+}
 
 
 def constants():

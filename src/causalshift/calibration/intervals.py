@@ -30,6 +30,7 @@ class Intervals:
     bounds: Bounds
     whole: bool
     conformity: Conformity
+    holds_mean: bool = True  # whether an interval stretches to hold the mean, as those of old files do not
 
     def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
@@ -41,7 +42,8 @@ class Intervals:
 
     def pieces(self, mean: Floats, scale: Floats) -> Pieces:
         """Where the intervals lie, about means (n, k) whose errors have this scale (n, k)."""
-        return _pieces(mean, scale, self.shapes, self.bounds)
+        pieces = _pieces(mean, scale, self.shapes, self.bounds)
+        return pieces if self.holds_mean else replace(pieces, mean=pieces.center)
 
     def distribution(self, forecast: Forecast, *, flat: bool, predicted: Floats | None = None) -> TwoPiece:
         """The distribution of y in some rows.

@@ -91,13 +91,14 @@ def _linear(method: str, state: State) -> State:
 
 def _ensemble(ensemble: State) -> State:
     scalings = {"inputs": ensemble["input_scaling"], "outputs": ensemble["output_scaling"]}
-    return ensemble | scalings | {"network": ensemble["architecture"], "members": ensemble["weights"]}
+    network = ensemble["architecture"] | {"bend": 6.0}
+    return ensemble | scalings | {"network": network, "members": ensemble["weights"], "draws": 512}
 
 
 def _chains(chains: State, inputs: State) -> State:
     responses = rebuild(chains["responses"], tuple[Levels, ...], {})
     chain = chain_for(responses, len(inputs["scaling"]["center"]) + len(inputs["marked"]), chains["trunk"])
-    return chains | {"chain": vars(chain), "members": chains["weights"]}
+    return chains | {"chain": vars(chain), "members": chains["weights"], "departure": 0.2, "draws": 512}
 
 
 def _mixture(mixture: State, outcome: Outcome, levels: Integers) -> State:
@@ -119,7 +120,7 @@ def _mixture(mixture: State, outcome: Outcome, levels: Integers) -> State:
         }
         for member in mixture["members"]
     ]
-    least = 1e-5 if outcome.name == "classes" else 0.0
+    least = 1e-5 if outcome.categorical else 0.0
     return mixture | {"expansions": expansions, "members": members, "least_probability": least}
 
 
@@ -152,6 +153,7 @@ def _calibration(state: State, levels: Integers) -> State:
         "shapes": [{"table": table} for table in errors["shapes"]],
         "bounds": {"low": floor, "high": np.full(len(floor), np.inf), "firm": np.array([errors["whole"], False])},
         "whole": errors["whole"],
+        "holds_mean": False,
         "conformity": conformity,
     }
 

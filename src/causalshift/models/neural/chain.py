@@ -21,6 +21,7 @@ from causalshift.base.saved import Mark
 from causalshift.data.estimator import OVERFLOW
 from causalshift.models.neural.levels import Levels
 from causalshift.models.neural.network import WIDEST_TRUNK, Architecture, Singles
+from causalshift.outcomes.distributions.sampled import DRAWS, MOST_DRAWS
 
 _DEPARTURE = 0.2  # scales what ordered levels may add to their bell curve
 _IMPOSSIBLE = -1e4  # the logit of a level that only pads a table
@@ -84,14 +85,14 @@ class Chain(Architecture):
         return log_shares + bell + pace * outputs[..., 2:]
 
 
-def tables_of(responses: Sequence[Levels]) -> tuple[Singles, ...]:
+def tables_of(responses: Sequence[Levels], departure: float = _DEPARTURE) -> tuple[Singles, ...]:
     """For each response and level: its normal score, its log share, and the scale of its own output."""
     scores, log_shares, pace = np.zeros((3, len(responses), max(len(each.lows) for each in responses)), np.float32)
     log_shares[:] = _IMPOSSIBLE
     for j, levels in enumerate(responses):
         own = slice(len(levels.lows))
         scores[j, own], log_shares[j, own] = levels.scores, np.log(levels.shares)
-        pace[j, own] = _DEPARTURE if levels.ordered else 1
+        pace[j, own] = departure if levels.ordered else 1
     return scores, log_shares, pace
 
 
@@ -107,10 +108,12 @@ class Chains:
     responses: tuple[Levels, ...]
     chain: Chain
     members: Annotated[Singles, "n, chain.size", Mark.FINITE]
+    departure: float = _DEPARTURE
+    draws: int = DRAWS  # that stand for each row's distribution
 
     @cached_property
     def _tables(self) -> tuple[Singles, ...]:
-        return tables_of(self.responses)
+        return tables_of(self.responses, self.departure)
 
     def first_probabilities(self, x: Singles) -> Floats:
         """The probabilities (n, K) of the first response's levels."""
@@ -149,7 +152,7 @@ class Chains:
         apart = all(first.columns.stop <= second.start for first, second in pairwise(self.responses))
         bounded = 1 <= self.chain.trunk <= WIDEST_TRUNK and len(self.responses) <= limits.DISCRETE_RESPONSES
         theirs = self.chain == chain_for(self.responses, self.chain.inputs, self.chain.trunk)
-        return apart and bounded and theirs and len(self.members) > 0
+        return apart and bounded and theirs and len(self.members) > 0 and self.draws <= MOST_DRAWS
 
 
 def numeric_columns(responses: Sequence[Levels], width: int) -> Integers:

@@ -13,7 +13,7 @@ from causalshift.data.estimator import OVERFLOW
 from causalshift.models.neural.chain import Chains, as_inputs, numeric_columns
 from causalshift.models.neural.ensemble import Ensemble
 from causalshift.models.neural.network import Singles, generate
-from causalshift.outcomes.distributions.sampled import DRAWS, Sampled, even_points
+from causalshift.outcomes.distributions.sampled import Sampled, even_points
 
 _CHUNK_DRAWS = 2**13
 
@@ -27,7 +27,7 @@ class Joint(Sampled):
         self._chains, self._ensemble, self._x = chains, ensemble, x
         # A draw takes uniform values: for each discrete response's level, for the generator, and within each level.
         self._uniforms = 2 * len(chains.responses) + (ensemble.network.noise if ensemble else 0)
-        self._even = even_points(max(DRAWS // len(chains.members), 128), self._uniforms)
+        self._even = even_points(max(chains.draws // len(chains.members), 128), self._uniforms)
         super().__init__(len(x), responses=width, count=len(chains.members) * len(self._even), flat=flat)
 
     @cached_property

@@ -71,6 +71,7 @@ class Network(Architecture):
     # A smooth head is a quadratic spline, which carries curvature past the training range.
     # The other kind has two ReLU layers, and can follow jumps.
     smooth: bool = True
+    bend: float = BEND
 
     @property
     def latent(self) -> int:
@@ -136,9 +137,9 @@ class Network(Architecture):
         return all(1 <= getattr(self, name) <= largest for name, largest in _LARGEST.items())
 
 
-def bend(values: Any, xp: Any) -> Any:
-    """The smooth head's activation: 0, then a parabola, then a line."""
-    bent = xp.clip(values, 0, BEND)
+def bend(values: Any, end: float, xp: Any) -> Any:
+    """The smooth head's activation: 0, then a parabola up to `end`, then a line."""
+    bent = xp.clip(values, 0, end)
     return bent * (values - bent / 2) / 2
 
 
@@ -154,7 +155,7 @@ def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, x
     )
     head = (latent + noise @ weights["from_noise"]) @ weights["head_1"] + weights["head_1_bias"]
     if network.smooth:
-        head = bend(head, xp)
+        head = bend(head, network.bend, xp)
     else:
         head = xp.maximum(xp.maximum(head, 0) @ weights["head_2"] + weights["head_2_bias"], 0)
     scales = scales.reshape(*scales.shape[:-1], network.outputs, network.noise)

@@ -88,5 +88,5 @@ class InstrumentFit:
         network, columns = self.ensemble.network, self.columns
         inputs, outputs = len(columns.features.names) + columns.covariates.width, columns.responses.width
         errors = self.errors is None or self.errors.fits(inputs, (outputs, ERRORS))
-        sample = len(self.covariate_sample) > 0 and self.pooled_draws in (None, POOLED_ROWS)
+        sample = len(self.covariate_sample) > 0 and self.pooled_draws in (None, len(self.covariate_sample))
         return errors and sample and (network.inputs, network.outputs) == (inputs, outputs)

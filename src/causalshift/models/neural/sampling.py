@@ -14,7 +14,7 @@ from causalshift.data.estimator import OVERFLOW
 from causalshift.models.neural.backend import Program, jnp
 from causalshift.models.neural.ensemble import Ensemble
 from causalshift.models.neural.network import Network, Singles, generate
-from causalshift.outcomes.distributions.sampled import DRAWS, Sampled, even_points
+from causalshift.outcomes.distributions.sampled import Sampled, even_points
 
 _CHUNK_DRAWS = 2**14
 
@@ -64,7 +64,7 @@ class Generated(Sampled):
         self._ensemble, self._x = ensemble, x
         self._pool = np.empty((1, 0), np.float32) if pooled_over is None else pooled_over
         members = len(ensemble.members)
-        self._noise = even_noise(draws or max(DRAWS // members, 128), ensemble.network.noise)
+        self._noise = even_noise(draws or max(ensemble.draws // members, 128), ensemble.network.noise)
         super().__init__(len(x), responses=ensemble.network.outputs, count=members * len(self._noise), flat=flat)
 
     def member_means(self) -> Floats:

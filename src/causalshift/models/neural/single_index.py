@@ -48,7 +48,7 @@ class SingleIndex:
         weights["head_1"][0] = BEND / np.diff(knots)
         weights["head_1_bias"][0] = -knots[:-1] * weights["head_1"][0]
         u = np.interp(np.linspace(0, network.head, 20 * network.head), np.arange(len(knots)), knots)
-        units = bend(u[:, None] * weights["head_1"][0] + weights["head_1_bias"], np)
+        units = bend(u[:, None] * weights["head_1"][0] + weights["head_1_bias"], BEND, np)
         design = np.column_stack([np.ones(len(u)), u, units])
         intercept, slope, *bends = np.linalg.lstsq(design, np.interp(u, self.points, self.link))[0]
         weights["from_head"][:, 0], weights["from_noise"][0, 0] = bends, 1

@@ -15,6 +15,7 @@ from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.scores import crps, scrps, sorted_spread
 
 DRAWS = 512  # stand for each row's distribution
+MOST_DRAWS = 2**13  # that a file may ask for
 _BLOCK_CELLS = 2**21
 _KEPT_CELLS = 2**24  # up to this many draws are kept between calls; more are made again, block by block
 
