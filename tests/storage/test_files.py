@@ -100,7 +100,14 @@ def write_crafted(path, description, version, arrays=()):
     ("description", "version"),
     [
         *((each, "1") for each in (["record", "Path", {}], ["estimator", "os.system", {}, None], 3, [[]] * 3)),
-        *((each, "2") for each in ({"$model": {"method": "os.system", "settings": {}, "state": None}}, {"$array": ""})),
+        *(
+            (each, "2")
+            for each in (
+                {"$model": {"method": "os.system", "settings": {}, "state": None}},
+                {"$array": ""},
+                {"$model": {"method": "drig", "settings": {}, "state": None}},
+            )
+        ),
     ],
 )
 def test_a_crafted_file_can_name_only_our_classes(description, version, tmp_path):

@@ -11,6 +11,7 @@ from causalshift.data.estimator import Estimator
 from causalshift.storage.hints import saved_fields
 
 Sizes = dict[str, int]
+_SCALARS = str | int | float | None
 
 
 def model_sizes(model: Estimator[Any]) -> Sizes:
@@ -26,7 +27,7 @@ def check(value: Any, sizes: Sizes) -> None:
     """Check a record, or the records in a collection, and all those inside."""
     if isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            if not isinstance(item, str | int | float | None):
+            if not isinstance(item, _SCALARS):
                 check(item, sizes)
     elif is_dataclass(value):
         _check_record(value, sizes)

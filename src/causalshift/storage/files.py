@@ -120,7 +120,7 @@ def load(path: str | PathLike[str]) -> Any:
         ArithmeticError,
     ) as error:
         raise damaged from error
-    if not isinstance(model, Estimator | Moments):
+    if not (isinstance(model, Moments) or (isinstance(model, Estimator) and model.__sklearn_is_fitted__())):
         raise damaged
     return model
 

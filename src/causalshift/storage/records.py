@@ -41,6 +41,8 @@ def flatten(value: Any, hint: Any, rows: dict[Label, int], statistics: bool) -> 
     hint = _choose(hint, value)
     kind, inner = get_origin(hint) or hint, get_args(hint)
     if kind in (list, tuple):
+        if _already_plain(value, hint):
+            return list(value)
         return [flatten(item, each, rows, statistics) for item, each in _with_hints(value, hint)]
     if kind is dict:
         return {key: flatten(item, inner[1], rows, statistics) for key, item in value.items()}
@@ -78,6 +80,8 @@ def rebuild(data: Any, hint: Any, enclosing: Mapping[str, Any]) -> Any:
     hint = _choose(hint, data)
     kind, inner = get_origin(hint) or hint, get_args(hint)
     if kind in (list, tuple) and isinstance(data, list | tuple):
+        if _already_plain(data, hint):
+            return kind(data)
         return kind(rebuild(item, each, enclosing) for item, each in _with_hints(data, hint))
     if kind is dict:
         return {rebuild(key, inner[0], {}): rebuild(item, inner[1], enclosing) for key, item in data.items()}
@@ -118,11 +122,21 @@ def _choose(hint: Any, value: Any) -> Any:
     return next((each for each in choices if isinstance(value, (get_origin(each) or each))), choices[0])
 
 
+def _already_plain(items: Sequence[Any], hint: Any) -> bool:
+    """Whether all items are text, numbers or None, as their hint allows. A wide table has many thousands of names."""
+    allowed = {str, int, float, NoneType}.intersection(alternatives(get_args(hint)[0]))
+    return _alike(hint) and set(map(type, items)) <= allowed
+
+
+def _alike(hint: Any) -> bool:
+    """Whether the hint is of any number of items of one type."""
+    return get_origin(hint) is list or get_args(hint)[-1] is ...
+
+
 def _with_hints(items: Sequence[Any], hint: Any) -> Any:
     """Each item of a list or a tuple, with its own hint."""
     inner = get_args(hint)
-    alike = get_origin(hint) is list or inner[-1] is ...
-    return zip(items, inner[:1] * len(items) if alike else inner, strict=True)
+    return zip(items, inner[:1] * len(items) if _alike(hint) else inner, strict=True)
 
 
 def _checked_array(array: np.ndarray, hint: Any) -> np.ndarray:
