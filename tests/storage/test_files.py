@@ -100,7 +100,14 @@ def write_crafted(path, description, version, arrays=()):
     ("description", "version"),
     [
         *((each, "1") for each in (["record", "Path", {}], ["estimator", "os.system", {}, None], 3, [[]] * 3)),
-        *((each, "2") for each in ({"$model": {"method": "os.system", "settings": {}, "state": None}}, {"$array": ""})),
+        *(
+            (each, "2")
+            for each in (
+                {"$model": {"method": "os.system", "settings": {}, "state": None}},
+                {"$array": ""},
+                {"$model": {"method": "drig", "settings": {}, "state": None}},
+            )
+        ),
     ],
 )
 def test_a_crafted_file_can_name_only_our_classes(description, version, tmp_path):
@@ -114,8 +121,10 @@ def test_an_array_of_another_shape_is_refused(model, tmp_path):
     arrays = load_file(path)
     description = json.loads(arrays["description"].tobytes())
     assert not re.search("Spectrum|LinearFit|Solver|Schema", json.dumps(description))
-    for name in arrays.keys() - {"description"}:
-        write_crafted(path, description, "2", arrays | {name: np.concatenate([arrays[name]] * 2)})
+    write_crafted(path, description, "3", arrays)
+    load(path)
+    for name in {name for name, array in arrays.items() if array.size} - {"description"}:
+        write_crafted(path, description, "3", arrays | {name: np.concatenate([arrays[name]] * 2)})
         with pytest.raises(InputError, match="damaged"):
             load(path)
 

@@ -1,6 +1,7 @@
 """From a new environment's rows to the update of the model, with the reasons in words."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from causalshift.data.protocols import Outcome
 from causalshift.models.trees.forest import Forest
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.continuous import CONTINUOUS
 
 BLOCK_ROWS = 10_000  # that are expanded into the basis at once, and that the coefficients are fitted to
 _CLEAR = 2.5  # standard errors
@@ -30,7 +30,7 @@ _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they we
 class ModelUpdate:
     """What adapting does to the raw scores. With neither coefficients nor trees, it does nothing."""
 
-    coef: Floats | None = None
+    coef: Annotated[Floats | None, "D, s"] = None
     forest: Forest | None = None
     loss_ratio: float = 1.0  # to be expected, after over before; NaN if the training environments could not tell
     error_ratio: float = 1.0
@@ -81,7 +81,7 @@ def with_labels(
 ) -> tuple[ModelUpdate, LabelledRows | None]:
     """Add what the labels y (r, k) of some rows call for, if that is expected to help."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
-    if outcome == CLASSES and looks_picked(forecast, y):
+    if outcome.categorical and looks_picked(forecast, y):
         return update.noting("The labels changed nothing, as all are of one class. Label rows at random."), None
     order = _shuffled(len(y))
     forecast, y = forecast.subset(order), y[order]
@@ -137,9 +137,9 @@ def _moved(local: LocalDesign, coef: Floats | None) -> LocalDesign:
 
 def _deviances(outcome: Outcome, y: Floats, mean: Floats, inverse_dispersion: Floats) -> Floats:
     """Minus twice each row's log likelihood (n,), up to a constant."""
-    if outcome == CONTINUOUS:
+    if outcome.quadratic:
         return ((y - mean) ** 2 * inverse_dispersion).sum(axis=1)
-    return outcome.loss(y, mean) * (2 if outcome == CLASSES else inverse_dispersion[:, 0])
+    return outcome.loss(y, mean) * (2 if outcome.categorical else inverse_dispersion[:, 0])
 
 
 def _clearly_lower(before: Floats, after: Floats) -> bool:

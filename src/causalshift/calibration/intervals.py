@@ -1,6 +1,7 @@
 """Intervals for a number: where they lie in each row, and the radii that make them cover."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from causalshift.calibration.error_trees import ErrorTrees, fit_error_trees
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.shape import Shape, fit_shape
 from causalshift.data.matrix import Matrix
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
+from causalshift.data.protocols import Outcome
 from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.distributions.two_piece import Pieces, TwoPiece
 from causalshift.validation.cross_fit import cross_fit
@@ -26,14 +26,15 @@ class Intervals:
 
     size: ErrorSize
     trees: ErrorTrees | None
-    shapes: list[Shape]  # one for each response
+    shapes: Annotated[list[Shape], "k"]  # one for each response
     bounds: Bounds
     whole: bool
     conformity: Conformity
+    holds_mean: bool = True  # whether an interval stretches to hold the mean, as those of old files do not
 
-    def forecast(self, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
+    def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
-        scale = self.size.usual(mean, spread, whole=self.whole)
+        scale = self.size.usual(mean, spread, whole=self.whole) * _natural_scale(outcome, mean)
         if self.trees is not None:
             scale = scale * self.trees.factors(X, mean, spread)
         widened = self.size.widened(scale, spread)
@@ -41,7 +42,8 @@ class Intervals:
 
     def pieces(self, mean: Floats, scale: Floats) -> Pieces:
         """Where the intervals lie, about means (n, k) whose errors have this scale (n, k)."""
-        return _pieces(mean, scale, self.shapes, self.bounds)
+        pieces = _pieces(mean, scale, self.shapes, self.bounds)
+        return pieces if self.holds_mean else replace(pieces, mean=pieces.center)
 
     def distribution(self, forecast: Forecast, *, flat: bool, predicted: Floats | None = None) -> TwoPiece:
         """The distribution of y in some rows.
@@ -58,41 +60,14 @@ class Intervals:
             flat=flat,
         )
 
-    def state(self) -> State:
-        """What a model file holds of the intervals."""
-        return {
-            **self.conformity.state(),
-            **self.size.state(),
-            "trees": self.trees and self.trees.state(),
-            "shapes": np.array([shape.table for shape in self.shapes]),
-            "bounds": self.bounds.state(),
-            "whole": self.whole,
-        }
 
-    @classmethod
-    def from_state(cls, state: State, columns: Columns) -> "Intervals":
-        """The checked intervals that `state` wrote, for a model with these columns."""
-        responses, trees = columns.responses.width, state["trees"]
-        tables = read_array(state, "shapes", (responses, None, 4))
-        if not tables.size:
-            raise ValueError("the intervals have no shape")
-        return cls(
-            size=ErrorSize.from_state(state, responses),
-            trees=None if trees is None else ErrorTrees.from_state(trees, columns.features, responses),
-            shapes=list(map(Shape, tables)),
-            bounds=Bounds.from_state(state["bounds"], responses),
-            whole=bool(state["whole"]),
-            conformity=Conformity.from_state(state, responses),
-        )
-
-
-def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: bool) -> tuple[Intervals, Forecast]:
+def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, outcome: Outcome) -> tuple[Intervals, Forecast]:
     """Learn the size and the shape of the held-out errors, and then the radii that give each level.
 
     Also the held-out rows' own forecast, with scales from trees that did not see their environment.
     """
     y, mean, spread, shares = held_out.y, held_out.mean, held_out.spread, held_out.shares
-    whole = counts and not (y % 1).any()
+    whole = outcome.counted and not (y % 1).any()
     if whole:
         y = spread_over_unit(y)
     errors = y - mean
@@ -100,9 +75,10 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
         errors = errors * np.column_stack([growth(each, held_out.periods, shares) for each in np.abs(errors).T])
         y = mean + errors
     sizes, none = np.abs(errors), np.zeros(y.shape[1])
-    variation = fit_variation(held_out.y, mean, shares) if counts else None
-    size = ErrorSize(fit_tempering(sizes, spread, shares), variation, none, none)
-    scale = size.usual(mean, spread, whole=whole)
+    variation = fit_variation(held_out.y, mean, shares) if outcome.counted else None
+    natural = _natural_scale(outcome, mean)
+    size = ErrorSize(fit_tempering(sizes / natural, spread, shares), variation, none, none)
+    scale = size.usual(mean, spread, whole=whole) * natural
     trees, factors = fit_error_trees(held_out, sizes, scale)
     unusual, excess_weight = excess_terms(sizes, scale * factors, spread, shares)
     size = replace(size, unusual=unusual, excess_weight=excess_weight)
@@ -127,6 +103,12 @@ def fit_intervals(held_out: HeldOut, guarantee: str, *, bounds: Bounds, counts: 
     radii = conformity(scores, held_out, guarantee, mean[:, 0])
     forecast = replace(Forecast.of(held_out, mean, scale), widening=scale / usual)
     return Intervals(size, trees, shapes, bounds, whole, radii), forecast
+
+
+def _natural_scale(outcome: Outcome, mean: Floats) -> Floats:
+    """The root (n, k) of the variance function. `ErrorSize` has a count's already, with its overdispersion."""
+    ones = np.ones(mean.shape)
+    return ones if outcome.counted else outcome.dispersion(mean, ones) ** -0.5
 
 
 def spread_over_unit(counts: Floats) -> Floats:

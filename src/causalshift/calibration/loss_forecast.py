@@ -6,19 +6,17 @@ on how far above the usual ones, and how far to either side, the batch's predict
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from scipy.special import entr, stdtrit
+from scipy.special import stdtrit
 
 from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.protocols import Outcome
-from causalshift.data.state import State, read_array
 from causalshift.numerics.ridge import BayesianRidge
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
 LEVEL = 0.9
@@ -34,10 +32,10 @@ class LossForecast:
 
     usual: float  # the median loss of a held-out environment
     mean: float  # and their mean
-    center: Floats  # (s,) of the raw scores
-    deviation: Floats  # (s,)
+    center: Annotated[Floats, "n"]  # of the raw scores
+    deviation: Annotated[Floats, "n"]
     intercept: float
-    slopes: Floats  # (3,)
+    slopes: Annotated[Floats, "3"]
     spread: float
     row_variance: float
     environments: int
@@ -51,23 +49,6 @@ class LossForecast:
         """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
         deviations = np.sqrt(self.spread**2 + np.log1p(self.row_variance / rows))
         return np.exp(stdtrit(self.environments, (1 + LEVEL) / 2) * deviations)
-
-    def state(self) -> State:
-        """What a model file holds of the forecast."""
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State) -> "LossForecast":
-        """The checked forecast that `state` wrote."""
-        center = read_array(state, "center", (None,))
-        numbers = {name: float(state[name]) for name in ("usual", "mean", "intercept", "spread", "row_variance")}
-        return cls(
-            center=center,
-            deviation=read_array(state, "deviation", center.shape),
-            slopes=read_array(state, "slopes", _PRIOR_SLOPES.shape),
-            environments=int(state["environments"]),
-            **numbers,
-        )
 
 
 def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> LossForecast:
@@ -113,13 +94,7 @@ def _signs(
 ) -> Floats:
     """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""
     forecast = forecast.without_widening()  # or a faulty column would raise the loss that it is held against
-    if outcome == CLASSES:
-        own = entr(forecast.mean).sum(axis=1)
-    elif outcome == COUNTS:  # about the mean deviance of a Poisson count, which is 1 unless the mean is small
-        twice = np.maximum(2 * forecast.mean, _TINY)
-        own = (forecast.dispersion * twice * np.log1p(1 / twice))[:, 0]
-    else:
-        own = (forecast.scale**2).mean(axis=1)
+    own = outcome.expected_loss(forecast.mean, forecast.scale)
     standardised = ((outcome.link(forecast.rate) - center) / deviation).clip(-1e6, 1e6)
     offsets = np.column_stack([means_by_code(codes, each, weights) for each in standardised.T])
     logs = np.log(np.maximum(means_by_code(codes, own, weights), _TINY))

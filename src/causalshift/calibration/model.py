@@ -13,11 +13,7 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals, fit_intervals
 from causalshift.data.estimator import Estimator, Record
 from causalshift.data.protocols import Fact, Outcome
-from causalshift.data.schema import Columns
-from causalshift.data.state import State, read_array
 from causalshift.outcomes.bounds import Bounds
-from causalshift.outcomes.classes import CLASSES
-from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
 Calibration = Intervals | ClassSets
@@ -28,23 +24,9 @@ def fit_calibration(
 ) -> tuple[Calibration, Forecast]:
     """Intervals or class sets, as the outcome calls for, and the held-out rows' own forecast."""
     held_out = replace(held_out, mean=bounds.clip(held_out.mean))
-    if outcome == CLASSES:
+    if outcome.categorical:
         return fit_class_sets(held_out, guarantee)
-    return fit_intervals(held_out, guarantee, bounds=bounds, counts=outcome == COUNTS)
-
-
-def read_calibration(state: State, columns: Columns) -> Calibration:
-    """The checked calibration of a model with these columns."""
-    if columns.responses.classes:
-        return ClassSets.from_state(state, columns.responses.width)
-    return Intervals.from_state(state, columns)
-
-
-def read_drift(state: State, outcome: Outcome, columns: Columns) -> Floats | None:
-    """The checked offset (s,) of the raw scores that follows a drift in time, if a model's state has one."""
-    if state["drift"] is None:
-        return None
-    return read_array(state, "drift", (outcome.score_width(columns.responses.width),))
+    return fit_intervals(held_out, guarantee, bounds=bounds, outcome=outcome)
 
 
 class CalibratedRecord(Record, Protocol):
@@ -65,7 +47,7 @@ class CalibratedModel(Estimator[R]):
     def promise_(self) -> str:
         """What the intervals, or class sets, can be expected to do, in words."""
         promise = self._fitted.calibration.conformity.promise
-        if self.outcome_ == CLASSES:
+        if self.outcome_.categorical:
             return promise.replace("Intervals", "Sets").replace("intervals", "sets")
         return promise
 

@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalshift.base import limits
-from causalshift.data.state import State
 
 Singles = NDArray[np.float32]
 
@@ -72,6 +71,7 @@ class Network(Architecture):
     # A smooth head is a quadratic spline, which carries curvature past the training range.
     # The other kind has two ReLU layers, and can follow jumps.
     smooth: bool = True
+    bend: float = BEND
 
     @property
     def latent(self) -> int:
@@ -132,29 +132,14 @@ class Network(Architecture):
         weights["from_input"][:, self.latent :] = linear
         return flat
 
-    def state(self) -> State:
-        """What a model file holds of the architecture."""
-        return {
-            "inputs": self.inputs,
-            "outputs": self.outputs,
-            "noise": self.noise,
-            "trunk": self.trunk,
-            "head": self.head,
-            "smooth": self.smooth,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "Network":
-        """Read and check what `state` wrote."""
-        for name, largest in _LARGEST.items():
-            if type(state[name]) is not int or not 1 <= state[name] <= largest:
-                raise ValueError(f"the network's {name} must be a whole number from 1 to {largest:,}")
-        return cls(**{name: state[name] for name in _LARGEST}, smooth=bool(state["smooth"]))
+    def is_sound(self) -> bool:
+        """Whether the sizes are ones that a fit can give."""
+        return all(1 <= getattr(self, name) <= largest for name, largest in _LARGEST.items())
 
 
-def bend(values: Any, xp: Any) -> Any:
-    """The smooth head's activation: 0, then a parabola, then a line."""
-    bent = xp.clip(values, 0, BEND)
+def bend(values: Any, end: float, xp: Any) -> Any:
+    """The smooth head's activation: 0, then a parabola up to `end`, then a line."""
+    bent = xp.clip(values, 0, end)
     return bent * (values - bent / 2) / 2
 
 
@@ -170,7 +155,7 @@ def generate(network: Network, weights: Mapping[str, Any], x: Any, noise: Any, x
     )
     head = (latent + noise @ weights["from_noise"]) @ weights["head_1"] + weights["head_1_bias"]
     if network.smooth:
-        head = bend(head, xp)
+        head = bend(head, network.bend, xp)
     else:
         head = xp.maximum(xp.maximum(head, 0) @ weights["head_2"] + weights["head_2_bias"], 0)
     scales = scales.reshape(*scales.shape[:-1], network.outputs, network.noise)
