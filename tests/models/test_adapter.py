@@ -20,9 +20,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from causalshift import DRIG, Calibrated, EnvironmentSplit, InputError, compare, diagnose, evaluate
+from causalshift.data.altered import altered
 from causalshift.data.dataset import prepare
 from causalshift.data.inputs import to_matrix
-from causalshift.diagnosis.altered import altered
 from causalshift.models.adapter import as_given, as_model
 from causalshift.outcomes.continuous import CONTINUOUS
 

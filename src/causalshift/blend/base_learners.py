@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TypeVar
 
 from causalshift.base.threads import thread_count
-from causalshift.blend import estimator_members, linear_members, tree_members
+from causalshift.blend import amplified_members, estimator_members, linear_members, tree_members
 from causalshift.blend.members import Candidate
 from causalshift.blend.training import Training
 
@@ -18,9 +18,10 @@ T = TypeVar("T")
 BASE_LEARNERS: list[Callable[[Training], list[Candidate]]] = [
     estimator_members.extra,
     tree_members.linear_plus_trees,
+    amplified_members.linear_plus_trees,
+    amplified_members.trees,
     tree_members.trees,
     tree_members.random_trees,
-    tree_members.anchor_trees,
     linear_members.anchor,
     linear_members.kernel,
     linear_members.additive,
@@ -41,7 +42,8 @@ def cross_fit_candidates(training: Training) -> list[Candidate]:
 
 def side_by_side(training: Training, tasks: Iterable[Callable[[], T]]) -> list[T]:
     """The results of the tasks, run on as many threads as the trees leave free."""
-    training.problem  # noqa: B018  (made before the threads start, since they share its bins)
+    for shared in filter(None, (training, training.amplified)):
+        shared.problem  # noqa: B018  (made before the threads start, since they share its bins)
     with ThreadPoolExecutor(max(thread_count() // tree_members.tree_threads(training), 1)) as pool:
         running = [pool.submit(task) for task in tasks]
         try:

@@ -10,6 +10,7 @@ from causalshift.blend.members import Candidate
 from causalshift.blend.mixture import Mixture
 from causalshift.blend.out_of_fold import OutOfFold, mixture_of
 from causalshift.blend.training import Training
+from causalshift.blend.weighing import Weighing
 from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.drift import follow_drift, recent_offset
 from causalshift.validation.held_out import HeldOut
@@ -20,7 +21,7 @@ class Stack:
     """A mixture, and the predictions of mixtures whose members and weights did not see the row's environment."""
 
     mixture: Mixture
-    weights: dict[str, float]  # of every member that was tried, by name
+    weights: dict[str, list[float]]  # of every member that was tried, by name, in each regime
     drift: Floats | None  # (s,) to add to the raw scores
     held_out: HeldOut
     positions: Integers  # of the held-out rows among those given
@@ -30,8 +31,8 @@ def fit_stack(training: Training, bounds: Bounds) -> Stack:
     """Fit, weigh and mix the members."""
     candidates = cross_fit_candidates(training)
     table = OutOfFold.of(training, candidates, bounds)
-    weights, fold_weights = table.weights()
-    mixture, weights = _finish(training, candidates, weights)
+    found = Weighing(table).weights()
+    (mixture, weights), fold_weights = _finish(training, candidates, found[0]), found[1:]
     positions, held_out = table.mixed(fold_weights)
     drift = None
     if training.data.time_order is not None:
@@ -41,26 +42,27 @@ def fit_stack(training: Training, bounds: Bounds) -> Stack:
             offsets.append(_recent_offset(training, fold.training, without_fold, bounds))
         held_out, share = follow_drift(training.outcome, held_out, np.array(offsets)[held_out.periods])
         drift = share * _recent_offset(training, np.arange(len(training.data)), mixture, bounds)
-    named = {each.name: float(weight) for each, weight in zip(candidates, weights, strict=True)}
+    named = {each.name: own.tolist() for each, own in zip(candidates, weights.T, strict=True)}
     return Stack(mixture, named, drift, held_out, training.crossed[positions])
 
 
 def _finish(training: Training, candidates: list[Candidate], weights: Floats) -> tuple[Mixture, Floats]:
-    """The mixture of the final members, and every candidate's weight.
+    """The mixture of the final members, and every candidate's weights (regimes, M).
 
     If a sample was cross-fitted, the leading candidate that can be grown again on all rows is. It takes over the weight
     of the others of its kind, as far as its rows outnumber theirs.
     """
     finishers = [each.final for each in candidates]
     of_costly = weights * [each.regrown is not None for each in candidates]
-    leader, sampled_share = int(of_costly.argmax()), len(training.data) / len(training.given)
-    if sampled_share < 1 and of_costly.any():
+    leader, sampled_share = int(of_costly[0].argmax()), len(training.data) / len(training.given)
+    if sampled_share < 1 and of_costly[0].any():
         finishers[leader] = candidates[leader].regrown or finishers[leader]
         moved = of_costly * (1 - sampled_share)
         weights = weights - moved
-        weights[leader] += moved.sum()
-    members = side_by_side(training, [finishers[place] for place in np.flatnonzero(weights)])
-    return mixture_of(training, members, weights[weights > 0]), weights
+        weights[:, leader] += moved.sum(axis=1)
+    used = np.flatnonzero(weights.any(axis=0))
+    members = side_by_side(training, [finishers[place] for place in used])
+    return mixture_of(training, members, weights[:, used]), weights
 
 
 def _recent_offset(training: Training, rows: Integers, mixture: Mixture, bounds: Bounds) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalshift.base.errors import ConvergenceError, InputError
 from causalshift.blend.all_rows import SLIGHT_RIDGE, LinearRefit, drig_within_reach
-from causalshift.blend.members import Candidate, Family, ScoreMember, average
+from causalshift.blend.members import Candidate, ScoreMember, average
 from causalshift.blend.training import Training
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
@@ -42,7 +42,7 @@ def additive(training: Training) -> list[Candidate]:
     coefficients = training.expansions.width_of("additive") * training.outcome.score_width(training.data.y.width)
     if not training.expansions.curved or coefficients > _MOST_ADDITIVE_COEFFICIENTS:
         return []
-    found = ridges(training, "additive", "additive", [1, *_stronger(training)])
+    found = ridges(training, "additive", "additive", [1])
     if training.log_link:
         found += ridges(training, "additive, log link", "additive", [1], COUNTS)
     return [each for each, _ in found]
@@ -121,7 +121,7 @@ def _candidate(
         on_all_rows = None if refit is None or training.linear_refit is None else refit(training.linear_refit)
         return on_all_rows or average(fits, training.shares)
 
-    return Candidate(name, fits[: len(training.folds)], final, Family.GUARDED if guarded else Family.OTHER)
+    return Candidate(name, fits[: len(training.folds)], final, guarded=guarded)
 
 
 def _stronger(training: Training) -> list[float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from functools import cached_property
 from typing import Annotated, Protocol
 
@@ -42,14 +41,6 @@ class Member(Protocol):
         """The mean (n, k) of y for an exposure of 1, in the blend's units."""
 
 
-class Family(Enum):
-    """How a member behaves past the training rows, which decides its weight before any evidence."""
-
-    TREES = "trees"  # they level off
-    GUARDED = "guarded"  # linear in X with γ > 1, so that a guarantee reaches there
-    OTHER = "other"
-
-
 @dataclass(frozen=True)
 class Candidate:
     """What a base learner returns: a member before it has a weight.
@@ -61,7 +52,10 @@ class Candidate:
         Its fit without each fold, which gives its out-of-fold predictions.
     final : callable
         Gives the member that predicts new rows. It is called only if the candidate gets some weight.
-    family : Family
+    levels_off : bool
+        Whether it mostly levels off past the training rows, as trees do. Such members start with more weight.
+    guarded : bool
+        Whether it is linear in X with γ > 1, so that a guarantee reaches there. `shift` moves weight to such members.
     regrown : callable, optional
         Where the folds are of a sample, it gives a costly fit to all rows. Only the leading such candidate's is made.
     """
@@ -69,7 +63,8 @@ class Candidate:
     name: str
     by_fold: Sequence[Member]
     final: Callable[[], Member]
-    family: Family = Family.OTHER
+    levels_off: bool = False
+    guarded: bool = False
     regrown: Callable[[], Member] | None = None
 
 

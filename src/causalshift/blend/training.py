@@ -12,13 +12,19 @@ from causalshift.blend.all_rows import AllRows, LinearRefit, in_units
 from causalshift.blend.expansions import Expanded, Expansions, learn_expansions
 from causalshift.data.dataset import Dataset
 from causalshift.data.inventory import Inventory
+from causalshift.data.partitions import Whole
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.sampling import even_sample
 from causalshift.models.trees.problem import TreeProblem
-from causalshift.validation.plan import FOLDS, Fold, FoldPlan
+from causalshift.numerics.novelty import Novelty
+from causalshift.stability.disturbance import Disturbance, find_disturbance
+from causalshift.validation.plan import FOLDS, Fold, FoldPlan, with_seen_rows
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE = 40_000, 20_000_000, 2_000
 _MOST_WHOLE, _CROSSED_ROWS = 150_000, 100_000
+ENOUGH_ENVIRONMENTS = 10  # to hold out, from which rows of the seen ones add nothing to what they tell
+_SEEN_IF_DISTURBED = 0.12  # the least share of a fold's training rows on which amplified disturbances are tried
+_STRONGEST = 4  # times its own size, up to which a disturbance is amplified in training
 _LEAST_CAP = 500  # rows that an environment counts for, however much it dwarfs the others
 
 
@@ -55,6 +61,10 @@ class Training:
     expansions : Expansions
     factors : ndarray of shape (m,)
         What turns each environment's weight in `everything` into that in `sample`.
+    seen_odds : float
+        How much the folds' rows of seen environments count, against those of the held-out ones.
+    disturbance : Disturbance or None
+        Of `data`, if some of its predictors are unstable.
     """
 
     settings: BlendSettings
@@ -67,6 +77,8 @@ class Training:
     units: Floats
     expansions: Expansions
     factors: Floats
+    seen_odds: float
+    disturbance: Disturbance | None
 
     @classmethod
     def of(cls, given: Dataset, everything: AllRows, plan: FoldPlan, settings: BlendSettings) -> "Training":
@@ -76,12 +88,28 @@ class Training:
         crossed = cross_fitted_rows(given, rng)
         units = response_units(given.y.take()) if settings.outcome.quadratic else np.ones(given.y.width)
         data = _as_trained(given if len(crossed) == len(given) else given.subset(crossed), units)
-        folds = _folds(data, plan, rng)
+        disturbance = find_disturbance(data, settings.outcome, settings.reference)
+        seen_odds = max(ENOUGH_ENVIRONMENTS / len(plan.held_out) - 1, 0) / 2
+        seen_share = max(seen_odds / (1 + seen_odds) / 4, 0 if disturbance is None else _SEEN_IF_DISTURBED)
+        folds = with_seen_rows(plan.folds(data.environments), seen_share, seen_odds, rng)
         wanted = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // data.X.width), _LEAST_SAMPLE)
         sampled = even_sample(data.environments, wanted, rng)
         sample = data.subset(sampled)
         expansions, factors = learn_expansions(sample, rng), sample.masses() / masses
-        return cls(settings, everything, given, crossed, data, sampled, folds, units, expansions, factors)
+        return cls(
+            settings,
+            everything,
+            given,
+            crossed,
+            data,
+            sampled,
+            folds,
+            units,
+            expansions,
+            factors,
+            seen_odds,
+            disturbance,
+        )
 
     @property
     def outcome(self) -> Outcome:
@@ -144,6 +172,33 @@ class Training:
         reference = self.settings.reference
         return LinearRefit(self.everything, self.factors, self.units, self.expansions, self.outcome, reference)
 
+    @cached_property
+    def novelty(self) -> Novelty:
+        """The distance from the training rows: in the stable columns, and from undisturbed values in the others."""
+        X, features, y = self.sample.X, self.data.columns.features, self.sample.y.take()
+        if (disturbance := self.disturbance) is None:
+            return Novelty.fit(X, features, y)
+        undisturbed = disturbance.replaced(self.data, self.sampled, disturbance.undisturbed[self.sampled])
+        return Novelty.fit(undisturbed, features, y, disturbance.positions)
+
+    @cached_property
+    def amplified(self) -> "Training | None":
+        """The training on `data` alone, with most rows' disturbances amplified; None if there are none."""
+        if self.disturbance is None:
+            return None
+        rng, rows = np.random.default_rng(self.settings.seed), np.arange(len(self.data))
+        strongest = max(_STRONGEST, 2 * np.sqrt(self.settings.shift))
+        strengths = np.maximum(rng.uniform(0, strongest, len(rows)), 1)
+        data = replace(self.data, X=self.disturbance.amplified(self.data, rows, strengths, rng))
+        # A held-out environment may show a kind of disturbance that the fit could not learn, so seen rows decide.
+        folds = [replace(fold, seen_weight=1e6) for fold in self.folds]
+        everything = AllRows(Whole(data), Inventory(data.columns, data.environments.rows))
+        factors = self.sample.masses() / data.masses()
+        units = np.ones(len(self.units))
+        return replace(
+            self, everything=everything, given=data, crossed=rows, data=data, folds=folds, factors=factors, units=units
+        )
+
     def given_as_trained(self) -> Dataset:
         """All rows in memory, in the units and with the weights of `data`."""
         return _as_trained(self.given, self.units)
@@ -181,12 +236,3 @@ def _balanced(data: Dataset) -> Floats | None:
         return data.weights
     factors = np.where(data.environments.codes == largest, cap / masses[largest], 1.0)
     return factors if data.weights is None else factors * data.weights
-
-
-def _folds(data: Dataset, plan: FoldPlan, rng: np.random.Generator) -> list[Fold]:
-    """The plan's folds. Each also holds out a quarter of the reference's rows, which tell its risk."""
-    folds, rows = plan.folds(data.environments), Fold.of(data.environments, plan.kept).rows
-    if len(rows) < 2:
-        return folds
-    parts = np.array_split(rng.permutation(rows), max(FOLDS, len(folds)))
-    return [replace(fold, rows=np.sort(np.append(fold.rows, part))) for fold, part in zip(folds, parts, strict=False)]

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from causalshift.base.threads import thread_count
-from causalshift.blend.linear_members import gamma_suffix, ridges
-from causalshift.blend.members import Candidate, Family, ScoreMember, average, scores_of
+from causalshift.blend.linear_members import ridges
+from causalshift.blend.members import Candidate, ScoreMember, average, scores_of
 from causalshift.blend.training import Training
 from causalshift.data.protocols import Outcome
 from causalshift.models.trees.boosting import boost, boost_folds
@@ -15,7 +15,6 @@ _TREES = TreeSettings(learning_rate=0.08, feature_fraction=0.7, l2=5, rounds=800
 _RANDOM_TREES = TreeSettings(learning_rate=0.12, random_thresholds=True, least_rows=10, l2=5, rounds=800)
 _LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.15, leaves=16)
 _RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20)
-_ANCHOR_TREES = TreeSettings(leaves=16, l2=5, rounds=400)
 _LEAST_ROUNDS = 100  # that a tiny table may take; where its classes are separable, the loss never stops falling
 _MOST_ROUNDS = 1000
 _ROWS_PER_TREE_THREAD = 50_000
@@ -41,21 +40,12 @@ def linear_plus_trees(training: Training) -> list[Candidate]:
     return candidates
 
 
-def anchor_trees(training: Training) -> list[Candidate]:
-    """Boosting with the anchor penalty, where stronger shifts are asked for."""
-    if training.settings.shift == 1:
-        return []
-    gamma = min(2 * training.settings.shift, 100)
-    return [boosted(training, "trees" + gamma_suffix(gamma), _ANCHOR_TREES, gamma=gamma)]
-
-
 def boosted(
     training: Training,
     name: str,
     settings: TreeSettings,
     *,
     outcome: Outcome | None = None,
-    gamma: float = 1,
     starts: list[ScoreMember] | None = None,
 ) -> Candidate:
     """Boost until the out-of-fold loss stops falling, from the scores of `starts`, one for each fit, if given."""
@@ -64,13 +54,13 @@ def boosted(
     settings = replace(settings, rounds=rounds, seed=training.settings.seed, threads=tree_threads(training))
     bare = starts or [ScoreMember(problem.outcome)] * len(training.shares)
     scores = None if starts is None else scores_of(starts, training.expansions, data.X)
-    found = boost_folds(problem, training.folds, gamma, settings, scores)
+    found = boost_folds(problem, training.folds, 1, settings, scores)
     fits = [replace(each, forest=forest) for each, forest in zip(bare, found.forests, strict=False)]
 
     def final() -> ScoreMember:
         if not training.refits:
             return average(fits, training.shares)
-        forest = boost(problem, gamma, replace(settings, rounds=found.rounds), None if scores is None else scores[-1])
+        forest = boost(problem, 1, replace(settings, rounds=found.rounds), None if scores is None else scores[-1])
         return average([*fits, replace(bare[-1], forest=forest)], training.shares)
 
     def regrown() -> ScoreMember:
@@ -78,9 +68,9 @@ def boosted(
         more = min(round(found.rounds * (len(rows) / len(data)) ** (1 / 3)), _MOST_ROUNDS)  # more rows bear more trees
         first = None if starts is None else scores_of([start], training.expansions, rows.X)[0]
         larger = replace(settings, rounds=more, threads=threads_for(len(rows)))
-        return replace(start, forest=boost(TreeProblem.of(rows, problem.outcome), gamma, larger, first))
+        return replace(start, forest=boost(TreeProblem.of(rows, problem.outcome), 1, larger, first))
 
-    return Candidate(name, fits, final, Family.TREES, regrown)
+    return Candidate(name, fits, final, levels_off=True, regrown=regrown)
 
 
 def tree_threads(training: Training) -> int:

@@ -22,7 +22,8 @@ from causalshift.comparison.expectations import plain_errors
 from causalshift.comparison.inputs import check_data, named_test_arguments
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
-from causalshift.comparison.scoring import Scorer, path_within
+from causalshift.comparison.scoring import Scorer, Scores, path_within
+from causalshift.comparison.stronger_shifts import disturbance_costs, shifted_part
 from causalshift.comparison.subjects import find_repeated_subjects
 from causalshift.data.dataset import Dataset, prepare
 from causalshift.data.estimator import check_exposure_applies
@@ -40,6 +41,7 @@ from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.protocols import Diagnosable
 from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.outcomes.choice import choose_outcome
+from causalshift.stability.disturbance import find_disturbance
 from causalshift.validation.cross_fit import CrossFit
 from causalshift.validation.held_out import HeldOut
 
@@ -140,10 +142,12 @@ def compare(
     paths = {name: each.path for name, each in scores.items() if not each.path.empty}
     leaks, subjects = _leaks(contest.moments), find_repeated_subjects(data)
 
+    stronger = _under_stronger_shifts(contest, scores, errors, shift) if blend is not None else None
+
     recommended = model = predictions = plain = probe = None
     if contest.folds:
         # Where y is given exactly, the errors are rounding, and so are their differences.
-        recommended = contest.pooled if leaks else _recommend(contest, models, errors, shift)
+        recommended = contest.pooled if leaks else _recommend(contest, models, errors, stronger)
         models[recommended] = _on_all_rows(models[recommended], data)
         model = _calibrated(models[recommended], contest, calibration)
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
@@ -168,6 +172,7 @@ def compare(
         ordered=data.time_order is not None,
         shift=shift,
         errors=errors,
+        stronger_errors=stronger,
         plain_errors=plain,
         predictions=predictions,
         probe=probe,
@@ -184,12 +189,28 @@ def compare(
     )
 
 
-def _recommend(contest: Contest, models: dict[str, Model], errors: pd.DataFrame, shift: float) -> str:
+def _under_stronger_shifts(
+    contest: Contest, scores: dict[str, Scores], errors: pd.DataFrame, shift: float
+) -> pd.DataFrame | None:
+    """The `errors` as stronger shifts would make them; None if none are asked for and no predictor is unstable."""
+    data, outcome = contest.data if contest.sample is None else contest.data.subset(contest.sample), contest.outcome
+    disturbance = find_disturbance(data, outcome, contest.reference)
+    if disturbance is None and shift == 1:
+        return None
+    missed = pd.DataFrame({name: shifted_part(outcome, contest.data, each.held_out) for name, each in scores.items()})
+    stronger = errors + (shift - 1) * missed.loc[errors.index].to_numpy()
+    if disturbance is None:
+        return stronger
+    models = {name: _taking_gaps(each.model, contest.fill) for name, each in scores.items()}
+    return stronger + disturbance_costs(models, data, disturbance, shift).loc[errors.index].to_numpy()
+
+
+def _recommend(contest: Contest, models: dict[str, Model], errors: pd.DataFrame, stronger: pd.DataFrame | None) -> str:
     if contest.linear_only:
         return unless_clearly_beaten(errors, contest.pooled)
     linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
     simpler = [contest.pooled, *(name for name in linear if not is_neural(models[name])), BOOSTING]
-    return recommend(errors, [name for name in simpler if name in errors], shift)
+    return recommend(errors, errors if stronger is None else stronger, [name for name in simpler if name in errors])
 
 
 def _on_all_rows(model: Model, data: Dataset) -> Model:

@@ -156,7 +156,9 @@ class Contest:
             if failure.name not in extras:
                 raise
             return self._blended(scorer, blend, {name: each for name, each in extras.items() if name != failure.name})
-        blend.set_params(extra={name: each for name, each in members.items() if blend.weights_[name]} or None)
+        blend.set_params(
+            extra={name: each for name, each in members.items() if blend.weights_by_regime_.loc[name].any()} or None
+        )
         return found
 
     def _boosting(self) -> Model:

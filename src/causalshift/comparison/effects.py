@@ -19,12 +19,12 @@ from scipy.special import ndtri
 from causalshift.base.arrays import Floats, Integers, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.blend.training import response_units
-from causalshift.calibration.predictors import most_related, predictor_values
+from causalshift.data.altered import altered
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
+from causalshift.data.predictor_columns import most_related, predictor_values
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.sampling import random_ranks
-from causalshift.diagnosis.altered import altered
 from causalshift.validation.cross_fit import CrossFit
 
 HOLDS, VANISHES, REVERSES, UNCLEAR = "holds", "vanishes in some", "reverses in some", "cannot tell"

@@ -18,15 +18,14 @@ def unless_clearly_beaten(errors: pd.DataFrame, default: str) -> str:
     return errors.columns[clear_winner(errors.to_numpy(), list(errors).index(default))]
 
 
-def recommend(errors: pd.DataFrame, simpler: Sequence[str], shift: float) -> str:
+def recommend(errors: pd.DataFrame, judged: pd.DataFrame, simpler: Sequence[str]) -> str:
     """The blend, unless another method clearly beats it or one of the `simpler` ones is as good; or the constant.
 
-    Held-out errors say nothing of stronger shifts, so with `shift` above 1 only the constant can displace the blend.
+    The methods are `judged` on their errors under stronger shifts, where those differ from the held-out `errors`.
     """
-    best = BLEND
-    if shift == 1:
-        best = unless_clearly_beaten(errors, BLEND)
-        best = next((name for name in simpler if _as_good(errors[name], errors[best])), best)
+    judged = judged.drop(columns=CONSTANT)
+    best = unless_clearly_beaten(judged, BLEND)
+    best = next((name for name in simpler if _as_good(judged[name], judged[best])), best)
     return best if _carries_over(errors[best], errors[CONSTANT]) else CONSTANT
 
 

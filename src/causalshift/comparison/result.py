@@ -46,6 +46,8 @@ class Comparison(Result):
         How many times stronger than in training the blend allows a shift to be.
     errors : DataFrame
         The mean loss, environments × methods.
+    stronger_errors : DataFrame or None
+        The same, had the shifts been stronger. With `shift` above 1 or an unstable predictor, they decide the choice.
     plain_errors : DataFrame or None
         Environments × the recommended method and the constant: the root mean squared error in y's units (in standard
         deviations for several responses) or, for classes, the share of rows whose likeliest class is wrong.
@@ -82,6 +84,7 @@ class Comparison(Result):
     ordered: bool
     shift: float
     errors: pd.DataFrame
+    stronger_errors: pd.DataFrame | None
     plain_errors: pd.DataFrame | None
     predictions: HeldOut | None
     probe: EffectProbe | None
@@ -127,6 +130,8 @@ class Comparison(Result):
         )
         if self.held_out and len(errors) >= FEWEST_HELD_OUT:
             table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(self.pooled))[0])
+        if self.stronger_errors is not None:
+            table["stronger"] = self.stronger_errors.mean()
         if self.test_errors is not None:
             table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()
         return table.rename_axis("method")
@@ -205,6 +210,8 @@ class Comparison(Result):
         caption = [f'"change" is the mean difference from {self.pooled}, as a share of its error: -0.1 is 10% better.']
         if "tail" in table:
             caption.append('"tail" is a steadier stand-in for "worst".')
+        if "stronger" in table:
+            caption.append('"stronger" is the mean that stronger shifts would give, and decides the choice.')
         if self.held_out:
             caption.append(self._rules())
             final = [f"{name} has {each}" for name, each in self.final_settings.items() if self._is_nested(name)]

@@ -8,6 +8,7 @@ import pandas as pd
 from causalshift.base.errors import counted, listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.descriptions import is_neural
+from causalshift.estimators.blend_model import BlendModel
 from causalshift.validation.folds import FEWEST_HELD_OUT
 
 if TYPE_CHECKING:
@@ -108,7 +109,8 @@ def _among_linear(result: "Comparison", name: str) -> list[str]:
 def _against_blend(result: "Comparison", name: str) -> list[str]:
     if name == BLEND:
         return []
-    mean, worst = result.errors.mean(), result.errors.max()
+    judged = result.errors if result.stronger_errors is None else result.stronger_errors
+    mean, worst, when = judged.mean(), judged.max(), "" if judged is result.errors else "under stronger shifts "
     if name in result.extra or is_neural(result.models[name]):
         reason = "clearly beats the blend"
     elif mean[name] > _SAME * mean[BLEND]:
@@ -116,8 +118,8 @@ def _against_blend(result: "Comparison", name: str) -> list[str]:
     else:
         reason = "is simpler than the blend and at least as good"
     return [
-        f"It {reason}: its {result.loss_name} is {_number(mean[name])} on average and {_number(worst[name])} at worst, "
-        f"against {_number(mean[BLEND])} and {_number(worst[BLEND])}."
+        f"It {reason}: {when}its {result.loss_name} is {_number(mean[name])} on average and "
+        f"{_number(worst[name])} at worst, against {_number(mean[BLEND])} and {_number(worst[BLEND])}."
     ]
 
 
@@ -132,10 +134,16 @@ def _limits(result: "Comparison") -> list[str]:
         sentences.append("The environments are in time, so later ones were held out from earlier ones.")
     if len(result.errors) < FEWEST_HELD_OUT:
         sentences.append(f"All this rests on {counted(len(result.errors), 'held-out environment')}: a rough guide.")
+    blend = result.models.get(BLEND)
+    if isinstance(blend, BlendModel) and blend.unstable_:
+        sentences.append(
+            f"Some environments disturb the link of {listing(blend.unstable_)} to the response, so the choice allows "
+            "for that to grow stronger."
+        )
     if result.shift > 1:
         sentences.append(
-            f"You asked for shifts {result.shift:g} times as strong as in training, so only the blend and the constant "
-            "were eligible. Held-out data cannot check that protection: these errors are for shifts like those seen."
+            f"You asked for shifts {result.shift:g} times as strong as in training, and the methods were judged on "
+            "that. The errors to expect are still those for shifts like the ones seen."
         )
     return sentences
 

@@ -13,8 +13,8 @@ from causalshift.base.arrays import Floats, Integers, effective_rows, rows_by_co
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals
 from causalshift.calibration.loss_forecast import LEVEL
+from causalshift.data.altered import altered
 from causalshift.data.dataset import Dataset
-from causalshift.diagnosis.altered import altered
 from causalshift.diagnosis.faults import Fault, find_faults
 from causalshift.validation.drift import moved, offset_between
 

@@ -20,10 +20,10 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
     Parameters
     ----------
     shift : float, default 1
-        How many times stronger, in variance, than the training shifts a new one may be. 1 asks for the best model for
-        environments like the training ones. More gives up some of that, and takes a dozen environments or more to help.
+        How many times stronger, in variance, than the training shifts a new one may be. Members are then judged as
+        if their errors in each environment's mean, and what unstable predictors cost them, were that much larger.
     reference : label, optional
-        An environment that is not shifted. `shift` is measured from it, and it does not stand for a new one.
+        An environment that is not shifted. Disturbances are measured from it, and it does not stand for a new one.
     outcome : "continuous" or "count", default "continuous"
         Squared error, or the Poisson deviance.
     ordered : bool or "auto", default "auto"
@@ -43,7 +43,11 @@ class BlendRegressor(Probabilistic, BlendModel, Regressor[BlendFit]):
     Attributes
     ----------
     weights_ : Series
-        The weight of each member.
+        The weight of each member in an ordinary row.
+    weights_by_regime_ : DataFrame
+        The same, also for far and for disturbed rows.
+    unstable_ : list of str
+        The predictors that are left aside in rows where they look disturbed.
     caution_ : str or None
         A sentence, if there were too few environments to learn the weights from.
     bounds_, promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_
@@ -130,10 +134,10 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
     Parameters
     ----------
     shift : float, default 1
-        How many times stronger, in variance, than the training shifts a new one may be. 1 asks for the best model for
-        environments like the training ones. More gives up some of that, and takes a dozen environments or more to help.
+        How many times stronger, in variance, than the training shifts a new one may be. Members are then judged as
+        if their errors in each environment's mean, and what unstable predictors cost them, were that much larger.
     reference : label, optional
-        An environment that is not shifted. `shift` is measured from it, and it does not stand for a new one.
+        An environment that is not shifted. Disturbances are measured from it, and it does not stand for a new one.
     ordered : bool or "auto", default "auto"
         Whether the environments follow each other in time, so that later ones are held out from earlier ones.
         "auto" says so of dates and periods.
@@ -148,7 +152,11 @@ class BlendClassifier(BlendModel, Classifier[BlendFit]):
     Attributes
     ----------
     weights_ : Series
-        The weight of each member.
+        The weight of each member in an ordinary row.
+    weights_by_regime_ : DataFrame
+        The same, also for far and for disturbed rows.
+    unstable_ : list of str
+        The predictors that are left aside in rows where they look disturbed.
     caution_ : str or None
         A sentence, if there were too few environments to learn the weights from.
     promise_, highest_level_, coverage_, coverage_by_prediction_, label_plan_

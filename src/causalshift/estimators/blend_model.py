@@ -18,7 +18,7 @@ from causalshift.blend.all_rows import AllRows
 from causalshift.blend.extras import check_extras
 from causalshift.blend.fitting import fit_stack
 from causalshift.blend.mixture import Mixture
-from causalshift.blend.stacking import FEWEST_TO_WEIGH
+from causalshift.blend.combiner import REGIMES
 from causalshift.blend.training import BlendSettings, Training
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
@@ -42,6 +42,7 @@ from causalshift.validation.plan import FoldPlan
 from causalshift.validation.reference import named_reference
 
 _MOST_SHIFT = 1_000
+_FEW_ENVIRONMENTS = 4  # below which rows of the seen ones outweigh them
 _GATHERED_CELLS, _GATHERED_ROWS = 20_000_000, (2_000, 500_000)  # of the sample that is taken from parts
 
 
@@ -52,7 +53,7 @@ class BlendFit:
     columns: Columns
     rows: dict[Label, int]
     mixture: Mixture
-    weights: dict[str, float]  # of every member that was tried, by name
+    weights: dict[str, list[float]]  # of every member that was tried, by name, in each regime
     reference: Label | None
     ordered: bool
     drift: Annotated[Floats | None, "s"]  # added to the raw scores
@@ -74,9 +75,22 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
 
     @property
     def weights_(self) -> pd.Series:
-        """The weight of each member that was tried, largest first. They add up to 1."""
-        weights = pd.Series(self._fitted.weights, name="weight").rename_axis("member")
-        return weights.sort_values(ascending=False, kind="stable")
+        """The weight in an ordinary row of each member that was tried, largest first. They add up to 1."""
+        return self.weights_by_regime_[REGIMES[0]].rename("weight")
+
+    @property
+    def weights_by_regime_(self) -> pd.DataFrame:
+        """Members × kinds of row: ordinary, far from the training rows, and disturbed in an unstable predictor."""
+        table = pd.DataFrame(self._fitted.weights).T.rename(columns=dict(enumerate(REGIMES))).rename_axis("member")
+        return table.sort_values(REGIMES[0], ascending=False, kind="stable")
+
+    @property
+    def unstable_(self) -> list[str]:
+        """The numeric predictors that the blend does without in rows where they look disturbed."""
+        novelty = self._fitted.mixture.novelty
+        return (
+            [] if novelty is None else [self.columns_.features.names[j] for j in novelty.positions[novelty.leading :]]
+        )
 
     @property
     def reference_(self) -> Label | None:
@@ -92,11 +106,11 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
     def caution_(self) -> str | None:
         """A sentence, if there were too few environments to learn the weights from."""
         count = len(self.coverage_)
-        if count >= FEWEST_TO_WEIGH:
+        if count >= _FEW_ENVIRONMENTS:
             return None
         return (
-            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend leans on fixed "
-            f"weights. Learning them takes at least {FEWEST_TO_WEIGH}."
+            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend's weights rest mostly on "
+            "held-out rows of environments that it has seen."
         )
 
     def fit_dataset(self, data: Dataset) -> Self:
@@ -176,8 +190,10 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         used = "; ".join(f"{weight:.0%} {name}" for name, weight in self.weights_.items() if weight)
         facts = {
             "shift": Fact(self.shift, "how many times stronger than in training a shift may be"),
-            "members": Fact(len(self._fitted.mixture.members), used),
+            "members": Fact(int(np.count_nonzero(self.weights_)), used),
         }
+        if self.unstable_:
+            facts["unstable"] = Fact(listing(self.unstable_), "left aside in rows where they look disturbed")
         if self.ordered_:
             facts["ordered"] = Fact(True, "later environments were held out from earlier ones")
         return facts | self._bounds_facts()

@@ -45,7 +45,7 @@ def upgrade_version_2(method: str, model: Any, state: State) -> State:
             return state | pool | {"sample_is_synthetic": sample["synthetic"]}
         case "blend-regressor" | "blend-classifier":
             mixture = _mixture(state["mixture"], model.outcome_, levels)
-            weights = dict(zip(state["names"], state["weights"], strict=True))
+            weights = {name: [weight] for name, weight in zip(state["names"], state["weights"], strict=True)}
             return state | _calibrated(state, model.outcome_, levels) | {"mixture": mixture, "weights": weights}
         case "calibrated":
             return state | _calibrated(state, state["estimator"].outcome_, levels) | {"corrects": False}
@@ -121,7 +121,8 @@ def _mixture(mixture: State, outcome: Outcome, levels: Integers) -> State:
         for member in mixture["members"]
     ]
     least = 1e-5 if outcome.categorical else 0.0
-    return mixture | {"expansions": expansions, "members": members, "least_probability": least}
+    combiner = {"weights": mixture["weights"][None]}
+    return mixture | {"expansions": expansions, "members": members, "least_probability": least, "combiner": combiner}
 
 
 def _ranks(state: State, scores: Floats) -> State:

@@ -1,12 +1,12 @@
 """`FoldPlan`: which environments are held out together, and which the fit must then do without."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from causalshift.base.arrays import Integers, means_by_code
+from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.dataset import Dataset
 from causalshift.validation.folds import stratified_group_folds
@@ -23,6 +23,8 @@ class Fold:
     rows: Integers  # the rows to predict
     total: int  # rows in the whole data
     later: Integers = field(default_factory=lambda: np.empty(0, int))  # rows that come after it in time
+    seen: Integers = field(default_factory=lambda: np.empty(0, int))  # those of `rows` that are not of `labels`
+    seen_weight: float = 1.0  # in a held-out loss, where any other row has 1
 
     @classmethod
     def of(cls, environments: Labelled, labels: Iterable[Label], later: Iterable[Label] = ()) -> "Fold":
@@ -35,10 +37,15 @@ class Fold:
         """The positions of all other rows, but for those that come later."""
         return np.delete(np.arange(self.total), np.append(self.rows, self.later))
 
+    @property
+    def emphasis(self) -> Floats:
+        """How much each of `rows` counts in a held-out loss."""
+        return np.where(np.isin(self.rows, self.seen), self.seen_weight, 1.0)
+
     def within(self, sample: Integers) -> "Fold":
         """The same fold of the rows at the positions `sample`."""
-        rows, later = (np.flatnonzero(np.isin(sample, each)) for each in (self.rows, self.later))
-        return Fold(self.labels, rows, len(sample), later)
+        rows, later, seen = (np.flatnonzero(np.isin(sample, each)) for each in (self.rows, self.later, self.seen))
+        return Fold(self.labels, rows, len(sample), later, seen, self.seen_weight)
 
 
 class Split(NamedTuple):
@@ -92,6 +99,27 @@ class FoldPlan:
     def folds(self, environments: Labelled) -> list[Fold]:
         """The folds of rows that have these environments."""
         return [Fold.of(environments, *split) for split in self.splits]
+
+
+def with_seen_rows(folds: list[Fold], fraction: float, odds: float, rng: np.random.Generator) -> list[Fold]:
+    """The folds, each also holding out a `fraction` of its training rows. In all, those count `odds` times the others.
+
+    A few held-out environments are a noisy guide, and mostly tell how their levels differ. Rows of environments that
+    the fit has seen tell how much can be learnt within one.
+    """
+    if fraction == 0:
+        return folds
+    keys = rng.random(folds[0].total)
+    seen = []
+    for place, fold in enumerate(folds):
+        training = fold.training
+        order = np.argsort((keys[training] - place / len(folds)) % 1)  # so that the folds take different rows
+        seen.append(np.sort(training[order[: int(fraction * len(training))]]))
+    weight = odds * sum(len(fold.rows) for fold in folds) / max(sum(map(len, seen)), 1)
+    return [
+        replace(fold, rows=np.union1d(fold.rows, own), seen=own, seen_weight=weight)
+        for fold, own in zip(folds, seen, strict=True)
+    ]
 
 
 def row_folds(count: int, most: int = FOLDS) -> list[Fold]:

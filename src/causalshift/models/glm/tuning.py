@@ -99,7 +99,7 @@ class _HeldOut:
         self._X, self._y = self._data.X.take(), self._data.y.take()
         np.copyto(self._X, problem.survey.features.mean, where=np.isnan(self._X))
         self.codes = data.environments.codes[fold.rows]
-        self.weights = np.ones(len(fold.rows)) if self._data.weights is None else self._data.weights
+        self.weights = fold.emphasis * (1 if self._data.weights is None else self._data.weights)
         if not problem.quadratic:
             # No setting can predict a class that training lacked, and its huge loss would drown the others.
             self.weights = self.weights * ~self._y[:, problem.mean_response == 0].any(axis=1)

@@ -68,7 +68,7 @@ def boost_folds(
         held_out = np.sort(fold.rows)
         booster.hold_out(held_out)
         boosters.append(booster)
-        held_out_shares.append(shares[held_out])
+        held_out_shares.append((shares[fold.rows] * fold.emphasis)[np.argsort(fold.rows)])
 
     rounds, checkpoints = _advance_in_step(boosters, held_out_shares, settings)
     forests = tuple(map(Booster.forest, boosters, checkpoints))

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.calibration.predictors import predictor_values, with_predictor
 from causalshift.data.matrix import Matrix, rows_of
+from causalshift.data.predictor_columns import predictor_values, with_predictor
 from causalshift.data.schema import Schema
 
 
