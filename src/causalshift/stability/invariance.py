@@ -42,21 +42,35 @@ class Trial:
     po: float
     prel: float
     mat: float
+    gain: float
 
 
-def try_predictor(regression: SubsetRegression, others: Subset, j: int) -> Trial:
+def try_predictor(regression, others, j):
+    t = _try(regression, others, j)
+    if t.p > K["level"] and K.get("alone",1) and (t.prel > K["rel"] or t.gain < K.get("gain",.02)) and others:
+        u = _try(regression, frozenset(), j) if K.get("alone",1)==1 else _try(regression, others, j, True)
+        if u.mat > K.get("amat",3) and u.p*K.get("ap",5) < K["level"] and u.gain>K.get("ag",.05): return u
+    return t
+
+
+def _try(regression: SubsetRegression, others: Subset, j: int, proxy=False) -> Trial:
     sample = regression.sample
     sizes, m, k = sample.sizes[:, None], len(sample.sizes), sample.y.shape[1]
     before, after = regression.mean(others), regression.mean(others | {j})
     v = regression.variance(before)
     scale = np.sqrt(v + .01 * (sample.weights @ v) + _TINY)
     r, d = (sample.y - before) / scale, (after - before) / scale
+    if proxy:
+        first=_try(regression, frozenset(), j); gain=first.gain
+        d = regression.mean(frozenset({j})); T=sample.terms[:,np.isin(sample.owners,list(others))]; Tw=sample.within(T)
+        d = (d - T@np.linalg.solve(Tw.T@Tw+1e-2*np.eye(T.shape[1]),Tw.T@d))/scale; d=d-d.mean(0)
     left = r - d
     rc, dc = sample.within(r), sample.within(d)
     lc = rc - dc
     R, L = sample.weights @ rc**2 + _TINY, sample.weights @ lc**2 + _TINY
     q = np.count_nonzero(sample.owners == j)
     prel = chdtrc(q * k, max(sizes.sum() * (R / L - 1).sum(), 0))
+    if proxy: prel=first.prel
     parts = excess(sample, departures(sample, r, before / scale)).mean(axis=1)
     tau = {"max": parts.max(), "mean": parts.mean(), "sum": parts.sum()}[K["agg"]]
     het = tau * R / L
@@ -79,4 +93,4 @@ def try_predictor(regression: SubsetRegression, others: Subset, j: int) -> Trial
     mat = (excess(sample, dep).mean(1).sum() * L.mean()) / (parts.sum() * R.mean() + _TINY)
     p = min(pd if 1 + slope < K["theta"] else 1, po * 5 if K["omni"] else 1)
     if prel > K["rel"] or mat < K["mat"]: p = 1
-    return Trial(p, 1 + slope, pd, po, prel, mat)
+    return Trial(p, 1 + slope, pd, po, prel, mat, float((R/L-1).mean()) if not proxy else gain)

@@ -24,7 +24,7 @@ class SubsetRegression:
         self.sample = sample
         terms = sample.within(sample.terms)
         weighted = terms.T * sample.weights
-        self._gram = weighted @ terms + np.diag(_RIDGE + np.r_[0,np.diff(sample.owners)==0]*float(__import__('os').environ.get('HR',0))/len(terms))
+        self._gram = weighted @ terms + np.diag(_RIDGE + np.r_[0,np.diff(sample.owners)==0]*2/len(terms))
         self._cross = weighted @ sample.target
         self._means: dict[Subset, Floats] = {}
 
