@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 
 from causalshift.base.arrays import Floats
+from causalshift.blend.combiner import Combiner
 from causalshift.blend.expansions import Expansions
 from causalshift.blend.members import Member, ScoreMember, row_blocks
-from causalshift.blend.combiner import Combiner
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
 from causalshift.numerics.novelty import Novelty
@@ -42,12 +42,8 @@ class Mixture:
     def is_sound(self) -> bool:
         """Whether each member has a weight, and each linear one has a coefficient for every term."""
         linear = [each for each in self.members if isinstance(each, ScoreMember) and each.basis is not None]
-        return (
-            0 < len(self.members) == self.combiner.weights.shape[1]
-            and all(
-                each.coef is not None and len(each.coef) == 1 + self.expansions.width_of(str(each.basis))
-                for each in linear
-            )
+        return 0 < len(self.members) == self.combiner.weights.shape[1] and all(
+            each.coef is not None and len(each.coef) == 1 + self.expansions.width_of(str(each.basis)) for each in linear
         )
 
 

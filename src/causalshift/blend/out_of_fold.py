@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, Integers, Mask, shares_by_code
+from causalshift.base.arrays import Floats, Integers, Mask
+from causalshift.blend.combiner import Combiner
 from causalshift.blend.estimator_members import ExtraFailed
 from causalshift.blend.members import Candidate, Member
 from causalshift.blend.mixture import Mixture, least_probability
-from causalshift.blend.combiner import Combiner
-from causalshift.blend.stacking import Stacking
 from causalshift.blend.training import Training
-from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.held_out import HeldOut

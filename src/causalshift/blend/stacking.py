@@ -62,14 +62,14 @@ class Stacking:
 
         sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
         bounds = [(0, 1)] * len(prior)
-        found = minimize(
-            objective, prior, jac=True, method="SLSQP", bounds=bounds, constraints=sum_to_one, tol=1e-9
-        )
+        found = minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds, constraints=sum_to_one, tol=1e-9)
         weights = np.where(found.x >= _NEGLIGIBLE, found.x, 0)
         return weights / weights.sum()
 
 
 def missed_means(outcome: Outcome, y: Floats, mean: Floats, codes: Integers, weights: Floats | None) -> Floats:
     """For each code, the part of the loss that comes from missing the mean of y. Both y and `mean` are (r, k)."""
-    observed, predicted = (np.column_stack([means_by_code(codes, column, weights) for column in each.T]) for each in (y, mean))
+    observed, predicted = (
+        np.column_stack([means_by_code(codes, column, weights) for column in each.T]) for each in (y, mean)
+    )
     return outcome.loss(observed, predicted) - outcome.loss(observed, observed)

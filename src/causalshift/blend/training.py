@@ -61,6 +61,8 @@ class Training:
     expansions : Expansions
     factors : ndarray of shape (m,)
         What turns each environment's weight in `everything` into that in `sample`.
+    whole_share : float
+        The share in a final member of a fit to all of `data`. The fold fits have the rest.
     seen_odds : float
         How much the folds' rows of seen environments count, against those of the held-out ones.
     disturbance : Disturbance or None
@@ -77,6 +79,7 @@ class Training:
     units: Floats
     expansions: Expansions
     factors: Floats
+    whole_share: float
     seen_odds: float
     disturbance: Disturbance | None
 
@@ -107,6 +110,7 @@ class Training:
             units,
             expansions,
             factors,
+            _whole_share(data, folds),
             seen_odds,
             disturbance,
         )
@@ -149,20 +153,14 @@ class Training:
 
     @property
     def refits(self) -> bool:
-        """Whether members are also fitted to all of `data`.
-
-        The mean of the fold fits is steadier than one such fit, unless each fold lacks much of what matters.
-        """
-        return self.data.time_order is not None or len(self.data.environments.labels) <= FOLDS
+        """Whether members are also fitted to all of `data`."""
+        return self.whole_share > 0
 
     @property
     def shares(self) -> Floats:
         """The share in a final member of each fold's fit, and then of the fit to all of `data` if there is one."""
-        folds = len(self.folds)
-        if not self.refits:
-            return np.full(folds, 1 / folds)
-        whole = 1 if self.data.time_order is not None or folds < 3 else 0.5
-        return np.append(np.full(folds, (1 - whole) / folds), whole)
+        by_fold = np.full(len(self.folds), (1 - self.whole_share) / len(self.folds))
+        return np.append(by_fold, self.whole_share) if self.refits else by_fold
 
     @cached_property
     def linear_refit(self) -> LinearRefit | None:
@@ -190,13 +188,14 @@ class Training:
         strongest = max(_STRONGEST, 2 * np.sqrt(self.settings.shift))
         strengths = np.maximum(rng.uniform(0, strongest, len(rows)), 1)
         data = replace(self.data, X=self.disturbance.amplified(self.data, rows, strengths, rng))
-        # A held-out environment may show a kind of disturbance that the fit could not learn, so seen rows decide.
+        # A held-out environment may show a kind of disturbance that the fit could not learn, so seen rows decide, and
+        # only a fit to all rows has learnt every kind.
         folds = [replace(fold, seen_weight=1e6) for fold in self.folds]
         everything = AllRows(Whole(data), Inventory(data.columns, data.environments.rows))
         factors = self.sample.masses() / data.masses()
         units = np.ones(len(self.units))
         return replace(
-            self, everything=everything, given=data, crossed=rows, data=data, folds=folds, factors=factors, units=units
+            self, everything=everything, given=data, crossed=rows, data=data, folds=folds, factors=factors, whole_share=1, units=units
         )
 
     def given_as_trained(self) -> Dataset:
@@ -213,6 +212,13 @@ def response_units(y: Floats) -> Floats:
     """What y (n, k) is divided by, so that several responses count alike. One response stays as it is."""
     spread = y.std(axis=0)
     return np.where((spread > 0) & (y.shape[1] > 1), spread, 1.0)
+
+
+def _whole_share(data: Dataset, folds: list[Fold]) -> float:
+    """The mean of the fold fits is steadier than one fit to all rows, unless each fold lacks much of what matters."""
+    if data.time_order is not None or len(folds) < 3:
+        return 1
+    return 0.5 if len(data.environments.labels) <= FOLDS else 0
 
 
 def _with_own_weights(sample: Dataset, inventory: Inventory) -> Dataset:

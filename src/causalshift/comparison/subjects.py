@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 
 from causalshift.base.arrays import Floats, Integers, rows_by_code
 from causalshift.base.errors import listing
-from causalshift.calibration.predictors import predictor_values
+from causalshift.data.predictor_columns import predictor_values
 from causalshift.data.dataset import Dataset
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 60_000, 200, 20

@@ -15,10 +15,10 @@ from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
 from causalshift.base.threads import serial_blas
 from causalshift.blend.all_rows import AllRows
+from causalshift.blend.combiner import REGIMES
 from causalshift.blend.extras import check_extras
 from causalshift.blend.fitting import fit_stack
 from causalshift.blend.mixture import Mixture
-from causalshift.blend.combiner import REGIMES
 from causalshift.blend.training import BlendSettings, Training
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
