@@ -15,6 +15,7 @@ from causalshift.stability.sample import Sample
 
 Subset = frozenset[int]
 _RIDGE = 1e-5  # of a term's variance: enough for collinear terms
+_BEND_RIDGE = 2  # rows' worth, on all but a predictor's first term: steadies a curve's ends in small samples
 
 
 class SubsetRegression:
@@ -24,7 +25,8 @@ class SubsetRegression:
         self.sample = sample
         terms = sample.within(sample.terms)
         weighted = terms.T * sample.weights
-        self._gram = weighted @ terms + np.diag(_RIDGE + np.r_[0,np.diff(sample.owners)==0]*2/len(terms))
+        is_bend = np.diff(sample.owners, prepend=-1) == 0
+        self._gram = weighted @ terms + np.diag(_RIDGE + is_bend * _BEND_RIDGE / len(terms))
         self._cross = weighted @ sample.target
         self._means: dict[Subset, Floats] = {}
 
@@ -47,12 +49,11 @@ class SubsetRegression:
                 self._means[subset] = np.column_stack([self._through_link(*pair) for pair in pairs])
         return self._means[subset]
 
-    def variance(self, mean: Floats) -> Floats:
-        """The variance (n, k) of y at this mean, up to a constant factor."""
+    def deviation(self, mean: Floats) -> Floats:
+        """What divides errors (n, k) at this mean to give Pearson residuals. A floor keeps rare events in bounds."""
         outcome = self.sample.outcome
-        if outcome.quadratic:
-            return np.ones(mean.shape)
-        return mean * (1 - mean) if outcome.categorical else mean**2 / outcome.derivatives(mean, outcome.link(mean))[1]
+        variance = mean * (1 - mean) if outcome.categorical else 1 / outcome.dispersion(mean, np.ones(mean.shape))
+        return np.sqrt(variance + 0.01 * (self.sample.weights @ variance))
 
     def _coefficients(self, subset: Subset) -> Floats:
         used = np.zeros(len(self.sample.positions), bool)

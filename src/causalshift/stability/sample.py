@@ -123,6 +123,7 @@ def _responses(y: Floats, exposure: Floats, outcome: Outcome) -> tuple[Floats, F
         return y, y
     rates = y / exposure
     target = _standardised(np.log1p(rates / (rates.mean() or 1)))
+    y = y / (y.mean() or 1) if outcome.counted else y
     return y[:, : target.shape[1]], target
 
 
