@@ -16,7 +16,7 @@ from causalshift.calibration.conformal import GUARANTEES
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT, WIDE
 from causalshift.comparison.contest import Contest
 from causalshift.comparison.descriptions import is_neural
-from causalshift.comparison.effects import EffectProbe
+from causalshift.comparison.effects import Effects
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
 from causalshift.comparison.inputs import check_data, named_test_arguments
@@ -154,7 +154,7 @@ def compare(
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
         if recommended != CONSTANT:
-            probe = EffectProbe.of(models[recommended], kind, data, scores[recommended].held_out)
+            probe = Effects.of(models[recommended], kind, data)
     test_errors = test_intervals = None
     if testing is not None and test_data is not None:
         test_errors = _test_errors(models, contest, test_data)

@@ -10,7 +10,7 @@ from causalshift.base.errors import listing
 from causalshift.base.labels import Label
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT
 from causalshift.comparison.descriptions import description, tuned_value, tunes_itself
-from causalshift.comparison.effects import EFFECT_COLUMNS, EffectProbe
+from causalshift.comparison.effects import EFFECT_COLUMNS, Effects
 from causalshift.comparison.expectations import coverage_failures
 from causalshift.comparison.subjects import RepeatedSubjects
 from causalshift.comparison.verdict import verdict_of
@@ -53,8 +53,8 @@ class Comparison(Result):
         deviations for several responses) or, for classes, the share of rows whose likeliest class is wrong.
     predictions : HeldOut or None
         The held-out rows' `y`, `environments`, and the recommended method's `mean` for them.
-    probe : EffectProbe or None
-        The sample of those rows from which `effects` is worked out.
+    probe : Effects or None
+        The sampled rows from which `effects` is worked out.
     paths : dict of DataFrames
         By method, the mean loss, environments × γ or λ.
     coefficients : dict of DataFrames
@@ -87,7 +87,7 @@ class Comparison(Result):
     stronger_errors: pd.DataFrame | None
     plain_errors: pd.DataFrame | None
     predictions: HeldOut | None
-    probe: EffectProbe | None
+    probe: Effects | None
     paths: dict[str, pd.DataFrame]
     coefficients: dict[str, pd.DataFrame]
     diagnosed: str
@@ -167,25 +167,25 @@ class Comparison(Result):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """The predictors that the recommended model relies on, and whether each one's effect holds across environments.
+        """The predictors that the recommended model relies on, and whether each one is stable across environments.
 
-        It is worked out on first use, from about 2,000 held-out rows of at most 40 environments. Of more than 40
-        predictors, those most correlated with the prediction are listed. It is empty for the constant. These are
-        effects on the prediction, not causes, and correlated predictors share in each other's failures.
+        It is worked out on first use. Of more than 40 predictors, those most correlated with the prediction are
+        listed, and any that are unstable. It is empty for the constant.
 
         Returns
         -------
         DataFrame
             One row for each predictor. `importance` is its share of how far the predictions move when predictors are
-            set, one at a time, to their median or commonest value. `median slope` is that of `effect_slopes`.
-            `holds in` and `fails in` count the environments where the slope is clearly positive, and where it is
-            clearly near or below 0. `finding` is "holds", "vanishes in some", "reverses in some" or "cannot tell".
+            set, one at a time, to their median or commonest value. The columns from `verdict` to `p-value` are those
+            of `StableSelector.table_`. `median slope` is that of `effect_slopes`. `finding` tells of the training
+            environments alone: "holds" if the predictor is stable or was never shifted, "vanishes in some" or
+            "reverses in some" if it is unstable, and otherwise "cannot tell".
         """
         return pd.DataFrame(columns=EFFECT_COLUMNS) if self.probe is None else self.probe.table
 
     @property
     def effect_slopes(self) -> pd.DataFrame:
-        """Predictors × environments: 1 where the effect is as modelled, 0 where it vanishes, NaN if unknown."""
+        """Predictors × environments: 1 where the effect is as overall, 0 where it vanishes, NaN if unknown."""
         return pd.DataFrame() if self.probe is None else self.probe.slopes
 
     @property

@@ -8,10 +8,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from causalshift.base.arrays import Floats, effective_rows, means_by_code, rows_by_code, shares_by_code
 from causalshift.base.disclosure import microaggregated, quantile_groups
 from causalshift.base.errors import InputError
-from causalshift.comparison.effects import REVERSES, VANISHES
 from causalshift.comparison.result import Comparison
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.report.axes import BLUE, GREY, ORANGE, as_text, coverage_label, open_axes
+from causalshift.stability.verdicts import STABLE, UNSTABLE
 from causalshift.validation.held_out import HeldOut
 
 SHOWN = 12  # predictors
@@ -128,7 +128,7 @@ def plot_coverage_by_prediction(comparison: Comparison, *, ax: Axes | None = Non
 
 
 def plot_importance(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot the importance of the dozen predictors that move the recommended model's predictions most.
+    """Plot the importance of a dozen predictors: the unstable ones, and those that move the predictions most.
 
     Parameters
     ----------
@@ -145,7 +145,9 @@ def plot_importance(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_effects(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot the effect of those predictors in each held-out environment, as a multiple of their effect in the model.
+    """Plot the evidence on those predictors, as multiples of their overall effect, with their verdicts.
+
+    A dot is the effect within one environment. A diamond is the carry-over: how far y follows the predictor's shifts.
 
     Parameters
     ----------
@@ -161,17 +163,19 @@ def plot_effects(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax, slopes = open_axes(ax), comparison.effect_slopes.loc[effects.index].clip(*_SLOPES)
     jitter = np.random.default_rng(0).uniform(-0.2, 0.2, slopes.shape[1])
     for row, (values, colour) in enumerate(zip(slopes.to_numpy(), _colours(effects), strict=True)):
-        ax.scatter(values, row + jitter, s=16, color=colour, alpha=0.6, linewidths=0)
+        ax.scatter(values, row + jitter, s=14, color=colour, alpha=0.5, linewidths=0)
+    carried = effects["carry-over"].clip(*_SLOPES)
+    ax.scatter(carried, range(len(effects)), s=40, marker="D", facecolors="none", edgecolors=_colours(effects))
     ax.axvline(1, color=GREY, linestyle=":")
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_yticks(range(len(effects)), as_text(effects.index), fontsize="small")
-    findings = ax.secondary_yaxis("right")
-    findings.set_yticks(range(len(effects)), list(effects["finding"]), fontsize="small")
-    findings.tick_params(length=0)
-    findings.spines["right"].set_visible(False)
+    verdicts = ax.secondary_yaxis("right")
+    verdicts.set_yticks(range(len(effects)), list(effects["verdict"]), fontsize="small")
+    verdicts.tick_params(length=0)
+    verdicts.spines["right"].set_visible(False)
     ax.set_xticks(range(_SLOPES[0], _SLOPES[1] + 1), ["≤ −2", "−1", "0", "1", "2", "≥ 3"])
     ax.set(xlim=(_SLOPES[0] - 0.2, _SLOPES[1] + 0.2), ylim=(len(effects) - 0.5, -0.5))
-    ax.set_xlabel("effect in each environment ÷ in the model")
+    ax.set_xlabel("effect within (●) and across (◇) environments ÷ overall")
     return ax
 
 
@@ -230,11 +234,14 @@ def plot_label_plan(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 def _leading_effects(comparison: Comparison) -> pd.DataFrame:
     if comparison.effects.empty:
         raise InputError("This comparison recommends no model that uses the predictors, so they have no effects.")
-    return comparison.effects.head(SHOWN)
+    # A model that ignores an unstable predictor gives it no importance, yet the reader should see it.
+    effects = comparison.effects
+    shown = effects.sort_values("verdict", key=lambda verdicts: verdicts != UNSTABLE, kind="stable").head(SHOWN)
+    return effects[effects.index.isin(shown.index)]
 
 
 def _colours(effects: pd.DataFrame) -> list[str]:
-    return [ORANGE if finding in (VANISHES, REVERSES) else BLUE for finding in effects["finding"]]
+    return [{STABLE: BLUE, UNSTABLE: ORANGE}.get(verdict, GREY) for verdict in effects["verdict"]]
 
 
 def _share_bars(ax: Axes, shares: pd.Series, colours: list[str], label: str) -> Axes:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from causalshift import __version__
 from causalshift.base.atomic import replacing
 from causalshift.base.display import as_html
+from causalshift.base.errors import listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.result import Comparison
 from causalshift.report.model_plots import (
@@ -31,9 +33,11 @@ from causalshift.report.model_plots import (
 )
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 from causalshift.report.pooling import has_small_environments, with_small_environments_pooled
+from causalshift.stability.verdicts import EVIDENCE_COLUMNS
 
 _MOST_TABLE_ROWS = 2000
 _MOST_RESPONSES = 4
+_ROUNDED = ("importance", "carry-over", "standard error")
 
 Plot = Callable[..., Any]  # takes ax=
 
@@ -58,6 +62,7 @@ def write_report(comparison: Comparison, path: str | PathLike[str]) -> None:
         result=with_small_environments_pooled(comparison),
         pooled=has_small_environments(comparison),
         figures=figures,
+        effects=_effects_table(comparison),
         fitted=model,
         classes=comparison.outcome.categorical,
         diagnosed=_shows_diagnosis(comparison),
@@ -101,6 +106,11 @@ def plots_of(comparison: Comparison) -> dict[str, tuple[list[Plot], tuple[float,
         "coefficients": ([partial(plot_coefficients, comparison, name) for name in paths], (3.6, 3.9)),
         "directions": (directions, (8.5, 4.2)),
     }
+
+
+def _effects_table(comparison: Comparison) -> pd.DataFrame:
+    table = comparison.effects[["importance", *EVIDENCE_COLUMNS]].round(dict.fromkeys(_ROUNDED, 2))
+    return table.assign(environments=[listing(labels) if labels else "" for labels in table["environments"]])
 
 
 def _shows_diagnosis(comparison: Comparison) -> bool:

@@ -47,5 +47,5 @@ def degrees_of_freedom(sample: Sample, between: Floats) -> float:
 
     The more that environments differ for other reasons, the more each counts as a single observation.
     """
-    share = np.mean(between / (between + 1 / sample.sizes[:, None]))
-    return float((len(sample.sizes) - 1) / max(share, 1e-3) ** 2)
+    share = float(np.mean(between / (between + 1 / sample.sizes[:, None])))
+    return (len(sample.sizes) - 1) / max(share, 1e-3) ** 2
