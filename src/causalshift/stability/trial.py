@@ -72,8 +72,7 @@ class Trial:
     @property
     def is_shifted(self) -> bool:
         """Whether the effect's mean or spread differs between environments by more than chance."""
-        statistics = self.sample.sizes @ self._effect_departures**2
-        return bool(chdtrc(len(self.sample.sizes) - 1, statistics.max()) * statistics.size < _STRICT)
+        return self._beyond_chance(self._effect_departures)
 
     @property
     def harm(self) -> float:
@@ -87,9 +86,9 @@ class Trial:
 
     @cached_property
     def p_not_carried(self) -> float:
-        """The p-value of a carry-over of 1. It is 1 unless most of it is lost, and the predictor does harm."""
+        """The p-value of a carry-over of 1. It is 1 unless the predictor is disturbed, does harm, and most is lost."""
         estimate, error = self.carry_over
-        if estimate >= HALF or self.harm <= 1:
+        if estimate >= HALF or self.harm <= 1 or not self._beyond_chance(self._mechanism_departures):
             return 1.0
         return float(stdtr(degrees_of_freedom(self.sample, self._between_without.max(axis=0)), (estimate - 1) / error))
 
@@ -124,6 +123,11 @@ class Trial:
         noise = 1 / self.sample.sizes[:, None] + self._between_without.max(axis=0) * self._risk / self._risk_without
         scores = (np.abs(found - np.median(found, axis=1, keepdims=True)) / np.sqrt(noise)).max(axis=(0, 2))
         return scores >= min(-ndtri(_STRICT / 2 / found.size), scores.max() * 0.99)
+
+    def _beyond_chance(self, found: Floats) -> bool:
+        """Cochran's Q on each kind of departure (kinds, m, k), with Bonferroni's correction."""
+        statistics = self.sample.sizes @ found**2
+        return bool(chdtrc(len(self.sample.sizes) - 1, statistics.max()) * statistics.size < _STRICT)
 
     def _carry_over(self, between: Floats) -> tuple[float, float]:
         """Weighted least squares of y's means and covariances on the effect's means and variances."""
