@@ -195,7 +195,15 @@ class Training:
         factors = self.sample.masses() / data.masses()
         units = np.ones(len(self.units))
         return replace(
-            self, everything=everything, given=data, crossed=rows, data=data, folds=folds, factors=factors, whole_share=1, units=units
+            self,
+            everything=everything,
+            given=data,
+            crossed=rows,
+            data=data,
+            folds=folds,
+            factors=factors,
+            whole_share=1,
+            units=units,
         )
 
     def given_as_trained(self) -> Dataset:

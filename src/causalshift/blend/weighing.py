@@ -13,7 +13,7 @@ from causalshift.data.dataset import Dataset
 
 _TREES_SHARE, _FAR_TREES_SHARE = 0.6, 0.9  # of the prior weights; trees cannot run away, as other members can
 _SHRINKAGE = 0.15  # the ridge towards the prior, times the number of environments
-_SHRINKAGE_PER_SHIFT = 0.1  # more of it, since `shift` multiplies the noise in the environments' means
+_MOST_SHRINKAGE = 10  # it grows with `shift`, which multiplies the noise in the environments' means
 _FURTHEST = 4  # a row's say in the far weights grows with its novelty up to this, so that no outlier decides them
 _AMPLIFIED_ODDS = 1.0  # of amplified rows against real ones; more guards better, and costs more if a flag is false
 _LEAST_SHARE = 1e-3  # of a row in any regime, so that one without rows of its own takes all alike
@@ -28,8 +28,8 @@ class Weighing:
     def weights(self) -> Floats:
         """The weights (1 + folds, regimes, M): from all environments, and then without each fold's.
 
-        Those for a `shift` above 1 can chase the noise in a few environments' means. So they count only as far as they
-        also do better, under that shift, in the environments that they were not chosen on.
+        Those for a `shift` above 1 lean on linear members. They give way to the plain ones as far as they do worse, under
+        that shift, in environments that they were not chosen on: wholly at one standard error.
         """
         shift, folds = self.table.training.settings.shift, [None, *range(len(self.table.training.folds))]
         plain = np.array([self._weights(1, fold) for fold in folds])
@@ -38,7 +38,7 @@ class Weighing:
         guarded = np.array([self._weights(shift, fold) for fold in folds])
         gains = self._shifted_risks(plain[1:], shift) - self._shifted_risks(guarded[1:], shift)
         error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.abs(gains[0])
-        trust = np.clip(gains.mean() / (error or np.inf), 0, 1)
+        trust = np.clip(1 + gains.mean() / (error or np.inf), 0, 1)
         return trust * guarded + (1 - trust) * plain
 
     def _weights(self, shift: float, without_fold: int | None) -> Floats:
@@ -46,7 +46,7 @@ class Weighing:
         new = table.kinds == Kind.NEW
         importance = self._importance * ~np.isin(codes, codes[new & (table.folds == without_fold)])
         environments = max(len(np.unique(codes[new & (importance > 0)])), 1)
-        shrinkage = (_SHRINKAGE + _SHRINKAGE_PER_SHIFT * (shift - 1)) / environments
+        shrinkage = min(_SHRINKAGE + shift - 1, _MOST_SHRINKAGE) / environments
         amplification = (shift - 1) * (np.arange(self._groups.max() + 1) % len(Kind) == Kind.NEW)
         stacking = Stacking(table.training.outcome, self._y, table.predictions, self._groups, amplification)
         outer, disturbed = np.minimum(table.novelty[:, 0], _FURTHEST) + _LEAST_SHARE, excess(table.novelty[:, 1])
