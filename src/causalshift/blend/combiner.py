@@ -7,7 +7,8 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 
-REGIMES = ("ordinary", "far", "disturbed", "disturbed and far")  # the last two only where some predictor is unstable
+REGIMES = ("ordinary", "far", "disturbed", "disturbed and far")
+UNDISTURBED = 2  # the first regimes, and the only ones unless some predictor is unstable
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Combiner:
 
     def is_sound(self) -> bool:
         """Whether the weights are those of the regimes, and the steps few."""
-        return len(self.weights) in (1, 2, len(REGIMES)) and 0 <= self.steps <= 100
+        return len(self.weights) in (1, UNDISTURBED, len(REGIMES)) and 0 <= self.steps <= 100
 
     def _weights_at(self, far: Floats, disturbed: Floats) -> Floats:
         shares = [(1 - far) * (1 - disturbed), far * (1 - disturbed), (1 - far) * disturbed, far * disturbed]

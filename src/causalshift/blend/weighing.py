@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, shares_by_code
-from causalshift.blend.combiner import excess
+from causalshift.blend.combiner import UNDISTURBED, excess
 from causalshift.blend.out_of_fold import Kind, OutOfFold
 from causalshift.blend.stacking import Stacking, missed_means
 from causalshift.data.dataset import Dataset
@@ -28,8 +28,9 @@ class Weighing:
     def weights(self) -> Floats:
         """The weights (1 + folds, regimes, M): from all environments, and then without each fold's.
 
-        Those for a `shift` above 1 lean on linear members. They give way to the plain ones as far as they do worse, under
-        that shift, in environments that they were not chosen on: wholly at one standard error.
+        For a `shift` above 1, disturbed rows are weighed on more amplified rows. The other rows' weights lean on
+        linear members, and give way to the plain ones as far as they do worse, under that shift, in environments that
+        they were not chosen on: wholly at one standard error.
         """
         shift, folds = self.table.training.settings.shift, [None, *range(len(self.table.training.folds))]
         plain = np.array([self._weights(1, fold) for fold in folds])
@@ -39,7 +40,8 @@ class Weighing:
         gains = self._shifted_risks(plain[1:], shift) - self._shifted_risks(guarded[1:], shift)
         error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.abs(gains[0])
         trust = np.clip(1 + gains.mean() / (error or np.inf), 0, 1)
-        return trust * guarded + (1 - trust) * plain
+        plain[:, :UNDISTURBED] += trust * (guarded - plain)[:, :UNDISTURBED]
+        return plain
 
     def _weights(self, shift: float, without_fold: int | None) -> Floats:
         table, codes = self.table, self._codes
