@@ -19,8 +19,13 @@ def departures(sample: Sample, residuals: Floats, fitted: Floats) -> Floats:
     means, spreads = level_departures(sample, residuals)
     products = sample.within(residuals) * sample.within(fitted)
     slopes = sample.means(products) / np.sqrt(sample.means(products**2) + NEGLIGIBLE**2)
-    # For classes and counts the spread follows the mean, which a shifted cause changes too.
-    return np.stack([means, slopes, spreads * sample.outcome.quadratic])
+    return np.stack([means, slopes, spreads])
+
+
+def invariant_departures(sample: Sample, residuals: Floats, fitted: Floats) -> Floats:
+    """The `departures` that a right model of y does not have. The spread of classes and counts follows their mean."""
+    found = departures(sample, residuals, fitted)
+    return found if sample.outcome.quadratic else found[: SLOPE + 1]
 
 
 def level_departures(sample: Sample, values: Floats) -> Floats:

@@ -74,6 +74,9 @@ class SubsetRegression:
             gradient, curvature = outcome.derivatives(encoded, scores)
             return weights * gradient, weights * curvature
 
-        offset, design = outcome.link(average) + self.sample.log_exposure, np.column_stack([np.ones(len(y)), index])
-        scores = fit_small_glm(derivatives, offset, [design], tolerance=0.03, ridge=1e-4)[1]
-        return outcome.inverse_link(scores)[:, -1]
+        offset, ones = outcome.link(average) + self.sample.log_exposure, np.ones((len(y), 1))
+        # The environments' means of the index get a slope of their own (Mundlak 1978), which is then left out.
+        design = np.column_stack([index, ones, self.sample.means(index[:, None])[self.sample.codes]])
+        slope, intercept, _ = fit_small_glm(derivatives, offset, [design], tolerance=0.05, ridge=1e-4)[0][0]
+        offset = offset + intercept + slope * index[:, None]
+        return outcome.inverse_link(fit_small_glm(derivatives, offset, [ones], tolerance=0.05)[1])[:, -1]

@@ -11,13 +11,14 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.threads import serial_blas
 from causalshift.data.dataset import Dataset
 from causalshift.data.protocols import Outcome
-from causalshift.stability.heterogeneity import NEGLIGIBLE, departures, heterogeneity
+from causalshift.stability.heterogeneity import NEGLIGIBLE, heterogeneity, invariant_departures
 from causalshift.stability.regression import Subset, SubsetRegression
 from causalshift.stability.sample import Sample, draw_sample
 from causalshift.stability.trial import Trial
 
 LEVEL = 0.05
-_PENALTY = 30  # on heterogeneity, against the log risk: at 10 more consequences stay, and at 100 more causes go
+_RISK_WEIGHT, _SIZE_WEIGHT = 0.2, 0.03  # with more on the risk, consequences whose shifts nearly cancel win
+_MOST_TRIMMED = 5
 _REDUNDANT = 0.02  # the gain below which the others say all that a predictor has to say
 _QUICK_ROWS, _QUICK_PREDICTORS = 5_000, 20
 # Clear evidence. With less, ordinary tables whose environments differ in y for other reasons raise false alarms.
@@ -37,7 +38,7 @@ def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Tri
     """The sample's unstable predictors, and each predictor's trial beside those that are not."""
     everything = _all_predictors(regression.sample)
     with serial_blas:
-        kept = min((_descend(regression, start) for start in (frozenset(), everything)), key=lambda end: end[0])[1]
+        kept = min((_descend(regression, start) for start in _starts(regression)), key=lambda end: end[0])[1]
         visited = set()
         while True:
             trials = [_try(regression, kept - {j}, j) for j in sorted(everything)]
@@ -49,6 +50,15 @@ def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Tri
                 kept |= cleared
             else:  # one at a time, since one unstable predictor can make the others seem so
                 kept -= {min(sorted(failing & kept), key=lambda j: trials[j].p_value)}
+
+
+def _starts(regression: SubsetRegression) -> list[Subset]:
+    """No predictor, all, and all but the best few single ones. Those are often consequences, whose shifts can cancel."""
+    everything = _all_predictors(regression.sample)
+    risks = _fits(regression, [frozenset({j}) for j in sorted(everything)])[0]
+    ranked = np.argsort(risks, kind="stable").tolist()
+    trimmed = [everything - set(ranked[:count]) for count in range(1, _MOST_TRIMMED + 1)]
+    return [frozenset(), everything, trimmed[_criterion(regression, trimmed).argmin()]]
 
 
 def _try(regression: SubsetRegression, others: Subset, j: int) -> Trial:
@@ -69,20 +79,28 @@ def _all_predictors(sample: Sample) -> Subset:
 
 
 def _descend(regression: SubsetRegression, subset: Subset) -> tuple[float, Subset]:
-    """The penalised risk and the subset at which no single addition or removal helps."""
-    best = _penalised_risks(regression, [subset])[0]
+    """The criterion and the subset at which no single addition or removal helps."""
+    best = _criterion(regression, [subset])[0]
     while True:
         neighbours = [subset ^ {j} for j in range(len(regression.sample.positions))]
-        risks = _penalised_risks(regression, neighbours)
-        if not risks.min() < best - 1 / len(regression.sample.y):  # a smaller step is noise
+        values = _criterion(regression, neighbours)
+        if not values.min() < best:
             return best, subset
-        best, subset = risks.min(), neighbours[risks.argmin()]
+        best, subset = values.min(), neighbours[values.argmin()]
 
 
-def _penalised_risks(regression: SubsetRegression, subsets: list[Subset]) -> Floats:
+def _criterion(regression: SubsetRegression, subsets: list[Subset]) -> Floats:
+    """Mostly the log variance of an environment's departure. Of subsets alike in that, a small one that fits wins."""
+    risks, between = _fits(regression, subsets)
+    sizes = np.array([len(subset) for subset in subsets])
+    return np.log(between + 1 / regression.sample.sizes.mean()) + _RISK_WEIGHT * np.log(risks) + _SIZE_WEIGHT * sizes
+
+
+def _fits(regression: SubsetRegression, subsets: list[Subset]) -> tuple[Floats, Floats]:
+    """Each subset's risk within environments, and the heterogeneity of its residuals, as means over the responses."""
     sample = regression.sample
     fitted = regression.indexes(subsets)
     residuals = np.tile(sample.target, len(subsets)) - fitted
     risks = sample.weights @ sample.within(residuals) ** 2 + NEGLIGIBLE
-    between = heterogeneity(sample, departures(sample, residuals, fitted)).sum(axis=0)
-    return (np.log(risks) + _PENALTY * between).reshape(len(subsets), -1).mean(axis=1)
+    between = heterogeneity(sample, invariant_departures(sample, residuals, fitted)).sum(axis=0)
+    return risks.reshape(len(subsets), -1).mean(axis=1), between.reshape(len(subsets), -1).mean(axis=1)

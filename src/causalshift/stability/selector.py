@@ -35,8 +35,8 @@ class StableSelector(SelectorMixin, BaseEstimator):
 
     Where an environment shifts a cause, y follows. Where it shifts a consequence of y, such as a sensor's reading, y
     stays where it is, and a model that relies on that predictor goes wrong. Each predictor's effect comes from an
-    additive regression within environments, on a set that a stepwise search finds. It is unstable if less than half
-    of its shifts in mean and variance carry over to y, or if it vanishes or reverses within some environment.
+    additive regression within environments, on a set that a stepwise search finds. It is unstable if y clearly fails
+    to follow its shifts in mean and variance, or if it vanishes or reverses within some environment.
 
     Parameters
     ----------

@@ -19,11 +19,13 @@ from causalshift.stability.heterogeneity import (
     degrees_of_freedom,
     departures,
     heterogeneity,
+    invariant_departures,
     level_departures,
 )
 from causalshift.stability.regression import Subset, SubsetRegression
 
-HALF = 0.5  # an effect fails if less than this share of it is left: a hidden cause seldom makes up so much
+HALF = 0.5  # an effect vanishes where clearly less than this share of it is left
+_LEAST_CARRIED = 0.6  # at 0.5 curved consequences pass, and at 0.7 more causes with a hidden confounder fail
 _STRICT = 0.01  # the level at which a predictor has an effect, or has been shifted
 _QUIET = 0.1  # of the usual variance of an effect: the least that an environment's noise is reckoned from
 
@@ -40,10 +42,10 @@ class Trial:
 
         self._terms = np.count_nonzero(sample.owners == j)
         self._risk_without, self._risk = (sample.weights @ sample.within(r) ** 2 + NEGLIGIBLE for r in (without, left))
-        # How the environments differ without the predictor and with it (3, k), both as a share of the risk with it.
-        self._between_without = heterogeneity(sample, departures(sample, without, before / deviation))
+        # How the environments differ without the predictor and with it (kinds, k), both as a share of the risk with it.
+        self._between_without = heterogeneity(sample, invariant_departures(sample, without, before / deviation))
         self._between_without *= self._risk_without / self._risk
-        self._between_with = heterogeneity(sample, departures(sample, left, effect))
+        self._between_with = heterogeneity(sample, invariant_departures(sample, left, effect))
 
         # Each environment's moments (m, k).
         within, within_left = sample.within(effect), sample.within(left)
@@ -52,15 +54,14 @@ class Trial:
         usual = np.maximum(self._variances, _QUIET * self._variances.mean(axis=0)) * self._risk
         self._covariance_noise = np.maximum(sample.means((within * within_left) ** 2), usual) + NEGLIGIBLE**2
 
-        # The mechanism is what y and the others leave of the effect.
-        mechanism = effect - without * (1 - self._risk / self._risk_without)
-        self._effect_departures = level_departures(sample, effect)
-        self._mechanism_departures = departures(sample, mechanism, without)
-
-    @property
-    def gain(self) -> float:
-        """By what share the risk within environments rises without the predictor."""
-        return float(np.mean(self._risk_without / self._risk - 1))
+        # Least squares tells most about the predictor itself. Its mechanism is what y and the others leave of it.
+        index, index_with = np.hsplit(regression.indexes([others, others | {j}]), 2)
+        added, residuals = index_with - index, sample.target - index
+        unexplained = [sample.weights @ sample.within(r) ** 2 + NEGLIGIBLE for r in (residuals, residuals - added)]
+        mechanism = added - residuals * (1 - unexplained[1] / unexplained[0])
+        self._effect_departures = level_departures(sample, added)
+        self._mechanism_departures = departures(sample, mechanism, residuals)
+        self.gain = float(np.mean(unexplained[0] / unexplained[1] - 1))  # by what share the risk rises without it
 
     @property
     def has_effect(self) -> bool:
@@ -86,9 +87,9 @@ class Trial:
 
     @cached_property
     def p_not_carried(self) -> float:
-        """The p-value of a carry-over of 1. It is 1 unless the predictor is disturbed, does harm, and most is lost."""
+        """The p-value of a carry-over of 1. It is 1 unless the predictor is disturbed, does harm, and much is lost."""
         estimate, error = self.carry_over
-        if estimate >= HALF or self.harm <= 1 or not self._beyond_chance(self._mechanism_departures):
+        if estimate >= _LEAST_CARRIED or self.harm <= 1 or not self._beyond_chance(self._mechanism_departures):
             return 1.0
         return float(stdtr(degrees_of_freedom(self.sample, self._between_without.max(axis=0)), (estimate - 1) / error))
 
@@ -97,7 +98,7 @@ class Trial:
         """The p-value of a carry-over of 0, allowing for how the environments differ with the predictor."""
         between = self._between_with.max(axis=0)
         estimate, error = self._carry_over(between)
-        return float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error)) if estimate >= HALF else 1.0
+        return float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error)) if estimate >= _LEAST_CARRIED else 1.0
 
     @cached_property
     def slopes(self) -> tuple[Floats, Floats]:
