@@ -14,6 +14,7 @@ SUITES = (
     "boosting",
     "ipp",
     "iv",
+    "icp",
     "engression",
     "neural",
     "div",

@@ -88,6 +88,34 @@ def compare(
 
 
 @app.command
+def stable(
+    files: list[Path],
+    /,
+    *,
+    roles: Roles,
+    level: float = 0.05,
+    reading: Reading = _READING,
+    n_jobs: Threads = None,
+    json: bool = False,
+) -> None:
+    """Tell which predictors keep their link to the target in every environment, and which are shown to cause it.
+
+    Parameters
+    ----------
+    files
+        Tables, joined by column name, or a folder of Parquet files.
+    level
+        The accepted chance of naming any false cause.
+    json
+        Print JSON.
+    """
+    from causalshift.cli.stable import run
+
+    with _threads(n_jobs):
+        run(files, roles, reading, level=level, json=json)
+
+
+@app.command
 def diagnose(
     model: Path,
     files: list[Path],

@@ -12,6 +12,7 @@ from causalshift.cli.printing import note, say, show_json, show_result
 from causalshift.cli.tables import (
     column,
     dialect_of,
+    environment_column,
     read_all,
     response,
     save_model,
@@ -50,10 +51,7 @@ def run(
     output = saving.output
     target = find_target(files, roles, dialect_of(reading))
     table = training_table(files, roles, reading, target, gaps=True)
-    if table.environment is None:
-        raise InputError(
-            "compare needs environments. Name their column with --environment, or use --environment-from-filename."
-        )
+    label = environment_column(table, "compare")
     tests = expand(tests) if tests else []
     if shared := [path for path in tests if any(map(path.samefile, table.paths))]:
         raise InputError(
@@ -66,7 +64,6 @@ def run(
     arguments = training_arguments(read_all(table), table, roles, target)
     test: tuple[Any, ...] | None = None
     if tests:
-        label = table.environment
         features = to_matrix(arguments["X"], "X", gaps=True)[1]
         responses = target.outcome.encode(arguments["y"])[1]
         selection = with_targets(

@@ -64,6 +64,15 @@ def training_table(
     return table
 
 
+def environment_column(table: Table, command: str) -> str:
+    """The environments' column, for a command that cannot do without one."""
+    if table.environment is None:
+        raise InputError(
+            f"{command} needs environments. Name their column with --environment, or use --environment-from-filename."
+        )
+    return table.environment
+
+
 def dialect_of(reading: Reading) -> Dialect:
     """The reading options, as the readers take them."""
     options: dict[str, Any] = asdict(reading) | {"missing": tuple(split(reading.missing))}

@@ -1,0 +1,1 @@
+"""Which predictors keep their link to y across environments."""
