@@ -58,6 +58,7 @@ def test_a_category_is_one_unit():
     dose = np.random.default_rng(1).binomial(2, 0.2 + 0.3 * site)
     model = fit(X.assign(dose=np.array(["l", "m", "n"])[dose]), y + np.array([0, 3, 2])[dose], site)
     assert "dose" in model.causes_
+    assert {"dose=m", "dose=n"} <= set(model.effects_.index) and "child" not in model.effects_.index
     assert list(model.p_values_.index) == [*X, "dose"]
     lower, upper = model.intervals_.loc[["dose=m", "dose=n"]].to_numpy().T
     assert (lower < [3, 2]).all() and (upper > [3, 2]).all() and (lower > 0).all()

@@ -90,9 +90,7 @@ class InvariantCausalPrediction(BaseEstimator):
 
     def fit_moments(self, moments: Moments) -> Self:
         """Test the sets from the unweighted `moments` of a continuous y in place of rows, and return the estimator."""
-        level, most = check_number("level", self.level, 1), check_count("max_predictors", self.max_predictors)
-        if level in (0, 1):
-            raise InputError(f"level must lie between 0 and 1, such as 0.05, and not be {level:g}.")
+        level, most = check_level(self.level), check_count("max_predictors", self.max_predictors)
         if most > _MOST_PREDICTORS:
             raise InputError(f"max_predictors must be at most {_MOST_PREDICTORS}: each one more doubles the work.")
         self._record = find_invariant_sets(moments, level, most)
@@ -136,6 +134,12 @@ class InvariantCausalPrediction(BaseEstimator):
         return table[~features.baselines]
 
     @property
+    def effects_(self) -> pd.DataFrame:
+        """The rows of `intervals_` that belong to `causes_`."""
+        features = self._fitted.features
+        return self.intervals_[np.repeat(self._fitted.causes, features.widths)[~features.baselines]]
+
+    @property
     def searched_(self) -> list[str]:
         """The predictors whose sets were tested: all, or those that screening kept."""
         return self._fitted.names(self._fitted.searched)
@@ -153,6 +157,13 @@ class InvariantCausalPrediction(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_record" in vars(self)
+
+
+def check_level(level: Any) -> float:
+    """`level` as a float strictly between 0 and 1."""
+    if check_number("level", level, 1) in (0, 1):
+        raise InputError(f"level must lie between 0 and 1, such as 0.05, and not be {level:g}.")
+    return float(level)
 
 
 def _may_be_counts(y: Floats) -> bool:
