@@ -24,11 +24,12 @@ _MEANINGS = {
 _STABILITY_KEY = (
     "y is the target, and the environments are those that disturb the predictor. Carry-over is the share of the "
     "predictor's shifts that the target follows: about 1 for a cause, and about 0 for a mere readout. A small p-value "
-    "speaks against its being stable."
+    "speaks against its being stable. A predictor that was never shifted has much the same values in all "
+    "environments."
 )
 _EFFECTS_KEY = (
-    "The range of the change in the target when the cause rises by one unit, or a category changes from its first "
-    "level, and the other causes stay fixed."
+    "The range of the change in the target when the cause rises by one unit, and the other causes stay fixed. "
+    "The levels of a category are compared with the one that is not listed."
 )
 
 

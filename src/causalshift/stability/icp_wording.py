@@ -24,7 +24,7 @@ def _finding(found: InvariantSets) -> str:
     if not found.accepted.any(axis=1).all():
         return (
             "No cause can be named: the test has no power here, since the target's mean and spread are much the same "
-            "in all environments. It may still have causes: finding them takes environments that change them."
+            "in all environments. It may still have causes. Finding one takes an environment that shifts it."
         )
     if not found.intersection.any():
         return (
