@@ -81,7 +81,7 @@ def _cpu_time(task: Callable[[], object], repeats: int) -> tuple[float, object]:
 
 
 def speed(tiny: bool) -> Rows:
-    InvariantCausalPrediction().fit(np.eye(8, 1), np.arange(8), environment=np.arange(8) % 2)  # loads the code
+    InvariantCausalPrediction().fit(np.eye(8, 1), np.arange(8) - 4, environment=np.arange(8) % 2)  # loads the code
     sizes = [(7, 2, 50)] if tiny else [(7, 3, 300), (8, 5, 1000), (10, 2, 500), (10, 5, 1000), (12, 5, 1000)]
     for width, environments, rows in sizes:
         X, y, labels, _ = simulate(np.random.default_rng(width), width=width, environments=environments, rows=rows)
