@@ -1,6 +1,5 @@
 """How often `StableSelector` is right, in random structural models and in real tables."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,12 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.measure import Rows
+from benchmarks.real import folder
+from benchmarks.suite import CLASS_TABLES
 from causalshift import StableSelector
 
 FIRST_SEED = 10_000  # the selector's constants were chosen on other seeds
+COUNT_TABLES = ("county_murders", "insurance_claims")
 CURVES = (
     lambda x: x,
     lambda x: x + 0.7 * np.sin(2 * x),
@@ -115,4 +117,21 @@ def structural_models(tiny: bool) -> Rows:
     yield _shares("y is one of two classes", _tallies("classes", 1 if tiny else 200))
 
 
-TABLES = (structural_models,)
+def real_tables(tiny: bool) -> Rows:
+    """In the light tunnel, each environment but the reference alters one sensor. The suite's truth is not known."""
+    files = sorted(folder().glob("shifts/lt_exposure_*.parquet")) + sorted(folder().glob("suite/*.parquet"))
+    for file in files[:1] if tiny else files:
+        table = pd.read_parquet(file)
+        table = table[table["split"] == "train"] if "split" in table else table
+        outcome = "classes" if file.stem in CLASS_TABLES else "count" if file.stem in COUNT_TABLES else "continuous"
+        found = StableSelector(outcome=outcome).fit(table.iloc[:, 3:], table["y"], environment=table["environment"])
+        verdicts = found.table_["verdict"]
+        yield {
+            "table": file.stem,
+            "stable": sum(verdicts == "stable"),
+            "untested": sum(verdicts == "untested"),
+            "unstable": ", ".join(verdicts.index[verdicts == "unstable"]),
+        }
+
+
+TABLES = (structural_models, real_tables)

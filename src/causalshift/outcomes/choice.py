@@ -14,11 +14,16 @@ from causalshift.outcomes.counts import COUNTS
 OUTCOMES: dict[str, Outcome] = {each.name: each for each in (CONTINUOUS, COUNTS, CLASSES)}
 
 
-def choose_outcome(name: str, y: Any) -> Outcome:
-    """The outcome of that name. "auto" means classes for text, boolean and two-valued y, and otherwise continuous."""
+def choose_outcome(name: str, y: Any, exposure: Any = None) -> Outcome:
+    """The outcome of that name.
+
+    "auto" means counts if there is an exposure, classes for text, boolean and two-valued y, and otherwise continuous.
+    """
     check_choice("outcome", name, ("auto", *OUTCOMES))
     if name != "auto":
         return OUTCOMES[name]
+    if exposure is not None:
+        return COUNTS
     return CLASSES if y is not None and _holds_classes(y) else CONTINUOUS
 
 

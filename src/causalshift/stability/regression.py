@@ -38,7 +38,7 @@ class SubsetRegression:
         """The fitted mean of y (n, k), with one intercept for all environments.
 
         For classes and counts, least squares finds the direction of the slopes (Brillinger 1982), and a generalised
-        linear model on that one index supplies the link.
+        linear model on that one index, with a bend at its mean, supplies the link.
         """
         if subset not in self._means:
             index = self.indexes([subset])
@@ -75,8 +75,9 @@ class SubsetRegression:
             return weights * gradient, weights * curvature
 
         offset, ones = outcome.link(average) + self.sample.log_exposure, np.ones((len(y), 1))
+        curve = np.column_stack([index, np.abs(index)])
         # The environments' means of the index get a slope of their own (Mundlak 1978), which is then left out.
-        design = np.column_stack([index, ones, self.sample.means(index[:, None])[self.sample.codes]])
-        slope, intercept, _ = fit_small_glm(derivatives, offset, [design], tolerance=0.05, ridge=1e-4)[0][0]
-        offset = offset + intercept + slope * index[:, None]
+        design = np.column_stack([curve, ones, self.sample.means(index[:, None])[self.sample.codes]])
+        *slopes, intercept, _ = fit_small_glm(derivatives, offset, [design], tolerance=0.05, ridge=1e-4)[0][0]
+        offset = offset + intercept + (curve @ slopes)[:, None]
         return outcome.inverse_link(fit_small_glm(derivatives, offset, [ones], tolerance=0.05)[1])[:, -1]

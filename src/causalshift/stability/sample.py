@@ -16,7 +16,7 @@ from causalshift.data.protocols import Outcome
 from causalshift.data.sampling import even_rates, sample_rows
 
 _ROWS_PER_TERM = 12  # more terms follow curves better, and make each predictor's effect noisier
-_MOST_KNOTS, _MOST_LEVELS, _MOST_RESPONSES = 5, 12, 4
+_MOST_KNOTS, _MOST_LEVELS, _MOST_RESPONSES = 5, 12, 3
 _ROWS_PER_ENVIRONMENT = 30  # past so many environments, a sample of them is searched
 _CELLS_TO_SCREEN = 4_000_000
 
@@ -69,6 +69,8 @@ def draw_sample(data: Dataset, outcome: Outcome, most_rows: int, most_predictors
     codes, present = pd.factorize(data.environments.codes)
     exposure = np.ones((len(data), 1)) if data.exposure is None else data.exposure[:, None]
     y, target = _responses(data.y.take(), exposure, outcome)
+    if len(present) < 2 or not y.shape[1]:
+        return None
 
     most_terms = max(len(data) // _ROWS_PER_TERM, 2)
     step = slice(None, None, len(data) * data.X.width // _CELLS_TO_SCREEN + 1)
@@ -80,7 +82,7 @@ def draw_sample(data: Dataset, outcome: Outcome, most_rows: int, most_predictors
         for j, column in zip(positions, predictor_values(data.X, positions).T, strict=True)
     ]
     widths = np.array([block.shape[1] for block in blocks], int)
-    if len(present) < 2 or not y.shape[1] or not widths.any():
+    if not widths.any():
         return None
     owners = np.repeat(np.arange(np.count_nonzero(widths)), widths[widths > 0])
     labels = [data.environments.labels[code] for code in present]

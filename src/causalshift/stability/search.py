@@ -1,8 +1,8 @@
 """The search for the predictors whose link to y the environments disturb.
 
-A predictor can be judged only beside others that are stable. So a stepwise search first finds a set that predicts well
-and alike in all environments (as in Fan et al. 2024). Then each predictor is tried beside that set, which changes until
-it holds just those that pass.
+A predictor can be judged only beside others that are stable. So a stepwise search first finds a set whose residuals are
+alike in all environments (as in Pfister et al. 2021). Then each predictor is tried beside that set, which changes
+until it holds just those that pass.
 """
 
 import numpy as np
@@ -20,9 +20,10 @@ LEVEL = 0.05
 _RISK_WEIGHT, _SIZE_WEIGHT = 0.2, 0.03  # with more on the risk, consequences whose shifts nearly cancel win
 _MOST_TRIMMED = 5
 _REDUNDANT = 0.02  # the gain below which the others say all that a predictor has to say
+_COINCIDENCES = 2  # at 1, fewer causes are blamed for shifts of y itself, and more consequences are missed
 _QUICK_ROWS, _QUICK_PREDICTORS = 5_000, 20
 # Clear evidence. With less, ordinary tables whose environments differ in y for other reasons raise false alarms.
-_CLEAR_LEVEL, _CLEAR_HARM = 0.005, 4
+_CLEAR_LEVEL, _CLEAR_HARM, _CLEAR_COINCIDENCES = 0.005, 4, 0.1
 
 
 def unstable_predictors(data: Dataset, outcome: Outcome) -> Integers:
@@ -31,7 +32,8 @@ def unstable_predictors(data: Dataset, outcome: Outcome) -> Integers:
     if sample is None:
         return np.empty(0, int)
     unstable, trials = search(SubsetRegression(sample), LEVEL)
-    return sample.positions[[j for j in sorted(unstable) if _is_clear(trials[j])]]
+    clear = [j for j in sorted(unstable) if _is_clear(trials[j]) and _coincidences(trials, j) < _CLEAR_COINCIDENCES]
+    return sample.positions[clear]
 
 
 def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Trial]]:
@@ -44,7 +46,7 @@ def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Tri
             trials = [_try(regression, kept - {j}, j) for j in sorted(everything)]
             failing = frozenset(j for j in everything if trials[j].p_value < level)
             if kept in visited or failing == everything - kept:
-                return failing - kept, trials
+                return frozenset(j for j in failing - kept if _coincidences(trials, j) < _COINCIDENCES), trials
             visited.add(kept)
             if cleared := everything - kept - failing:
                 kept |= cleared
@@ -53,7 +55,7 @@ def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Tri
 
 
 def _starts(regression: SubsetRegression) -> list[Subset]:
-    """No predictor, all, and all but the best few single ones. Those are often consequences, whose shifts can cancel."""
+    """None, all, and all but the best single predictors. Those are often consequences, whose shifts can cancel."""
     everything = _all_predictors(regression.sample)
     risks = _fits(regression, [frozenset({j}) for j in sorted(everything)])[0]
     ranked = np.argsort(risks, kind="stable").tolist()
@@ -72,6 +74,11 @@ def _try(regression: SubsetRegression, others: Subset, j: int) -> Trial:
 
 def _is_clear(trial: Trial) -> bool:
     return trial.p_value < _CLEAR_LEVEL and trial.harm > _CLEAR_HARM
+
+
+def _coincidences(trials: list[Trial], j: int) -> float:
+    """How many of the shifted predictors would seem to do as much harm as this one, by coincidence."""
+    return trials[j].p_coincidence * max(sum(trial.has_effect and trial.is_shifted for trial in trials), 1)
 
 
 def _all_predictors(sample: Sample) -> Subset:

@@ -95,7 +95,7 @@ class StableSelector(SelectorMixin, BaseEstimator):
         level = check_number("level", self.level, 1)
         most_predictors = check_count("max_predictors", self.max_predictors)
         most_rows = check_count("max_rows", self.max_rows, 100)
-        outcome = choose_outcome("count" if self.outcome == "auto" and exposure is not None else self.outcome, y)
+        outcome = choose_outcome(self.outcome, y, exposure)
         check_exposure_applies(exposure, outcome)
         data = prepare(
             X, y, outcome=outcome, environment=environment, sample_weight=sample_weight, exposure=exposure, gaps=True

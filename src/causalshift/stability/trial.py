@@ -10,7 +10,7 @@ with 1 is a Hausman test. A second test looks for an environment within which th
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, ndtri, stdtr
+from scipy.special import chdtrc, fdtrc, ndtri, stdtr
 
 from causalshift.base.arrays import Floats, Mask
 from causalshift.stability.heterogeneity import (
@@ -80,6 +80,13 @@ class Trial:
         """How many times as much the residuals differ between environments with the predictor as without it."""
         return float(self._between_with.sum() / (self._between_without.sum() + NEGLIGIBLE))
 
+    @property
+    def p_coincidence(self) -> float:
+        """The chance that a cause's shifts would cancel so much of a shift in y that has other reasons."""
+        chance, degrees = 1 / self.sample.sizes.mean(), len(self.sample.sizes) - 1
+        with_it, without = (each.sum(axis=0).mean() + chance for each in (self._between_with, self._between_without))
+        return float(fdtrc(degrees, degrees, with_it / without))
+
     @cached_property
     def carry_over(self) -> tuple[float, float]:
         """The estimate and its standard error, allowing for how the environments differ without the predictor."""
@@ -98,7 +105,11 @@ class Trial:
         """The p-value of a carry-over of 0, allowing for how the environments differ with the predictor."""
         between = self._between_with.max(axis=0)
         estimate, error = self._carry_over(between)
-        return float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error)) if estimate >= _LEAST_CARRIED else 1.0
+        return (
+            float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error))
+            if estimate >= _LEAST_CARRIED
+            else 1.0
+        )
 
     @cached_property
     def slopes(self) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ def _unstable_row(trial: Trial, level: float) -> list[object]:
 def _other_row(trial: Trial, alone: Trial, level: float) -> list[object]:
     if not trial.has_effect:
         return _row(NO_EFFECT)
-    if trial.p_value < level:  # the search went round in a circle
+    if trial.p_value < level:  # it may be a coincidence
         return _row(UNCLEAR, trial)
     if not (trial.is_shifted and alone.is_shifted):
         return _row(NEVER_SHIFTED)
