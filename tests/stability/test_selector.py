@@ -145,7 +145,7 @@ def test_the_comparison_and_its_report_give_the_same_verdicts(tmp_path):
     assert result.effects.loc["sensor", "finding"] == "vanishes in some"
     report.write_report(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "y does not follow its shifts" in page
+    assert "<td>y does not follow its shifts</td>" in page
     assert "<i>" not in page
 
 

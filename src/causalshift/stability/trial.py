@@ -105,11 +105,9 @@ class Trial:
         """The p-value of a carry-over of 0, allowing for how the environments differ with the predictor."""
         between = self._between_with.max(axis=0)
         estimate, error = self._carry_over(between)
-        return (
-            float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error))
-            if estimate >= _LEAST_CARRIED
-            else 1.0
-        )
+        if estimate < _LEAST_CARRIED:
+            return 1.0
+        return float(stdtr(degrees_of_freedom(self.sample, between), -estimate / error))
 
     @cached_property
     def slopes(self) -> tuple[Floats, Floats]:

@@ -54,11 +54,10 @@ def judge(sample: Sample | None, names: tuple[str, ...], level: float) -> Verdic
 
 
 def _unstable_row(trial: Trial, level: float) -> list[object]:
-    p_vanishes = trial.p_slopes_reach(HALF)
-    reverses = bool((trial.p_slopes_reach(0) < level).any())
-    if trial.p_not_carried < level and not reverses:
+    vanishes = trial.p_slopes_reach(HALF) < level
+    if not vanishes.any():
         return _row(NOT_FOLLOWED, trial, trial.disturbed())
-    return _row(REVERSES if reverses else VANISHES, trial, p_vanishes < level)
+    return _row(REVERSES if (trial.p_slopes_reach(0) < level).any() else VANISHES, trial, vanishes)
 
 
 def _other_row(trial: Trial, alone: Trial, level: float) -> list[object]:
