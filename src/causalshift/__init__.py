@@ -14,6 +14,7 @@ _LOCATIONS = [
     "base.errors.InputError",
     "base.threads.limit_threads",
     "models.linear.moments.Moments",
+    "stability.icp.InvariantCausalPrediction",
     "stability.selector.StableSelector",
     "adaptation.adapt.adapt",
     "comparison.compare.compare",
@@ -63,6 +64,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.models.neural.ipp import NeuralIPP as NeuralIPP
     from causalshift.models.trees.estimators import BoostedClassifier as BoostedClassifier
     from causalshift.models.trees.estimators import BoostedRegressor as BoostedRegressor
+    from causalshift.stability.icp import InvariantCausalPrediction as InvariantCausalPrediction
     from causalshift.stability.selector import StableSelector as StableSelector
     from causalshift.storage.files import load as load
     from causalshift.storage.files import save as save
