@@ -9,6 +9,8 @@ SUITES = (
     "suite",
     "adapting",
     "blend",
+    "shifts",
+    "stability",
     "linear",
     "glm",
     "boosting",

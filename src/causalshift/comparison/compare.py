@@ -118,7 +118,7 @@ def compare(
     check_choice("methods", methods, ("all", "linear"))
     if check_shift(shift) != 1 and methods == "linear":
         raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
-    kind = choose_outcome("count" if outcome == "auto" and exposure is not None else outcome, y)
+    kind = choose_outcome(outcome, y, exposure)
     check_exposure_applies(exposure, kind)
     given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
     data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)

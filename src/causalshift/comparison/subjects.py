@@ -13,8 +13,8 @@ from scipy.stats import spearmanr
 
 from causalshift.base.arrays import Floats, Integers, rows_by_code
 from causalshift.base.errors import listing
-from causalshift.data.predictor_columns import predictor_values
 from causalshift.data.dataset import Dataset
+from causalshift.data.predictor_columns import predictor_values
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 60_000, 200, 20
 _FEWEST_SUBJECTS = 30  # fewer are the levels of a factor, such as the hours of a day

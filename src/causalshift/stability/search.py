@@ -24,6 +24,8 @@ _COINCIDENCES = 2  # at 1, fewer causes are blamed for shifts of y itself, and m
 _QUICK_ROWS, _QUICK_PREDICTORS = 5_000, 20
 # Clear evidence. With less, ordinary tables whose environments differ in y for other reasons raise false alarms.
 _CLEAR_LEVEL, _CLEAR_HARM, _CLEAR_COINCIDENCES = 0.005, 4, 0.1
+# Of y's variance. With less left over, the residuals are the regression's own error of shape, and show no disturbance.
+_LEAST_RISK = 0.005
 
 
 def unstable_predictors(data: Dataset, outcome: Outcome) -> Integers:
@@ -33,7 +35,7 @@ def unstable_predictors(data: Dataset, outcome: Outcome) -> Integers:
         return np.empty(0, int)
     unstable, trials = search(SubsetRegression(sample), LEVEL)
     clear = [j for j in sorted(unstable) if _is_clear(trials[j]) and _coincidences(trials, j) < _CLEAR_COINCIDENCES]
-    return sample.positions[clear]
+    return sample.positions[[j for j in clear if trials[j].risk > _LEAST_RISK]]
 
 
 def search(regression: SubsetRegression, level: float) -> tuple[Subset, list[Trial]]:

@@ -76,6 +76,11 @@ class Trial:
         return self._beyond_chance(self._effect_departures)
 
     @property
+    def risk(self) -> float:
+        """The variance within environments that is left of y with the predictor, whose own variance is 1."""
+        return float(self._risk.mean())
+
+    @property
     def harm(self) -> float:
         """How many times as much the residuals differ between environments with the predictor as without it."""
         return float(self._between_with.sum() / (self._between_without.sum() + NEGLIGIBLE))
