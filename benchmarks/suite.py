@@ -24,22 +24,30 @@ PEERS = {
 }
 
 
+def names() -> list[str]:
+    return sorted(path.stem for path in (real.folder() / "suite").glob("*.parquet"))
+
+
+def split_of(table: pd.DataFrame, tested: pd.Series, has_classes: bool) -> Split:
+    """The table's first three columns are the environment, its part of the split, and y."""
+    X, test = table.iloc[:, 3:], tested.to_numpy()
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    X.columns = [f"x{j}" for j in range(X.shape[1])]  # LightGBM refuses some characters
+    y = pd.factorize(table["y"], sort=True)[0] if has_classes else table["y"].to_numpy(float)
+    labels, classes = table["environment"].to_numpy(), y.max() + 1 if has_classes else 0
+    return Split(X[~test], y[~test], labels[~test], X[test], y[test], labels[test], classes)
+
+
 def splits(name: str, tiny: bool) -> Iterator[Split]:
     table = pd.read_parquet(real.folder() / "suite" / f"{name}.parquet")
     table = table.sample(600, random_state=0) if tiny else table
-    X = table.drop(columns=["environment", "fold", "y"])
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    X.columns = [f"x{j}" for j in range(X.shape[1])]  # LightGBM refuses some characters
-    y = pd.factorize(table["y"], sort=True)[0] if name in CLASS_TABLES else table["y"].to_numpy(float)
-    labels, classes = table["environment"].to_numpy(), y.max() + 1 if name in CLASS_TABLES else 0
     for fold in sorted(set(table["fold"]))[: 1 if tiny else None]:
-        test = (table["fold"] == fold).to_numpy()
-        yield Split(X[~test], y[~test], labels[~test], X[test], y[test], labels[test], classes)
+        yield split_of(table, table["fold"] == fold, name in CLASS_TABLES)
 
 
-def fit_blend(split: Split) -> BlendRegressor | BlendClassifier:
+def fit_blend(split: Split, shift: float = 1) -> BlendRegressor | BlendClassifier:
     model = BlendClassifier if split.classes else BlendRegressor
-    return model(ordered=False).fit(split.X, split.y, environment=split.environment)
+    return model(shift, ordered=False).fit(split.X, split.y, environment=split.environment)
 
 
 def by_environment(values: np.ndarray, split: Split) -> pd.Series:
@@ -63,8 +71,10 @@ def interval_measures(ends: np.ndarray, predicted: np.ndarray, split: Split) -> 
 @cache
 def blends(tiny: bool) -> list[tuple[str, Split, BlendRegressor | BlendClassifier, float]]:
     """For each table and fold: its name, its split, the blend and the seconds that its fit took."""
-    names = ["rpe1", "gusto"] if tiny else sorted(path.stem for path in (real.folder() / "suite").glob("*.parquet"))
-    return [(name, split, *timed(partial(fit_blend, split), 0)[::-1]) for name in names for split in splits(name, tiny)]
+    tables = ["rpe1", "gusto"] if tiny else names()
+    return [
+        (name, split, *timed(partial(fit_blend, split), 0)[::-1]) for name in tables for split in splits(name, tiny)
+    ]
 
 
 @cache

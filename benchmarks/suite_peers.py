@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GroupKFold
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -150,13 +150,18 @@ def gpboost_retrained(split: Split, draws: Draws) -> Adapted | None:
     return seconds, [_as_probabilities(mean[scored], split) for _, scored in draws]
 
 
-def linear(split: Split) -> np.ndarray:
-    """Least squares or logistic regression, with gaps filled by means."""
+def linear(split: Split, ridge: bool = False) -> np.ndarray:
+    """Least squares or logistic regression, with gaps filled by means. A `ridge` is chosen on random rows."""
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    model = make_pipeline(columns, LogisticRegression(max_iter=2000) if split.classes else LinearRegression())
+    regression = RidgeCV(np.logspace(-2, 4, 13)) if ridge else LinearRegression()
+    logistic = LogisticRegression(max_iter=2000)
+    if ridge:
+        folds = KFold(3, shuffle=True, random_state=0)
+        logistic = GridSearchCV(logistic, {"C": [0.001, 0.01, 0.1, 1]}, scoring="neg_brier_score", cv=folds)
+    model = make_pipeline(columns, logistic if split.classes else regression)
     X, test_X = (each.astype(dict.fromkeys(each.select_dtypes("number"), float)) for each in (split.X, split.test_X))
     return _predict(model.fit(X, split.y), test_X, split)
 

@@ -20,7 +20,6 @@ from causalshift import (
     load,
     save,
 )
-from causalshift.base.arrays import shares_by_code
 from causalshift.blend import training
 from causalshift.blend.stacking import Stacking
 from causalshift.data.dataset import prepare
@@ -107,33 +106,34 @@ def test_held_out_predictions_cannot_know_an_environments_own_level():
     assert np.mean((y[found.rows] - found.predictions[:, 0]) ** 2) > 0.8 * y.var()
 
 
-def test_weights_of_two_members_are_the_minimum_of_the_stated_objective():
+@pytest.mark.parametrize("amplification", [0, 3])
+def test_weights_of_two_members_are_the_minimum_of_the_stated_objective(amplification):
     rng = np.random.default_rng(0)
     codes, y = np.repeat(np.arange(6), 40), rng.normal(size=(240, 1))
-    predictions = y[..., None] + rng.normal(size=(240, 1, 2)) * [1, 2]
+    predictions = y[..., None] + rng.normal(size=(240, 1, 2)) * [1, 2] + (rng.normal(size=(6, 1, 2)) * [1, 0])[codes]
 
-    def risks(share):
-        return np.bincount(codes, (y - predictions @ [share, 1 - share])[:, 0] ** 2) / 40
-
-    units = np.sqrt(risks(0.5)) * np.sqrt(risks(0.5)).mean()
+    def risks(share, amplification):
+        errors = (y - predictions @ [share, 1 - share]).reshape(6, 40)
+        return (errors**2).mean(axis=1) + amplification * errors.mean(axis=1) ** 2
 
     def objective(share):
-        return np.mean(risks(share) / units) + 0.1 * np.std(risks(share) / units) + 0.3 / 6 * 2 * (share - 0.5) ** 2
+        units = np.sqrt(risks(0.5, 0))
+        relative = np.mean(risks(share, amplification) / units) / np.mean(risks(0.5, 0) / units)
+        return relative + 0.05 * 2 * (share - 0.5) ** 2
 
-    mixing = Stacking(CONTINUOUS, y, predictions, codes, shares_by_code(codes, None), 1, None, *np.zeros((2, 2), bool))
-    assert_allclose(mixing.weights()[0], minimize_scalar(objective, bounds=(0, 1)).x, atol=1e-3)
-    # An environment that is not counted has no say.
-    counted = np.arange(6) > 0
-    other = replace(mixing, y=y + 9 * (codes == 0)[:, None])
-    assert_allclose(mixing.weights(counted), other.weights(counted))
+    stacking, prior = Stacking(CONTINUOUS, y, predictions, codes, np.full(6, amplification)), np.full(2, 0.5)
+    found = stacking.weights(np.ones(240), prior, 0.05)
+    assert_allclose(found[0], minimize_scalar(objective, bounds=(0, 1)).x, atol=1e-3)
+    # An environment of no importance has no say.
+    counted, other = (codes > 0) * 1.0, replace(stacking, y=y + 9 * (codes == 0)[:, None])
+    assert_allclose(stacking.weights(counted, prior, 0.05), other.weights(counted, prior, 0.05))
 
 
-def test_two_environments_are_enough_and_it_says_that_the_weights_are_fixed():
+def test_two_environments_are_enough_and_it_says_what_the_weights_rest_on():
     X, mean, e = curved(0, 2, 300)
     blend = BlendRegressor().fit(X, noisy(mean), environment=e)
-    assert "fixed weights" in blend.caution_
+    assert "environments that it has seen" in blend.caution_
     assert blend.caution_ in blend.summary().intervals
-    assert blend.weights_.max() < 0.3
     assert np.mean((blend.predict(X) - mean) ** 2) < 0.4
     with pytest.raises(InputError, match="one environment"):
         BlendRegressor().fit(X, mean)

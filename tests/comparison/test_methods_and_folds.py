@@ -31,18 +31,18 @@ def test_the_blend_and_its_rivals_share_their_folds_on_a_sample(monkeypatch):
     rng, e = np.random.default_rng(0), np.arange(1200) % 12  # so alike that a sample orders them otherwise
     X = rng.normal(size=(len(e), 2))
     rivals, members = set(), set()
-    cross_fit, split = scoring.cross_fit, training._folds
+    cross_fit, split = scoring.cross_fit, training.with_seen_rows
 
     def noting_rivals(folds, *others, **given):
         rivals.update(frozenset(fold.labels) for fold in folds)
         return cross_fit(folds, *others, **given)
 
-    def noting_members(*given):
-        members.update(frozenset(fold.labels) for fold in split(*given))
-        return split(*given)
+    def noting_members(folds, *others):
+        members.update(frozenset(fold.labels) for fold in folds)
+        return split(folds, *others)
 
     monkeypatch.setattr(scoring, "cross_fit", noting_rivals)
-    monkeypatch.setattr(training, "_folds", noting_members)
+    monkeypatch.setattr(training, "with_seen_rows", noting_members)
     compare(X, X[:, 0] + rng.normal(size=len(e)), environment=e)
     assert len(rivals) == 4
     assert members == rivals

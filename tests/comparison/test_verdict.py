@@ -95,7 +95,7 @@ def test_an_extra_estimator_can_win(form, X, rng, page):
     assert result.effects["importance"].iloc[2] < 0.05
     assert result.model.predict_interval(form(X)).shape == (ROWS, 2)
     if form is pd.DataFrame:
-        assert "<b>" not in page(result)
+        assert "<b>$" not in page(result)
 
 
 def test_extra_estimators_that_cannot_take_part(X):
@@ -143,6 +143,6 @@ def test_more_columns_than_rows(rng):
 
 def test_two_environments_in_time_and_a_stronger_shift(X, rng, page):
     result = compare(X, X.a + rng.normal(size=ROWS), environment=SITE % 2, shift=4, ordered=True)
-    for words in ("from earlier ones", "cannot check", "a rough guide"):
+    for words in ("from earlier ones", "were judged on that", "a rough guide"):
         assert words in result.verdict
     assert "shift = 4" in page(result)

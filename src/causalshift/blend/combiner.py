@@ -35,7 +35,8 @@ class Combiner:
         for _ in range(self.steps if len(rows) else 0):
             distances = np.abs(predictions[rows] - mean[rows, :, None]).sum(axis=1)
             scales = np.maximum((distances * weights[rows]).sum(axis=1, keepdims=True), np.finfo(float).tiny)
-            robust = weights[rows] / (1 + far[rows, None] * (distances / scales) ** 2 / self.degrees_of_freedom)
+            outlying = distances * np.sqrt(far[rows, None] / self.degrees_of_freedom)
+            robust = weights[rows] * (scales / np.hypot(scales, outlying)) ** 2
             mean[rows] = np.einsum("nkm,nm->nk", predictions[rows], robust / robust.sum(axis=1, keepdims=True))
         squares = (predictions - mean[..., None]) ** 2
         return mean, np.sqrt(np.einsum("nkm,nm->nk", squares, self._weights_at(0 * far, disturbed)))

@@ -29,7 +29,8 @@ class Mixture:
     def predict(self, X: Matrix, bounds: Bounds) -> tuple[Floats, Floats]:
         """The mean (n, k) for an exposure of 1, and how far the members disagree about it."""
         novelty = np.zeros((X.length, 2)) if self.novelty is None else self.novelty.of(X)
-        return self.combiner.mix(self.by_member(X, bounds) * self.units[:, None], novelty)
+        mean, spread = self.combiner.mix(self.by_member(X, bounds), novelty)
+        return mean * self.units, spread * self.units
 
     def by_member(self, X: Matrix, bounds: Bounds) -> Floats:
         """Each member's mean (n, k, M), in `units`."""

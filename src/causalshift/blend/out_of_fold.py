@@ -68,8 +68,8 @@ class OutOfFold:
         mixed = []
         for fold, weights in enumerate(fold_weights):
             own = (self.kinds == Kind.NEW) & (self.folds == fold)
-            mixed.append(Combiner(weights).mix(self.predictions[own] * self.training.units[:, None], self.novelty[own]))
-        mean, spread = np.concatenate(mixed, axis=1)
+            mixed.append(Combiner(weights).mix(self.predictions[own], self.novelty[own]))
+        mean, spread = np.concatenate(mixed, axis=1) * self.training.units
         new: Mask = self.kinds == Kind.NEW
         rows = self.training.rows.subset(self.positions[new])
         return self.positions[new], HeldOut.of(rows, mean, spread, self.folds[new])

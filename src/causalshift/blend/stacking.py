@@ -29,7 +29,7 @@ class Stacking:
     amplification: Floats  # (g,) how many more times a group's error in the mean counts
 
     def weights(self, importance: Floats, prior: Floats, shrinkage: float) -> Floats:
-        """The best weights (M,), if the rows have this `importance` (r,) and the ridge towards `prior` this strength."""
+        """The best weights (M,), given the rows' `importance` (r,) and the strength of the ridge towards `prior`."""
         rows = np.flatnonzero(importance)
         if not len(rows) or len(prior) == 1:
             return prior
