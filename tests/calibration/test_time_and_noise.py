@@ -78,12 +78,15 @@ def test_the_six_months_after_a_steady_drift_are_covered(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_small_noisy_group_is_covered(model, tmp_path):
-    rng = np.random.default_rng(0)
-    X, e = rng.normal(size=(40_000, 3)), np.arange(40_000) % 10
-    group = X[:, 0] > 1.645
-    y, train = X[:, 1] + rng.normal(size=len(X)) * np.where(group, 5, 1), np.arange(len(X)) < 4_000
-    model.fit(X[train], y[train], environment=e[train])
-    assert covered(model, X[group & ~train], y[group & ~train]) > 0.85
+    shares = []
+    for seed in range(6):  # one draw's coverage of the group has a standard deviation of 0.04
+        rng = np.random.default_rng(seed)
+        X, e = rng.normal(size=(40_000, 3)), np.arange(40_000) % 10
+        group = X[:, 0] > 1.645
+        y, train = X[:, 1] + rng.normal(size=len(X)) * np.where(group, 5, 1), np.arange(len(X)) < 4_000
+        model.fit(X[train], y[train], environment=e[train])
+        shares.append(covered(model, X[group & ~train], y[group & ~train]))
+    assert np.mean(shares) > 0.85
     assert 0.88 < covered(model, X[~group & ~train], y[~group & ~train]) < 0.92
     assert_allclose(model.coverage_by_prediction_, 0.9, atol=0.03)
     if model is not MODELS[-1]:

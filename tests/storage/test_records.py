@@ -14,6 +14,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.labels import Label
 from causalshift.base.saved import Mark
 from causalshift.blend import members
+from causalshift.blend.combiner import Combiner
 from causalshift.storage.checks import check
 from causalshift.storage.hints import records_for
 from causalshift.storage.records import flatten, rebuild
@@ -88,6 +89,6 @@ def test_a_new_member_of_the_blend_needs_no_storage_code(tmp_path, monkeypatch, 
     request.addfinalizer(records_for.cache_clear)
     model = cs.load(Path(__file__).parents[1] / "saved_models" / "2" / "BlendRegressor.model")
     fit, X = model.record_to_save(), pd.DataFrame({"a": [0.0], "b": 1.0, "kind": "p"})
-    mixture = replace(fit.mixture, members=[Level(np.array([7.0]))], weights=np.ones(1))
+    mixture = replace(fit.mixture, members=[Level(np.array([7.0]))], combiner=Combiner(np.ones((1, 1))))
     cs.save(model.with_record(replace(fit, mixture=mixture)), tmp_path / "model")
     assert_allclose(cs.load(tmp_path / "model").predict(X), 7 * mixture.units)
