@@ -8,8 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from causalshift.base.arrays import Floats, Mask
+from causalshift.base.disclosure import group_quantiles
 from causalshift.calibration.conformal import Conformity, conformity
 from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.ignorance import Ignorance
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
 from causalshift.outcomes.bounds import Bounds
@@ -19,6 +21,7 @@ from causalshift.outcomes.distributions.two_piece import level_step
 from causalshift.validation.held_out import HeldOut
 
 _SMALLEST = 1e-6  # a probability of 0, as from a single tree, must be able to rise
+_DOUBT = 8  # in log odds, for each unit of unusual disagreement: twice the slope of the logit at a half
 _PRIOR_ROWS = 10  # the weight, in rows, on leaving the probabilities as they are
 
 
@@ -32,6 +35,8 @@ class ClassSets:
         Conformity, "k=1"
     ]  # of 1 less the true class's probability, or 0 where that class is the likeliest
     smallest: float  # to which lower probabilities are raised first
+    unusual: float | None = None  # the members' disagreement on a probability, past which it flattens them all
+    ignorance: Ignorance | None = None  # None in old files, and where we cannot read X
 
     @property
     def bounds(self) -> Bounds:
@@ -39,12 +44,12 @@ class ClassSets:
         return Bounds.between(*CLASSES.support, len(self.offsets))
 
     def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
-        """The rows of X with calibrated probabilities, from the model's own (n, K). Nothing else matters to classes."""
-        return Forecast(X, self.probabilities(mean), np.ones(mean.shape))
-
-    def probabilities(self, predicted: Floats) -> Floats:
-        """The calibrated probabilities (n, K), from the model's own."""
-        return _recalibrated(_logs(predicted, self.smallest), self.slope, self.offsets)
+        """The rows of X with calibrated probabilities, from the model's own (n, K) and its members' disagreement."""
+        scores = self.slope * _logs(mean, self.smallest) + self.offsets
+        if self.ignorance is not None and self.unusual is not None:
+            excess = np.maximum(spread.max(axis=1, keepdims=True) - self.unusual, 0)
+            scores = scores / self.ignorance.flattening(X, _DOUBT * excess)
+        return Forecast(X, softmax(scores, axis=1), np.ones(mean.shape))
 
     def sets(self, probabilities: Floats, level: float) -> Mask:
         """Which classes (n, K) are in each row's set, from calibrated probabilities. The likeliest always is."""
@@ -73,9 +78,9 @@ def fit_class_sets(held_out: HeldOut, guarantee: str) -> tuple[ClassSets, Foreca
     best = minimize(objective, unchanged, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     calibrated = _recalibrated(logs, best[0], best[1:])
     thresholds = conformity(set_scores(y, calibrated), held_out, guarantee, calibrated.max(axis=1))
-    return ClassSets(float(best[0]), best[1:], thresholds, _SMALLEST), Forecast.of(
-        held_out, calibrated, np.ones(y.shape)
-    )
+    unusual = float(group_quantiles(held_out.spread.max(axis=1), 0.9))
+    sets = ClassSets(float(best[0]), best[1:], thresholds, _SMALLEST, unusual)
+    return sets, Forecast.of(held_out, calibrated, np.ones(y.shape))
 
 
 def set_scores(y: Floats, probabilities: Floats) -> Floats:

@@ -14,6 +14,7 @@ from causalshift.outcomes.counts import count_spread
 _WIDEST_RANGE = 1e4  # of the usual spreads
 _TINY = np.finfo(float).tiny
 _EXCESS_WEIGHT = 2  # standard deviations of error for each unit of unusual spread; more covers more, and is wider
+_GAP_WEIGHT = 1 / _EXCESS_WEIGHT  # that deviation is one of errors already
 _LARGEST_VARIATION = 10  # a coefficient of variation past which Poisson noise no longer matters
 
 
@@ -45,9 +46,10 @@ class ErrorSize:
             return np.hypot(count_spread(mean), self.variation * mean)  # as in a negative binomial
         return self.tempering.scale(count_spread(mean) if whole else spread)
 
-    def widened(self, scale: Floats, spread: Floats) -> Floats:
-        """The `scale` (n, k) with the excess of the spread added, in quadrature."""
-        return np.hypot(scale, self.excess_weight * np.maximum(spread - self.unusual, 0))
+    def widened(self, scale: Floats, spread: Floats, from_gaps: Floats | float = 0) -> Floats:
+        """The `scale` (n, k) with the excess of the spread added in quadrature, and a deviation that gaps cause."""
+        excess = np.hypot(np.maximum(spread - self.unusual, 0), _GAP_WEIGHT * from_gaps)
+        return np.hypot(scale, self.excess_weight * excess)
 
 
 def fit_tempering(sizes: Floats, spread: Floats, shares: Floats) -> Tempering:

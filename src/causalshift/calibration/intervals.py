@@ -10,6 +10,7 @@ from causalshift.calibration.conformal import Conformity, conformity
 from causalshift.calibration.error_size import ErrorSize, excess_terms, fit_tempering, fit_variation
 from causalshift.calibration.error_trees import ErrorTrees, fit_error_trees
 from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.ignorance import Ignorance
 from causalshift.calibration.shape import Shape, fit_shape
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
@@ -31,13 +32,18 @@ class Intervals:
     whole: bool
     conformity: Conformity
     holds_mean: bool = True  # whether an interval stretches to hold the mean, as those of old files do not
+    ignorance: Ignorance | None = None  # None in old files, and where we cannot read X
 
     def forecast(self, outcome: Outcome, X: Matrix, mean: Floats, spread: Floats, exposure: Floats | None) -> Forecast:
         """The rows of X with the scale of their errors, from the model's means and its own spread, both (n, k)."""
         scale = self.size.usual(mean, spread, whole=self.whole) * _natural_scale(outcome, mean)
         if self.trees is not None:
             scale = scale * self.trees.factors(X, mean, spread)
-        widened = self.size.widened(scale, spread)
+        if self.ignorance is None:
+            widened = self.size.widened(scale, spread)
+        else:
+            from_gaps = outcome.inverse_link(outcome.link(mean) + self.ignorance.from_gaps(X)) - mean
+            widened = self.size.widened(scale * self.ignorance.factor(X), spread, from_gaps)
         return Forecast(X, mean, widened, exposure, widened / scale)
 
     def pieces(self, mean: Floats, scale: Floats) -> Pieces:

@@ -22,6 +22,7 @@ from causalshift.blend.mixture import Mixture
 from causalshift.blend.training import BlendSettings, Training
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.ignorance import learn_ignorance
 from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.estimator import OVERFLOW
@@ -150,15 +151,19 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
             training = Training.of(data, everything, plan, settings)
             stack = fit_stack(training, bounds)
         calibration, summary = calibrate_and_summarise(stack.held_out, self.outcome_, bounds, self.guarantee)
+        mixture = stack.mixture
+        ignorance = learn_ignorance(
+            stack.held_out, self.outcome_, lambda X: mixture.predict(X, bounds)[0], settings.shift, mixture.novelty
+        )
         self._record = BlendFit(
             columns=data.columns,
             rows=everything.inventory.rows,
-            mixture=stack.mixture,
+            mixture=mixture,
             weights=stack.weights,
             reference=settings.reference,
             ordered=plan.ordered,
             drift=stack.drift,
-            calibration=calibration,
+            calibration=replace(calibration, ignorance=ignorance),
             summary=summary,
             statistics=statistics_of(training.given),
         )

@@ -16,6 +16,7 @@ from causalshift.base.settings import check_choice
 from causalshift.calibration.class_sets import ClassSets
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
+from causalshift.calibration.ignorance import learn_ignorance
 from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
 from causalshift.data.matrix import Matrix
@@ -30,7 +31,6 @@ from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import Refit, affordable_plan, refit_of
 from causalshift.outcomes.bounds import check_bounds, find_bounds
-from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.distributions.two_piece import TwoPiece
 from causalshift.outcomes.regressor import times_exposure
 from causalshift.validation.cross_fit import cross_fit
@@ -245,7 +245,9 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         if data.time_order is not None:
             held_out, share = follow_drift(self.outcome_, held_out, np.array(offsets)[held_out.periods])
             drift = share * recent(model, np.arange(len(data)))
-        return *calibrate_and_summarise(held_out, self.outcome_, bounds, self.guarantee), drift
+        calibration, summary = calibrate_and_summarise(held_out, self.outcome_, bounds, self.guarantee)
+        ignorance = learn_ignorance(held_out, self.outcome_, model.predict_mean)
+        return replace(calibration, ignorance=ignorance), summary, drift
 
     @property
     def outcome_(self) -> Outcome:
@@ -287,9 +289,9 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     def predict_mean(self, X: Any) -> Floats:
         """Predict the mean (n, k) for each row of X (n, p). For classes, these are the calibrated probabilities."""
         fit = self._fitted
-        mean = fit.estimator.predict_mean(X)
         if isinstance(fit.calibration, ClassSets):
-            return fit.calibration.probabilities(moved(CLASSES, mean, fit.drift))
+            return self.forecast(X).mean
+        mean = fit.estimator.predict_mean(X)
         return fit.calibration.bounds.clip(moved(self.outcome_, mean, fit.drift)) if fit.corrects else mean
 
     def forecast(self, X: Any, exposure: Any = None) -> Forecast:

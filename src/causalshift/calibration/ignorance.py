@@ -1,0 +1,126 @@
+"""What held-out errors cannot show: rows beyond the training ones, unaccustomed gaps, and stronger shifts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from causalshift.base.arrays import Floats, Integers, means_by_code
+from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.blend.stacking import missed_means
+from causalshift.data.altered import altered
+from causalshift.data.matrix import Matrix
+from causalshift.data.predictor_columns import most_related, predictor_values
+from causalshift.data.protocols import Outcome
+from causalshift.data.schema import Schema
+from causalshift.numerics.novelty import Novelty
+from causalshift.validation.held_out import HeldOut
+
+_DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
+_MOST_NOVELTY = 1e8  # so that the widening stays finite
+_LATENT_VARIANCE = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
+_ACCUSTOMED = 50  # held-out gaps in a predictor, at which the held-out errors show half of what a gap costs
+_PROBED_ROWS, _PROBED_PREDICTORS = 200, 40
+_NOVELTY_ROWS, _NOVELTY_CELLS = 5_000, 2_000_000
+
+
+@dataclass(frozen=True)
+class Ignorance:
+    """How much larger a row's error may be than that of a held-out row like it."""
+
+    novelty: Novelty
+    distance_power: float
+    positions: Annotated[Integers, "g < q"]  # of the predictors whose gaps cost something
+    gap_variances: Annotated[Floats, "g, k"]  # what a gap in each adds to the variance of the model's raw scores
+    shift_factor: float  # on every error, for shifts that are stronger than in training
+
+    def factor(self, X: Matrix) -> Floats:
+        """The factor (n, 1) on the size of errors, from the rows' distance and from `shift`."""
+        return self.shift_factor * self.novelty.of(X)[:, :1].clip(1, _MOST_NOVELTY) ** self.distance_power
+
+    def from_gaps(self, X: Matrix) -> Floats:
+        """The standard deviation (n, k) that gaps and unknown categories add to the raw scores."""
+        return np.sqrt(np.isnan(predictor_values(X, self.positions)) @ self.gap_variances)
+
+    def flattening(self, X: Matrix, doubt: Floats) -> Floats:
+        """What divides log probabilities (n, 1), whose log odds have the further standard deviation `doubt` (n, 1)."""
+        variance = np.mean(self.from_gaps(X) ** 2, axis=1, keepdims=True) + doubt**2
+        return np.sqrt(self.factor(X) ** 2 + variance / _LATENT_VARIANCE)
+
+
+def learn_ignorance(
+    held_out: HeldOut,
+    outcome: Outcome,
+    predict: Callable[[Matrix], Floats],
+    shift: float = 1,
+    novelty: Novelty | None = None,
+) -> Ignorance | None:
+    """The ignorance of the model that `predict`s means (n, k), or None if its X is of a kind that we cannot read."""
+    X, features = held_out.X, held_out.features
+    if X is None or features is None:
+        return None
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(X.length)[: np.clip(_NOVELTY_CELLS // X.width, _PROBED_ROWS, _NOVELTY_ROWS)]
+    sample, mean = X.subset(rows), held_out.mean[rows]
+    positions = np.sort(most_related(sample.take(), mean, features, _PROBED_PREDICTORS))
+    probed = sample.subset(np.arange(min(len(rows), _PROBED_ROWS)))
+    variances = _reliance(outcome, predict, probed, features, positions)
+    variances *= _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out)[:, None])
+    costly = variances.any(axis=1)
+    return Ignorance(
+        novelty or Novelty.fit(sample, features, mean),
+        _DISTANCE_POWER,
+        positions[costly],
+        variances[costly],
+        float(np.sqrt(1 + (shift - 1) * _shifted_share(held_out, outcome))),
+    )
+
+
+def _reliance(
+    outcome: Outcome, predict: Callable[[Matrix], Floats], X: Matrix, features: Schema, positions: Integers
+) -> Floats:
+    """The mean squared change (g, k) in the raw scores when a predictor has another row's value.
+
+    That is twice what a gap would cost if the mean took its place, and allows for a model that fills it less well.
+    """
+
+    def scores(rows: Matrix) -> Floats:
+        mean = predict(rows)
+        if not outcome.categorical:
+            return outcome.link(mean)
+        logs = np.log(np.maximum(mean, 1e-3))
+        return 2 * (logs - logs.mean(axis=1, keepdims=True))  # of two classes, the log odds
+
+    before, values = scores(X), predictor_values(X, positions)
+    variances = np.zeros((len(positions), before.shape[1]))
+    for place, (position, column) in enumerate(zip(positions, values.T, strict=True)):
+        changes = scores(altered(X, features, position, np.roll(column, 1))) - before
+        if np.count_nonzero(changes.any(axis=1)) >= 2 * FEWEST_ROWS:  # one row's value is in two changes
+            variances[place] = np.mean(changes**2, axis=0)
+    return np.nan_to_num(variances, posinf=0)
+
+
+def _held_out_gaps(X: Matrix, features: Schema, positions: Integers, held_out: HeldOut) -> Floats:
+    """How many held-out rows (g,) lack each predictor, or have a category that no other environment has."""
+    counts, codes = np.zeros(len(positions)), held_out.environments.codes.astype(int)
+    for place, position in enumerate(positions):
+        column = predictor_values(X, positions[[place]])[:, 0]
+        present = ~np.isnan(column)
+        counts[place] = np.count_nonzero(~present)
+        if features.levels[position] is not None and present.any():
+            levels = column[present].astype(int)
+            pairs = np.unique(levels * (codes.max() + 1) + codes[present])
+            counts[place] += np.count_nonzero(np.bincount(pairs // (codes.max() + 1))[levels] == 1)
+    return counts
+
+
+def _shifted_share(held_out: HeldOut, outcome: Outcome) -> float:
+    """The share of the held-out loss that comes from missing the environments' means, beyond chance."""
+    codes, y, mean = held_out.environments.codes, held_out.y, held_out.mean
+    if outcome.quadratic:
+        deviations = np.where(y.std(axis=0) > 0, y.std(axis=0), 1)
+        y, mean = y / deviations, mean / deviations
+    risks = means_by_code(codes, outcome.loss(y, mean), held_out.weights)
+    missed = missed_means(outcome, y, mean, codes, held_out.weights) - risks / held_out.environments.counts
+    return float(max(missed.mean(), 0) / (risks.mean() or 1))
