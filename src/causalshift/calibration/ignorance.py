@@ -20,6 +20,7 @@ from causalshift.validation.held_out import HeldOut
 _DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
 _MOST_NOVELTY = 1e8  # so that the widening stays finite
 _LATENT_VARIANCE = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
+_GAP_SHARE = 0.6  # of what a random value costs; the mean would cost half, and a model may fill a gap less well
 _ACCUSTOMED = 50  # held-out gaps in a predictor, at which the held-out errors show half of what a gap costs
 _PROBED_ROWS, _PROBED_PREDICTORS = 200, 40
 _NOVELTY_ROWS, _NOVELTY_CELLS = 5_000, 2_000_000
@@ -65,7 +66,7 @@ def learn_ignorance(
     sample, mean = X.subset(rows), held_out.mean[rows]
     positions = np.sort(most_related(sample.take(), mean, features, _PROBED_PREDICTORS))
     probed = sample.subset(np.arange(min(len(rows), _PROBED_ROWS)))
-    variances = _reliance(outcome, predict, probed, features, positions)
+    variances = _GAP_SHARE * _reliance(outcome, predict, probed, features, positions)
     variances *= _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out)[:, None])
     costly = variances.any(axis=1)
     return Ignorance(
@@ -80,10 +81,7 @@ def learn_ignorance(
 def _reliance(
     outcome: Outcome, predict: Callable[[Matrix], Floats], X: Matrix, features: Schema, positions: Integers
 ) -> Floats:
-    """The mean squared change (g, k) in the raw scores when a predictor has another row's value.
-
-    That is twice what a gap would cost if the mean took its place, and allows for a model that fills it less well.
-    """
+    """The mean squared change (g, k) in the raw scores when a predictor has another row's value."""
 
     def scores(rows: Matrix) -> Floats:
         mean = predict(rows)
