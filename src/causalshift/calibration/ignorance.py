@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, means_by_code
-from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
 from causalshift.blend.stacking import missed_means
 from causalshift.data.altered import altered
 from causalshift.data.matrix import Matrix
@@ -16,6 +16,7 @@ from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
 from causalshift.numerics.novelty import Novelty
 from causalshift.validation.held_out import HeldOut
+from causalshift.validation.plan import Fold
 
 _DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
 _MOST_NOVELTY = 1e8  # so that the widening stays finite
@@ -31,6 +32,7 @@ class Ignorance:
     """How much larger a row's error may be than that of a held-out row like it."""
 
     novelty: Novelty
+    tested_novelty: float  # up to which held-out environments lay from the others, so that their errors allow for it
     distance_power: float
     positions: Annotated[Integers, "g < q"]  # of the predictors whose gaps cost something
     gap_variances: Annotated[Floats, "g, k"]  # what a gap in each adds to the variance of the model's raw scores
@@ -38,7 +40,8 @@ class Ignorance:
 
     def factor(self, X: Matrix) -> Floats:
         """The factor (n, 1) on the size of errors, from the rows' distance and from `shift`."""
-        return self.shift_factor * self.novelty.of(X)[:, :1].clip(1, _MOST_NOVELTY) ** self.distance_power
+        untested = self.novelty.of(X)[:, :1] / self.tested_novelty
+        return self.shift_factor * untested.clip(1, _MOST_NOVELTY) ** self.distance_power
 
     def from_gaps(self, X: Matrix) -> Floats:
         """The standard deviation (n, k) that gaps and unknown categories add to the raw scores."""
@@ -62,20 +65,33 @@ def learn_ignorance(
     if X is None or features is None:
         return None
     rng = np.random.default_rng(0)
-    rows = rng.permutation(X.length)[: np.clip(_NOVELTY_CELLS // X.width, _PROBED_ROWS, _NOVELTY_ROWS)]
+    rows = np.sort(rng.permutation(X.length)[: np.clip(_NOVELTY_CELLS // X.width, _PROBED_ROWS, _NOVELTY_ROWS)])
     sample, mean = X.subset(rows), held_out.mean[rows]
     positions = np.sort(most_related(sample.take(), mean, features, _PROBED_PREDICTORS))
-    probed = sample.subset(np.arange(min(len(rows), _PROBED_ROWS)))
+    probed = sample.subset(rng.permutation(len(rows))[:_PROBED_ROWS])
     variances = _GAP_SHARE * _reliance(outcome, predict, probed, features, positions)
     variances *= _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out)[:, None])
     costly = variances.any(axis=1)
+    novelty = novelty or Novelty.fit(sample, features, mean)
     return Ignorance(
-        novelty or Novelty.fit(sample, features, mean),
+        novelty,
+        _tested_novelty(novelty, sample, [fold.within(rows) for fold in held_out.folds]),
         _DISTANCE_POWER,
         positions[costly],
         variances[costly],
         float(np.sqrt(1 + (shift - 1) * _shifted_share(held_out, outcome))),
     )
+
+
+def _tested_novelty(novelty: Novelty, X: Matrix, folds: list[Fold]) -> float:
+    """The novelty that nine in ten held-out rows stay below, when it is measured from the other folds' rows."""
+    values = predictor_values(X, novelty.positions)
+    found = [
+        Novelty.of_sample(values[fold.training], novelty.positions, novelty.leading).of_values(values[fold.rows])[:, 0]
+        for fold in folds
+        if len(fold.training) >= FEWEST_ROWS
+    ]
+    return float(np.clip(group_quantiles(np.concatenate(found), 0.9), 1, _MOST_NOVELTY)) if found else 1.0
 
 
 def _reliance(

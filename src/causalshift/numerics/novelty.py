@@ -35,9 +35,10 @@ class Novelty:
 
     def of(self, X: Matrix) -> Floats:
         """Both distances (n, 2) of each row."""
-        return self._of_values(predictor_values(X, self.positions))
+        return self.of_values(predictor_values(X, self.positions))
 
-    def _of_values(self, values: Floats) -> Floats:
+    def of_values(self, values: Floats) -> Floats:
+        """The same, from the values (n, c) of the predictors at `positions`."""
         with np.errstate(over="ignore", invalid="ignore"):
             squares = (np.nan_to_num(values - self.center) @ self.whitening) ** 2
         leading, others = np.split(np.nan_to_num(squares, nan=np.inf), [self.leading], axis=1)
@@ -52,18 +53,22 @@ class Novelty:
         measured = np.array([_is_measurement(column) for column in predictor_values(X, numeric).T], bool)
         leading = np.sort(numeric[measured][: min(_MOST_COLUMNS, X.length // _ROWS_PER_COLUMN)])
         positions = np.append(leading, others)
+        return cls.of_sample(predictor_values(X, positions), positions, len(leading))
+
+    @classmethod
+    def of_sample(cls, values: Floats, positions: Integers, leading: int) -> "Novelty":
+        """Measure the training rows' values (n, c) of the predictors at `positions`."""
         if not len(positions):
             return cls(positions, 0, np.empty(0), np.empty((0, 0)), np.ones(2))
-        values = predictor_values(X, positions)
         statistics = column_statistics(values)
         scales = np.where(statistics.deviation > 0, statistics.deviation, 1)
         standardised = np.nan_to_num((values - statistics.mean) / scales)
         identity = np.eye(len(positions))
         root = np.linalg.cholesky(standardised.T @ standardised / len(values) + _RIDGE * identity)
         whitening = solve_triangular(root, identity, lower=True).T / scales[:, None]
-        distances = cls(positions, len(leading), statistics.mean, whitening, np.ones(2))._of_values(values)
+        distances = cls(positions, leading, statistics.mean, whitening, np.ones(2)).of_values(values)
         usual = np.array([group_quantiles(each, _USUAL) or 1.0 for each in distances.T])
-        return cls(positions, len(leading), statistics.mean, whitening, usual)
+        return cls(positions, leading, statistics.mean, whitening, usual)
 
 
 def _is_measurement(values: Floats) -> bool:
