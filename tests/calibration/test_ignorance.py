@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
@@ -43,8 +43,8 @@ def test_intervals_cover_without_a_predictor_that_matters_and_ignore_one_that_do
 
 def test_a_category_that_is_new_in_every_environment_is_not_paid_for_twice():
     (X, y), (new, _), levels = draw(0), draw(1), np.random.default_rng(2).normal(0, 3, 8)
-    model = BlendRegressor().fit(X.assign(doctor=SITE.astype(str)), y + levels[SITE], environment=SITE)
-    assert widths(model, new.assign(doctor="new")).mean() < 1.1 * widths(model, new.assign(doctor="0")).mean()
+    model = BlendRegressor().fit(X.assign(doctor=np.array(list("ABCDEFGH"))[SITE]), y + levels[SITE], environment=SITE)
+    assert widths(model, new.assign(doctor="new")).mean() < 1.1 * widths(model, new.assign(doctor="A")).mean()
 
 
 def test_a_model_with_no_spread_widens_with_the_root_of_the_distance(tmp_path):
@@ -72,9 +72,10 @@ def test_probabilities_flatten_in_far_rows_and_the_class_stays():
     X, y = draw(0)
     X, ill = X[["dose", "age", "noise"]], (y > 2).to_numpy()
     model = Calibrated(LogisticRegression()).fit(X, ill, environment=SITE)
-    rows = pd.DataFrame({"dose": 2.0, "age": 0.0, "noise": [0.0, 15.0]})
-    near, far = model.predict_proba(rows)[:, 1]
-    assert 0.5 < far < near - 0.05
+    rows = pd.DataFrame({"dose": 1.0, "age": 0.0, "noise": [0.0, 15.0]})
+    ours, own = (logit(each.predict_proba(rows)[:, 1]) for each in (model, model.estimator_))
+    assert_allclose(ours[0], own[0], rtol=0.1)
+    assert_allclose(ours[1] / own[1], (15**2 / 7.8) ** -0.25, rtol=0.1)  # 7.8 is the 95th percentile of χ²(3)
 
 
 @pytest.mark.parametrize("between", [0, 1])

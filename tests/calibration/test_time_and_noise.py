@@ -97,4 +97,5 @@ def test_a_small_noisy_group_is_covered(model, tmp_path):
 def test_even_noise_keeps_an_even_width():
     X = np.random.default_rng(0).normal(size=(4000, 4))
     model = Calibrated(LeastSquares()).fit(X[:, :3], X.sum(axis=1), environment=np.arange(4000) % 8)
-    assert_allclose(np.diff(model.predict_interval(X[:, :3])), 2 * 1.645, rtol=0.1)
+    usual = (X[:, :3] ** 2).sum(axis=1) < 7.8  # the outermost twentieth is widened for its distance
+    assert_allclose(np.diff(model.predict_interval(X[usual, :3])), 2 * 1.645, rtol=0.1)

@@ -21,7 +21,9 @@ from causalshift.validation.plan import Fold
 _DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
 _MOST_NOVELTY = 1e8  # so that the widening stays finite
 _LATENT_VARIANCE = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
-_GAP_SHARE = 0.6  # of what a random value costs; the mean would cost half, and a model may fill a gap less well
+# Of what a random value costs. A number's mean would cost half, and a model may fill a gap less well. An unknown
+# category costs it all, since trees take it for one of the others.
+_GAP_SHARE = 0.6
 _ACCUSTOMED = 50  # held-out gaps in a predictor, at which the held-out errors show half of what a gap costs
 _PROBED_ROWS, _PROBED_PREDICTORS = 200, 40
 _NOVELTY_ROWS, _NOVELTY_CELLS = 5_000, 2_000_000
@@ -56,21 +58,27 @@ class Ignorance:
 def learn_ignorance(
     held_out: HeldOut,
     outcome: Outcome,
-    predict: Callable[[Matrix], Floats],
+    predict: Callable[[Matrix], Floats] | None,
     shift: float = 1,
     novelty: Novelty | None = None,
 ) -> Ignorance | None:
-    """The ignorance of the model that `predict`s means (n, k), or None if its X is of a kind that we cannot read."""
+    """The ignorance of the model that `predict`s means (n, k), or None if its X is of a kind that we cannot read.
+
+    `predict` is None for a model that takes no gaps.
+    """
     X, features = held_out.X, held_out.features
     if X is None or features is None:
         return None
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(X.length)[: np.clip(_NOVELTY_CELLS // X.width, _PROBED_ROWS, _NOVELTY_ROWS)])
     sample, mean = X.subset(rows), held_out.mean[rows]
-    positions = np.sort(most_related(sample.take(), mean, features, _PROBED_PREDICTORS))
-    probed = sample.subset(rng.permutation(len(rows))[:_PROBED_ROWS])
-    variances = _GAP_SHARE * _reliance(outcome, predict, probed, features, positions)
-    variances *= _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out)[:, None])
+    positions, variances = np.empty(0, int), np.empty((0, mean.shape[1]))
+    if predict is not None:
+        positions = np.sort(most_related(sample.take(), mean, features, _PROBED_PREDICTORS))
+        probed = sample.subset(rng.permutation(len(rows))[:_PROBED_ROWS])
+        shares = np.array([_GAP_SHARE if features.levels[j] is None else 1 for j in positions])
+        shares = shares * _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out))
+        variances = shares[:, None] * _reliance(outcome, predict, probed, features, positions)
     costly = variances.any(axis=1)
     novelty = novelty or Novelty.fit(sample, features, mean)
     return Ignorance(

@@ -246,7 +246,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
             held_out, share = follow_drift(self.outcome_, held_out, np.array(offsets)[held_out.periods])
             drift = share * recent(model, np.arange(len(data)))
         calibration, summary = calibrate_and_summarise(held_out, self.outcome_, bounds, self.guarantee)
-        ignorance = learn_ignorance(held_out, self.outcome_, model.predict_mean)
+        ignorance = learn_ignorance(held_out, self.outcome_, model.predict_mean if model.allows_missing() else None)
         return replace(calibration, ignorance=ignorance), summary, drift
 
     @property
