@@ -1,14 +1,18 @@
-"""`adapt` and `diagnose` on the thirteen public tables, with the blends of `benchmarks.suite`."""
+"""`adapt` and `diagnose` with the blends of `benchmarks.suite`, and `adapt` on the tables of `benchmarks.shifts`."""
 
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import softmax
 
-from benchmarks import new_site, suite_peers
+from benchmarks import new_site, shifts, suite_peers
 from benchmarks.measure import Rows
 from benchmarks.new_site import ADAPTED, UNADAPTED
-from benchmarks.suite import APART, blends, losses
+from benchmarks.suite import APART, blends, fit_blend, losses
+from benchmarks.suite_peers import Split
+from causalshift import adapt
 
 RETRAINED = "LightGBM, retrained"
 PEERS = {
@@ -17,6 +21,8 @@ PEERS = {
     "anchorboosting's `refit`": suite_peers.anchorboosting_refitted,
 }
 _MANY = 20  # environments
+INTERCEPT = "intercept update"
+_LABELS, _DRAWS, _MOST_SCORED = 50, 10, 400
 
 
 @cache
@@ -65,6 +71,48 @@ def tables(tiny: bool) -> Rows:
         yield {"table": name} | {f"{labels} labels": _figure(ratio) for labels, ratio in row.items()}
 
 
+def intercept_updated(predicted: np.ndarray, known: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Numbers, or the log odds of two classes, plus the constant that fits the labels y of the `known` rows best."""
+    if predicted.ndim == 1:
+        return predicted + (y - predicted[known]).mean()
+
+    def moved(constant: float) -> np.ndarray:
+        return softmax(np.log(predicted) + np.array([0, constant]), axis=1)
+
+    events = np.clip(y.sum(), 0.5, len(y) - 0.5)  # labels of one class have no finite best
+    return moved(brentq(lambda constant: moved(constant)[known, 1].sum() - events, -30, 30))
+
+
+def beside_intercept_update(model: object, split: Split, draws: int) -> pd.Series:
+    """Each way's loss over the test environments and `draws` of 50 labels, or of two thirds of the rows if fewer."""
+    X, y, general, found = split.test_X, split.test_y, new_site.predict(model, split.test_X), []
+    rng = np.random.default_rng(0)
+    for rows in new_site.environments(split):
+        for _ in range(draws):
+            labels = min(_LABELS, len(rows) * 2 // 3)
+            known, scored = np.split(rng.permutation(rows)[: labels + _MOST_SCORED], [labels])
+            predicted = {
+                UNADAPTED: general[scored],
+                INTERCEPT: intercept_updated(general, known, y[known])[scored],
+                ADAPTED: new_site.predict(adapt(model, X.iloc[known], y[known]), X.iloc[scored]),
+            }
+            found.append({way: new_site.row_losses(each, y[scored]).mean() for way, each in predicted.items()})
+    return pd.DataFrame(found).mean()
+
+
+def stronger_shifts(tiny: bool) -> Rows:
+    found = {
+        name: beside_intercept_update(fit_blend(split), split, 1 if tiny else _DRAWS)
+        for name, split in shifts.splits(tiny)
+    }
+    table = pd.DataFrame(found).T
+    table.loc["all"] = np.exp(np.log(table).mean())
+    for name, row in table.iterrows():
+        ratios = {f"{way} ÷ blend": row[way] / row[UNADAPTED] for way in (INTERCEPT, ADAPTED)}
+        ratios[f"{ADAPTED} ÷ {INTERCEPT}"] = row[ADAPTED] / row[INTERCEPT]
+        yield {"table": name} | {key: _figure(ratio) for key, ratio in ratios.items()}
+
+
 def ordinary(tiny: bool) -> Rows:
     found = pd.concat([new_site.ordinary(blend, split).assign(table=name) for name, split, blend, _ in blends(tiny)])
     found["within the range"] = found["loss"].between(found["low"], found["high"])
@@ -98,4 +146,4 @@ def faults(tiny: bool) -> Rows:
         }
 
 
-TABLES = (overall, tables, ordinary, faults)
+TABLES = (overall, tables, stronger_shifts, ordinary, faults)

@@ -112,13 +112,31 @@ def test_unlabelled_rows_reveal_an_effect_of_the_environment_s_own_mean():
         assert_array_equal(adapted.predict_interval(X), model.predict_interval(X))
 
 
-def test_where_training_showed_no_gain_nothing_changes(alike):
-    changed = [cs.adapt(alike, X, np.where(np.arange(400) < 10, y, np.nan)) for X, y in new_sites(level=0, slope=0)]
-    assert np.mean([each.changed_ for each in changed]) <= 0.05
+def test_where_training_showed_no_gain_unlabelled_rows_change_nothing(alike):
     X = new_sites()[0][0]
-    assert_array_equal(changed[0].predict(X), alike.predict(X))
-    assert "no gain" in changed[0].changes_
-    assert "The model is unchanged: it already fits the 10 labels." in changed[0].changes_
+    adapted = cs.adapt(alike, X)
+    assert_array_equal(adapted.predict(X), alike.predict(X))
+    assert "no gain" in adapted.changes_
+
+
+@pytest.mark.parametrize("labels", [10, 50])
+def test_labels_cost_little_in_one_more_environment_like_the_rest_as_planned(labels, alike):
+    found = [(cs.adapt(alike, X[:labels], y[:labels]), X[50:], y[50:]) for X, y in new_sites(level=0, slope=0)]
+    before, after = np.mean([(mse(alike, X, y), mse(model, X, y)) for model, X, y in found], axis=0)
+    assert after / before - 1 < 0.5 / labels  # a plain intercept update costs 1 / labels
+    assert after / before - 1 == pytest.approx(alike.label_plan_["change"][labels], abs=0.02)
+    assert found[0][0].expected_gain_ == pytest.approx(-alike.label_plan_["change"][labels])
+
+
+@pytest.mark.parametrize("shift", [0.3, 0.6, 3, 1e6])
+def test_a_level_that_training_never_showed_is_followed_as_by_an_intercept_update(shift, alike):
+    found = []
+    for X, y in new_sites(level=0, slope=0):
+        errors = y - alike.predict(X)
+        ours = mse(cs.adapt(alike, X[:50], y[:50] + shift), X[50:], y[50:] + shift)
+        found.append((ours, np.mean((errors[50:] - errors[:50].mean()) ** 2)))
+    ours, plain = np.mean(found, axis=0)
+    assert ours < 1.02 * plain
 
 
 @pytest.mark.parametrize(("labels", "limit"), [(10, 1.5), (3000, 1.35)])

@@ -19,8 +19,8 @@ from causalshift.data.dataset import check_exposure_given, check_indexes, check_
 def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None) -> Adapted:
     """Adapt a model to one new environment, from its unlabelled rows and from as many labels as there are.
 
-    No training data are needed. Each step is taken only if it helped in the held-out training environments, or if the
-    labels clearly show that it helps here.
+    No training data are needed. Unlabelled rows are used only if they helped in the held-out training environments.
+    Labels always count: a little where chance explains their errors, and in full where it does not.
 
     Parameters
     ----------

@@ -66,7 +66,7 @@ def learn_adaptability(
 
     def trial(environment: int, labelled: Integers, others: Integers) -> Trial:
         unseen = prior.without(np.flatnonzero(sources == environment))
-        coef = fit_labels(tried.subset(labelled), labels[labelled], unseen, basis.groups).coef
+        coef = fit_labels(tried.subset(labelled), labels[labelled], unseen).coef
         return scored(others, tried.subset(others).departures(coef))
 
     learning_curve = trace_learning_curve(members, unlabelled, trial, cost=tried.scores.shape[1])

@@ -117,6 +117,8 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         sentences, narrowing = list(self._fitted.update.sentences), float(self._fitted.narrowing.mean())
         if np.isnan(self.expected_gain_):
             sentences.append("The training environments were too small to tell what gain to expect.")
+        elif self.changed_ and round(self.expected_gain_, 2) <= 0:
+            sentences.append("The held-out environments gained next to nothing from as many labels.")
         elif self.changed_:
             sentences.append(f"Expect the {self.outcome_.loss_name} to fall by about {self.expected_gain_:.0%}.")
         if narrowing >= _SUSPICIOUS_WIDENING:

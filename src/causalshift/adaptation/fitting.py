@@ -79,7 +79,7 @@ def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> ModelUpda
 def with_labels(
     update: ModelUpdate, adaptability: Adaptability, forecast: Forecast, y: Floats, bounds: Bounds
 ) -> tuple[ModelUpdate, LabelledRows | None]:
-    """Add what the labels y (r, k) of some rows call for, if that is expected to help."""
+    """Add what the labels y (r, k) of some rows call for."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
     if outcome.categorical and looks_picked(forecast, y):
         return update.noting("The labels changed nothing, as all are of one class. Label rows at random."), None
@@ -87,7 +87,7 @@ def with_labels(
     forecast, y = forecast.subset(order), y[order]
     first = np.arange(min(len(y), BLOCK_ROWS))
     local = _moved(basis.design(forecast.subset(first)), update.coef)
-    posterior = fit_labels(local, y[first], adaptability.prior, basis.groups)
+    posterior = fit_labels(local, y[first], adaptability.prior)
     coef = posterior.coef if update.coef is None else posterior.coef + update.coef
     before, scores, counts = local.scores, posterior.left_out, posterior.robust_weights.all(axis=1)
     for rows in blocks(len(first), len(y), BLOCK_ROWS):
@@ -114,10 +114,6 @@ def with_labels(
         # Many labels, or a surprise, tell more about this environment than the training ones do.
         surprising = not loss_ratio < 1 or measured < loss_ratio / _SURPRISING
         loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or surprising else loss_ratio
-    elif loss_ratio == 1:
-        start = "The model is unchanged: it" if update.coef is None else "The labels changed nothing more: the model"
-        sentence = f"{start} already fits the {counted(len(y), 'label')}."
-        return update.noting(sentence), LabelledRows(forecast, y, mean_before)
 
     parts = "the level, the slope and the predictors' effects" + (", and added trees" if forest else "")
     sentences = (*update.sentences, f"{counted(len(y), 'label')} corrected {parts}.")

@@ -24,7 +24,7 @@ Trial = tuple[float, float, float, float]
 class LearningCurve:
     """One value for each number of `labels`. Where no environment had the rows for a trial, it is NaN."""
 
-    loss_ratios: Annotated[Floats, "labels"]  # after adapting, over before; exactly 1 where there was no clear gain
+    loss_ratios: Annotated[Floats, "labels"]  # after adapting, over before; 1 where there was no gain
     error_ratios: Annotated[Floats, "labels"]  # the same for the errors' size, by which intervals narrow
     environments: Annotated[Integers, "labels"]  # how many took part
     labels: tuple[int, ...] = LABELS
@@ -50,7 +50,9 @@ def trace_learning_curve(
     `trial` takes an environment's number, its rows to label and its rows to score. A higher `cost` means fewer trials.
     """
     rng = np.random.default_rng(0)
-    results = [(*_ratios(unlabelled, margin=0.5), len(unlabelled))]
+    results = [(*_ratios(unlabelled), len(unlabelled))]
+    if unlabelled and not _gains_clearly(unlabelled):  # no label will tell if this step goes wrong, so it is not taken
+        results = [(1.0, 1.0, len(unlabelled))]
     for labels in LABELS[1:]:
         large = [place for place, rows in enumerate(members) if len(rows) >= labels + _FEWEST_SCORED]
         chosen = list(islice(cycle(large), max(_TRIALS[labels] // cost, _FEWEST_TRIALS)))
@@ -58,19 +60,25 @@ def trace_learning_curve(
         for place in chosen:
             rows = rng.permutation(members[place])
             trials.append(trial(place, rows[:labels], rows[labels : labels + _MOST_SCORED]))
-        results.append((*_ratios(trials, margin=0), len(set(chosen))))
+        results.append((*_ratios(trials), len(set(chosen))))
     losses, errors, environments = map(np.array, zip(*results, strict=True))
     for each in (losses, errors):  # trials are noisy, and more labels are no worse than fewer
         each[1:] = np.minimum.accumulate(each[1:])
     return LearningCurve(losses, errors, environments)
 
 
-def _ratios(trials: list[Trial], margin: float) -> tuple[float, float]:
-    """Of the losses and of the errors. A gain counts if it is `margin` standard errors above none, and not slight."""
+def _gains_clearly(trials: list[Trial]) -> bool:
+    """Whether the mean gain is over half of its standard error, and not slight."""
+    before, after, _, _ = np.transpose(trials)
+    gains = before - after
+    return bool(gains.mean() > max(0.5 * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * before.mean()))
+
+
+def _ratios(trials: list[Trial]) -> tuple[float, float]:
+    """Of the losses and of the errors, after over before."""
     if not trials:
         return np.nan, np.nan
-    before, after, errors_before, errors_after = np.transpose(trials)
-    gains = before - after
-    if gains.mean() <= max(margin * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * before.mean()):
+    before, after, errors_before, errors_after = np.sum(trials, axis=0)
+    if after >= before:
         return 1.0, 1.0
-    return after.sum() / before.sum(), max(errors_after.sum() / errors_before.sum(), _LEAST_ERROR_RATIO)
+    return after / before, max(errors_after / errors_before, _LEAST_ERROR_RATIO)

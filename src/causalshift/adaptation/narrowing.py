@@ -25,10 +25,8 @@ def recalibrated(
     factors = np.full(len(usual_error), update.error_ratio)
     if labels is None:
         return calibration, factors
-    count, unchanged = len(labels.y), update.coef is None
+    count = len(labels.y)
     if isinstance(calibration, ClassSets):
-        if unchanged:
-            return calibration, factors
         scores = set_scores(labels.y, labels.left_out)
     else:
         y = spread_over_unit(labels.y) if calibration.whole else labels.y
@@ -37,8 +35,6 @@ def recalibrated(
         # On the log scale, the mean of n absolute errors has a standard error of about 1/√n or, with long tails, more.
         spread = np.maximum(sizes.std(axis=0) / np.maximum(own, _TINY), 1)
         other = np.abs(np.log(np.maximum(own, _TINY) / factors)) * np.sqrt(count) > _CLEARLY_OTHER * spread
-        if unchanged and not other.any():
-            return calibration, factors
         prior_rows = np.where(other & (own > factors), 0, _ROWS_FOR_SIZE)  # labels that refute a width overrule it
         factors = np.sqrt((prior_rows * factors**2 + count * own**2) / (prior_rows + count))
         factors *= 1 + np.where(prior_rows, 0.5, 1.5) / (prior_rows + count)  # Student's t, for an estimated scale

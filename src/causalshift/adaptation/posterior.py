@@ -5,17 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalshift.adaptation.design import OWN_TERMS, LocalDesign
+from causalshift.adaptation.heavy_tails import rescaled_prior
 from causalshift.adaptation.prior import Prior
-from causalshift.base.arrays import EPSILON, Floats, Integers
+from causalshift.base.arrays import EPSILON, Floats
 from causalshift.numerics.ridge import BayesianRidge
 from causalshift.outcomes.small_glm import fit_small_glm
 
 _FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
-_ROWS_FOR_SCALE = 200
-_LOG_SCALES = np.linspace(-2, 2, 9)
-_LOG_NOISE_REACH = 7  # to either side of the prior's noise, and of the labels' own variance
-_LOG_ODDS_AGAINST = 5  # the log odds against each way in which an environment can be unlike all training ones
-_WIDEST_LINK_VARIANCE = 4
 _HUBER, _OUTLIER = 4, 8  # deviations from the other labels, past which a label counts for less, and for nothing
 _CONVERGED = 0.02  # prior standard deviations
 
@@ -29,9 +25,10 @@ class LabelFit:
     robust_weights: Floats  # (n, s) from 1 for an ordinary label to 0 for an outlier
 
 
-def fit_labels(local: LocalDesign, y: Floats, prior: Prior, groups: Integers) -> LabelFit:
+def fit_labels(local: LocalDesign, y: Floats, prior: Prior) -> LabelFit:
     """The posterior mode, for rows in random order. Its cost grows as n²D up to D rows, and as nD² from there."""
-    robust_weights = _robust_weights(local, y, prior)
+    untied = _untied_shares(y)
+    robust_weights = _robust_weights(local, y, prior, untied)
     local = replace(local, precision=local.precision * robust_weights)
     residuals, weights = local.working(y, local.scores)
     priors, bases, designs = [], [], []
@@ -39,8 +36,8 @@ def fit_labels(local: LocalDesign, y: Floats, prior: Prior, groups: Integers) ->
         terms = local.terms(score)
         if len(local) < _FEWEST_FOR_SHARED:
             terms[:, OWN_TERMS:] = 0
-        own = _empirical_bayes(local, terms, residuals[:, score], weights[:, score], prior, groups)
-        design = _whitened(terms, own)
+        own = rescaled_prior(prior, local.outcome, terms, residuals[:, score], weights[:, score], untied[score])
+        design = own.whitened(terms)
         # With fewer rows than terms, the fit lies in the span of the rows.
         basis = np.linalg.qr(design.T)[0] if len(design) < design.shape[1] else np.eye(design.shape[1])
         priors.append(own)
@@ -48,18 +45,13 @@ def fit_labels(local: LocalDesign, y: Floats, prior: Prior, groups: Integers) ->
         designs.append(design @ basis)
 
     solutions, left_out = posterior_mode(local, y, designs, np.array([each.noise for each in priors]))
-    coef = np.empty((len(groups), len(designs)))
+    coef = np.empty((len(prior.variances), len(designs)))
     for score, (own, basis, solution) in enumerate(zip(priors, bases, solutions, strict=True)):
-        by_term, by_pattern = np.split(basis @ solution, [len(groups)])
+        by_term, by_pattern = np.split(basis @ solution, [len(prior.variances)])
         coef[:, score] = np.sqrt(own.variances) * by_term + by_pattern @ own.patterns
     if len(local) < _FEWEST_FOR_SHARED:
         coef[OWN_TERMS:] = 0
     return LabelFit(coef, left_out, robust_weights)
-
-
-def _whitened(terms: Floats, prior: Prior) -> Floats:
-    """Columns whose coefficients are independent and standard normal under the prior."""
-    return np.hstack([terms * np.sqrt(prior.variances), terms @ prior.patterns.T])
 
 
 def posterior_mode(local: LocalDesign, y: Floats, designs: list[Floats], noises: Floats) -> tuple[list[Floats], Floats]:
@@ -86,50 +78,17 @@ def posterior_mode(local: LocalDesign, y: Floats, designs: list[Floats], noises:
     return solutions, local.scores + local.amplitude * left_out
 
 
-def _empirical_bayes(
-    local: LocalDesign, terms: Floats, residuals: Floats, weights: Floats, prior: Prior, groups: Integers
-) -> Prior:
-    """Empirical Bayes: choose the prior's scale and the noise variance by marginal likelihood.
+def _untied_shares(y: Floats) -> Floats:
+    """For each column of y (n, k), the share of labels that do not repeat its commonest value, as zeros often do."""
+    repeats = np.array([np.unique(column, return_counts=True)[1].max() - 1 for column in y.T])
+    return 1 - repeats / len(y)
 
-    Strong evidence can also show that the environment is unlike any in training: in its level, in its level and slope,
-    as when y has other units, or throughout.
+
+def _robust_weights(local: LocalDesign, y: Floats, prior: Prior, untied: Floats) -> Floats:
+    """Huber's weights (n, s) for labels whose error is far from that of the others, and 0 for the worst few.
+
+    Where most labels are tied, the `untied` share (k,) holds all of the noise, so their errors may be large.
     """
-    terms, residuals, weights = (each[:_ROWS_FOR_SCALE] for each in (terms, residuals, weights))
-    if len(terms) < 3 or not weights.any():
-        return prior
-    level = np.average(residuals, weights=weights)
-    widest = np.inf if local.outcome.quadratic else _WIDEST_LINK_VARIANCE
-    about_level = min(np.average((residuals - level) ** 2, weights=weights), widest)
-    other_level = prior.variances + min(level**2, widest) * (groups < 2)
-    candidates = [
-        (0, prior.variances),
-        (1, other_level),
-        (2, other_level + about_level * (groups == 2)),
-        (2, other_level + about_level / 3 * (groups > 1)),
-    ]
-    log_noises = np.zeros(1)
-    if not local.outcome.categorical:
-        largest = np.log(max(np.mean(weights * (residuals - level) ** 2) / prior.noise, 1))
-        log_noises = np.arange(-_LOG_NOISE_REACH, _LOG_NOISE_REACH + largest + 0.25, 0.5)
-    scales, noises = np.exp(_LOG_SCALES)[:, None, None], prior.noise * np.exp(log_noises)[:, None]
-    hyperprior = _LOG_SCALES[:, None] ** 2 + 2 * np.log1p(log_noises**2)
-    root = np.sqrt(weights)
-    best, least = prior, np.inf
-    for departures, variances in candidates:
-        design = _whitened(terms, replace(prior, variances=variances)) * root[:, None]
-        sizes, directions = np.linalg.eigh(design @ design.T)
-        totals = scales * np.maximum(sizes, 0) + noises
-        misfit = (np.log(totals) + (directions.T @ (residuals * root)) ** 2 / totals).sum(axis=2) / 2
-        misfit += hyperprior + _LOG_ODDS_AGAINST * departures
-        if misfit.min() < least:
-            scale, noise = np.unravel_index(misfit.argmin(), misfit.shape)
-            factor = scales[scale, 0, 0]
-            best, least = Prior(factor * variances, np.sqrt(factor) * prior.patterns, noises[noise, 0]), misfit.min()
-    return best
-
-
-def _robust_weights(local: LocalDesign, y: Floats, prior: Prior) -> Floats:
-    """Huber's weights (n, s) for labels whose error is far from that of the others, and 0 for the worst few."""
     if local.outcome.categorical:
         return np.ones(local.scores.shape)
     mean = local.outcome.inverse_link(local.scores)
@@ -141,7 +100,7 @@ def _robust_weights(local: LocalDesign, y: Floats, prior: Prior) -> Floats:
         deviations = np.abs(errors) / np.sqrt(max(prior.noise, 1))
     else:
         deviations = np.abs(errors - np.median(errors, axis=0))
-        deviations /= np.maximum(1.48 * np.median(deviations, axis=0), np.sqrt(prior.noise))
+        deviations /= np.maximum(1.48 * np.median(deviations, axis=0), np.sqrt(prior.noise / untied))
     # Many outliers are more likely a part of the environment that the general model gets wrong.
     cutoff = np.sort(deviations, axis=0)[-max(len(local) // 50, 1)]
     return np.where((deviations > _OUTLIER) & (deviations >= cutoff), 0, _HUBER / np.maximum(deviations, _HUBER))

@@ -34,6 +34,10 @@ class Prior:
         """The prior that lacks some patterns, such as those of one environment."""
         return replace(self, patterns=np.delete(self.patterns, patterns, axis=0))
 
+    def whitened(self, terms: Floats) -> Floats:
+        """For `terms` (n, D), the columns (n, D + r) whose coefficients are independent and standard normal."""
+        return np.hstack([terms * np.sqrt(self.variances), terms @ self.patterns.T])
+
 
 def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: Integers) -> tuple[Prior, Integers]:
     """The prior, and the environment (c,) behind each pattern. `members` has each one's rows, in random order."""
