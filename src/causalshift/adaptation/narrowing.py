@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from causalshift.adaptation.fitting import LabelledRows, ModelUpdate
+from causalshift.adaptation.posterior import untied_shares
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import smoothed_scores
 from causalshift.calibration.class_sets import ClassSets, set_scores
@@ -25,10 +26,11 @@ def recalibrated(
     factors = np.full(len(usual_error), update.error_ratio)
     if labels is None:
         return calibration, factors
-    count = len(labels.y)
     if isinstance(calibration, ClassSets):
-        scores = set_scores(labels.y, labels.left_out)
+        scores, untied = set_scores(labels.y, labels.left_out), np.ones(1)
     else:
+        untied = untied_shares(labels.y)  # a run of zeros says little about the errors of the rare other values
+        count = len(labels.y) * untied
         y = spread_over_unit(labels.y) if calibration.whole else labels.y
         sizes = np.abs(labels.y - labels.left_out) / labels.forecast.scale / np.where(usual_error > 0, usual_error, 1)
         own = sizes.mean(axis=0)
@@ -40,15 +42,15 @@ def recalibrated(
         factors *= 1 + np.where(prior_rows, 0.5, 1.5) / (prior_rows + count)  # Student's t, for an estimated scale
         scores = np.abs(calibration.pieces(labels.left_out, labels.forecast.scale * factors).standardised(y))
     conformity = calibration.conformity
-    pairs = zip(conformity.radii.T, scores.T, strict=True)
-    radii = np.column_stack([_mixed(general, own, conformity.guarantee) for general, own in pairs])
+    responses = zip(conformity.radii.T, scores.T, _ROWS_FOR_SHAPE / untied, strict=True)
+    radii = np.column_stack([_mixed(general, own, rows, conformity.guarantee) for general, own, rows in responses])
     return replace(calibration, conformity=replace(conformity, radii=radii)), factors
 
 
-def _mixed(radii: Floats, scores: Floats, guarantee: str) -> Floats:
-    """The quantiles at the same levels of a mixture of the general `radii` and the environment's own `scores` (r,)."""
+def _mixed(radii: Floats, scores: Floats, rows: float, guarantee: str) -> Floats:
+    """Quantiles at the same levels of a mixture: the general `radii`, worth some `rows`, and the own `scores` (r,)."""
     values = np.append(radii, smoothed_scores(scores))
-    weights = np.append(np.full(len(radii), _ROWS_FOR_SHAPE / len(radii)), np.ones(len(scores)))
+    weights = np.append(np.full(len(radii), rows / len(radii)), np.ones(len(scores)))
     order, total = np.argsort(values, kind="stable"), weights.sum()
     levels = levels_for(len(radii))
     wanted = levels * (total + len(scores) / total)  # a new row takes a rank too

@@ -27,7 +27,7 @@ class LabelFit:
 
 def fit_labels(local: LocalDesign, y: Floats, prior: Prior) -> LabelFit:
     """The posterior mode, for rows in random order. Its cost grows as n²D up to D rows, and as nD² from there."""
-    untied = _untied_shares(y)
+    untied = untied_shares(y)
     robust_weights = _robust_weights(local, y, prior, untied)
     local = replace(local, precision=local.precision * robust_weights)
     residuals, weights = local.working(y, local.scores)
@@ -78,7 +78,7 @@ def posterior_mode(local: LocalDesign, y: Floats, designs: list[Floats], noises:
     return solutions, local.scores + local.amplitude * left_out
 
 
-def _untied_shares(y: Floats) -> Floats:
+def untied_shares(y: Floats) -> Floats:
     """For each column of y (n, k), the share of labels that do not repeat its commonest value, as zeros often do."""
     repeats = np.array([np.unique(column, return_counts=True)[1].max() - 1 for column in y.T])
     return 1 - repeats / len(y)
