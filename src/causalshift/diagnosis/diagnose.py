@@ -18,7 +18,7 @@ from causalshift.data.protocols import Model, Predictor
 from causalshift.data.schema import Schema
 from causalshift.data.wrapper import find_ability, unwrapped
 from causalshift.diagnosis.harm import Checkup
-from causalshift.diagnosis.result import UNUSUAL, Diagnosis
+from causalshift.diagnosis.result import BEYOND, LIKE, UNUSUAL, Diagnosis
 from causalshift.models.linear.differences import differences
 from causalshift.models.linear.directions import Directions
 from causalshift.models.linear.grouping import compact_moments
@@ -86,7 +86,10 @@ def _by_distance(batches: pd.DataFrame) -> pd.DataFrame:
     """What stands in for the expected loss and the alarm, where a model was not checked on held-out environments."""
     reasons = "The batch lies unusually far from the training data, along " + batches["along"] + "."
     unusual = batches["unusual"]
-    return pd.DataFrame({"expected loss": np.nan, "alarm": unusual, "reason": reasons.where(unusual, "")})
+    answers = np.where(unusual, BEYOND, LIKE)
+    return pd.DataFrame(
+        {"expected loss": np.nan, "answer": answers, "alarm": unusual, "reason": reasons.where(unusual, "")}
+    )
 
 
 def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:

@@ -16,6 +16,7 @@ from causalshift.calibration.loss_forecast import LEVEL
 from causalshift.data.altered import altered
 from causalshift.data.dataset import Dataset
 from causalshift.diagnosis.faults import Fault, find_faults
+from causalshift.diagnosis.result import AT_FAULT, LIKE
 from causalshift.validation.drift import moved, offset_between
 
 _WATCHED_ROWS, _MENDED_ROWS = 2_000, 200
@@ -142,6 +143,7 @@ class Checkup:
 def _alarm(reasons: list[str], advice: list[str]) -> dict[str, Any]:
     reason = "; ".join(reasons)
     return {
+        "answer": AT_FAULT if reasons else LIKE,
         "alarm": bool(reasons),
         "reason": reason and f"{reason[0].upper()}{reason[1:]}.",
         "advice": " ".join(f"{each}." for each in dict.fromkeys(advice)),

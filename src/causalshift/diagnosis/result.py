@@ -10,6 +10,7 @@ from causalshift.base.display import Result, Section
 from causalshift.base.errors import listing
 
 UNUSUAL = 0.95  # the share of training environments that an unusual batch lies beyond
+LIKE, BEYOND, AT_FAULT, NOT_CHECKED = "like training", "beyond training", "column at fault", "not checked"
 _UNCOVERED = ("uncovered share", "uncovered direction")
 _UNSEEN = "No check of unlabelled rows can see a shift in y alone."
 _CALIBRATE = "For the loss to expect, fit the model inside Calibrated."
