@@ -8,6 +8,7 @@ from pathlib import Path
 SUITES = (
     "suite",
     "adapting",
+    "diagnosing",
     "blend",
     "shifts",
     "stability",

@@ -14,6 +14,7 @@ from causalshift.calibration.predictors import Predictors
 # The statistics of a column in a batch. The last two are of what the other columns do not explain in it.
 MISSING, TIED, LEVEL, SPREAD, RELATIVE_LEVEL, RELATIVE_SPREAD = STATISTICS = range(6)
 _LEAST_DEVIATIONS = np.array([0.05, 0.05, 0.1, 0.1, 0.1, 0.1])[:, None]  # between environments
+_CHANCE = 3  # times the sampling variance, which the variance between a few like environments seldom passes
 _LEAST_SPREAD = 0.05  # in normal scores, so that its log is finite
 _SMALL_BATCH = 10
 _MOST_ENVIRONMENTS = 60
@@ -49,10 +50,20 @@ class BatchBaseline:
         variance = self.deviation**2 * (1 + 4 / (self.environments - 1)) + _LEAST_DEVIATIONS**2 + sampling
         odd = (found - self.center) / np.sqrt(variance)
         odd[np.isnan(odd) | ((found >= self.low) & (found <= self.high))] = 0
-        odd[[MISSING, TIED]] = np.maximum(odd[[MISSING, TIED]], 0)
+        # A share is bounded by 0, so however the environments vary, under half their fewest gaps is a binomial test.
+        fewest = self.low[MISSING] / 2
+        scarce = found[MISSING] < fewest
+        binomial = (found[MISSING] - fewest)[scarce] / np.sqrt(fewest[scarce] / len(values))
+        odd[MISSING, scarce] = np.minimum(odd[MISSING, scarce], binomial)
+        odd[TIED] = np.maximum(odd[TIED], 0)
         if len(values) < FEWEST_ROWS:
             odd[[TIED, SPREAD, RELATIVE_SPREAD]] = 0
         return found, odd
+
+    def shifted(self, rows: float) -> Mask:
+        """Which columns (p,) differed in level or spread between training environments of about so many `rows`."""
+        beyond_chance = self.deviation**2 - _CHANCE * self.row_variance / rows
+        return (beyond_chance > _LEAST_DEVIATIONS**2)[[LEVEL, SPREAD]].any(axis=0)
 
     def plausible(self, values: Floats, column: int, faulty: Mask, rng: np.random.Generator) -> Floats:
         """Values (n,) that a column might have had, given each row's other columns but the `faulty` ones (p,)."""
@@ -81,7 +92,10 @@ class BatchBaseline:
 
 def learn_baseline(predictors: Predictors, values: Floats, members: list[Integers]) -> BatchBaseline | None:
     """The baseline of the `values` (n, p). `members` has each environment's rows, in random order."""
-    members = [rows for rows in members if len(rows) >= FEWEST_ROWS][:_MOST_ENVIRONMENTS]
+    large = [rows for rows in members if len(rows) >= FEWEST_ROWS]
+    if len(large) < 2:  # runs of environments then stand in for single ones
+        large = np.array_split(np.concatenate(members), max(len(values) // FEWEST_ROWS, 1))
+    members = large[:_MOST_ENVIRONMENTS]
     if len(members) < 2 or not values.shape[1]:
         return None
     correlations = _rounded_correlations(predictors.normal_scores(values))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
-from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code
+from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code, shares_by_code
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.column_statistics import column_statistics
@@ -23,6 +23,7 @@ LEVEL = 0.9
 _PRIOR_SLOPES = np.array([1, 0, 0.05])
 _PRIOR_VARIANCES = np.array([1e6, 0.3, 0.3, 0.3]) ** 2  # of the intercept, which is free, and of the slopes
 _PRIOR_SPREAD = 0.2  # of the log loss between environments, with the weight of one environment
+_LEAST_CURVATURE = 1e-12
 _TINY = 1e-300
 
 
@@ -39,6 +40,7 @@ class LossForecast:
     spread: float
     row_variance: float
     environments: int
+    offset_variance: Annotated[Floats, "n"] | None = None  # of the raw scores' bias between environments
 
     def expected(self, outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None) -> Floats:
         """For each batch, the loss (m,) that is as likely to be exceeded as not."""
@@ -49,6 +51,22 @@ class LossForecast:
         """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
         deviations = np.sqrt(self.spread**2 + np.log1p(self.row_variance / rows))
         return np.exp(stdtrit(self.environments, (1 + LEVEL) / 2) * deviations)
+
+    def labels_to_measure(self, factor: float) -> int:
+        """How many labels, in tens, give a batch's loss to within this `factor` nine times in ten."""
+        labels = self.row_variance / np.expm1((np.log(factor) / ndtri((1 + LEVEL) / 2)) ** 2)
+        return 10 * max(int(np.ceil(labels / 10)), 1)
+
+    def calibration_p(self, outcome: Outcome, y: Floats, mean: Floats, weights: Floats | None) -> float:
+        """The p-value of a batch's calibration in the large, against the bias of the held-out environments.
+
+        It is a t-test of a new random intercept, with Bonferroni's correction over the raw scores.
+        """
+        if self.offset_variance is None:
+            return np.nan
+        offsets, sampling = _offsets(outcome, y, mean, np.zeros(len(y), int), weights)
+        ratios = np.abs(offsets) / np.sqrt(self.offset_variance + sampling + _TINY)
+        return float(min(2 * ratios.size * stdtr(self.environments, -ratios.max()), 1))
 
 
 def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> LossForecast:
@@ -80,7 +98,30 @@ def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast)
         spread=_spread(errors, sampling),
         row_variance=row_variance,
         environments=len(losses),
+        offset_variance=_between_variance(*_offsets(outcome, held_out.y, forecast.mean, codes, weights)),
     )
+
+
+def _offsets(
+    outcome: Outcome, y: Floats, mean: Floats, codes: Integers, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """Each batch's bias (m, s) in the raw scores, by one step of Fisher scoring, and its sandwich variance."""
+    gradient, curvature = outcome.derivatives(y, outcome.link(mean))
+    slopes, squares, curvatures = (
+        np.column_stack([means_by_code(codes, column, weights) for column in each.T])
+        for each in (gradient, gradient**2, curvature)
+    )
+    if outcome.categorical or outcome.counted:  # rows with no event among them are not free of noise
+        squares = np.maximum(squares, curvatures)
+    curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
+    rows = effective_rows(codes, shares_by_code(codes, weights))
+    return -slopes / curvatures, squares / curvatures**2 / rows[:, None]
+
+
+def _between_variance(offsets: Floats, sampling: Floats) -> Floats:
+    """The mean square (s,) of `offsets` (m, s) beyond their `sampling` variances, by the method of moments."""
+    totals = sampling + np.median(offsets**2, axis=0) + _TINY
+    return np.maximum(np.average(offsets**2 - sampling, axis=0, weights=totals.min(axis=0) / totals), 0)
 
 
 def _spread(errors: Floats, sampling: Floats) -> float:

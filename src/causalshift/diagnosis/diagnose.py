@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 
 from causalshift.adaptation.model import AdaptableModel
-from causalshift.base.arrays import rows_by_code
+from causalshift.base.arrays import Floats, rows_by_code
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset, check_indexes, prepare
 from causalshift.data.gaps import fill_gaps
 from causalshift.data.inputs import to_matrix
 from causalshift.data.methods import method_of
+from causalshift.data.partial_labels import has_label, labelled_rows
 from causalshift.data.protocols import Model, Predictor
 from causalshift.data.schema import Schema
 from causalshift.data.wrapper import find_ability, unwrapped
+from causalshift.diagnosis.far_values import FarColumn, far_columns
+from causalshift.diagnosis.findings import far_finding
 from causalshift.diagnosis.harm import Checkup
-from causalshift.diagnosis.result import BEYOND, LIKE, UNUSUAL, Diagnosis
+from causalshift.diagnosis.result import AT_FAULT, BEYOND, LIKE, UNUSUAL, Diagnosis
 from causalshift.models.linear.differences import differences
 from causalshift.models.linear.directions import Directions
 from causalshift.models.linear.grouping import compact_moments
@@ -34,17 +37,19 @@ def diagnose(
 ) -> Diagnosis:
     """Tell whether a fitted model can be trusted in new batches of rows.
 
-    A blend, or `Calibrated` around any estimator, gives each batch's expected loss, and an alarm if a column that
-    matters is unlike any training environment's. Every causalshift model also tells how far a batch lies from the
-    training data, and which γ would bound its error. The class of shifts for that is the model's own for anchor
-    regression and DRIG, and DRIG's for any other model.
+    Each batch gets one of three answers: it is like training; it lies beyond training, so that its expected loss is a
+    guess; or a column is at fault. A blend, or `Calibrated` around any estimator, also gives the expected loss and,
+    with labels, tests calibration. Every causalshift model tells how far a batch lies from the training data, and which
+    γ would bound its error. The class of shifts for that is the model's own for anchor regression and DRIG, and DRIG's
+    for any other model.
 
     Parameters
     ----------
     model : a fitted causalshift estimator other than `DIV` and `IVRegression`
     X : array, sparse matrix or frame of shape (n, p)
     y : array, series or frame of shape (n,) or (n, k), optional
-        With it, the actual loss and coverage are reported. Without it, a shift in y alone goes unseen.
+        With it, the actual loss and coverage are reported. Without it, a shift in y alone goes unseen. NaN or
+        None marks a row without a label. Label rows at random, not by their outcome.
     environment : labels of shape (n,), optional
         Each environment is a batch. Without labels, all rows are one.
     sample_weight : array of shape (n,), optional
@@ -58,38 +63,61 @@ def diagnose(
 
     Examples
     --------
-    >>> diagnose(model, X_new).batches[["expected loss", "alarm", "reason"]]
+    >>> diagnose(model, X_new).batches[["answer", "expected loss", "reason"]]
     """
+    check_indexes(X=X, y=y)
+    complete = y if y is not None and has_label(y).all() else None  # moments are compared over whole rows only
     if not (isinstance(model, AdaptableModel) and model.has_held_out_summary()):
         fitted, profile = _model_and_profile(model)
-        data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight)
-        found = diagnose_dataset(fitted, profile, data, with_response=y is not None)
-        return replace(found, batches=found.batches.join(_by_distance(found.batches)))
+        data = _new_rows(model, X, complete, environment=environment, sample_weight=sample_weight)
+        found = diagnose_dataset(fitted, profile, data, with_response=complete is not None)
+        unchecked = "Only means, variances and far values were checked."
+        if y is not None and complete is None:
+            unchecked += " Some rows have no label, so y was not used."
+        answers = _by_distance(found.batches, data, far_columns(fitted, data.X))
+        return replace(found, batches=found.batches.join(answers), unchecked=unchecked)
 
-    data = _new_rows(model, X, y, environment=environment, sample_weight=sample_weight, exposure=exposure)
-    inner, labelled = (
-        find_ability(model, Diagnosable),
-        y is not None and (exposure is not None or model.columns_.exposure is None),
-    )
-    harm = Checkup(model, data, labelled).table()
+    data = _new_rows(model, X, complete, environment=environment, sample_weight=sample_weight, exposure=exposure)
+    if y is None or (exposure is None and model.columns_.exposure is not None):
+        labels = None
+    else:
+        labels = _partial_labels(model, y, len(data), sample_weight) if complete is None else data.y.take()
+    checkup, inner = Checkup(model, data, labels), find_ability(model, Diagnosable)
+    harm = checkup.table()
     harm.insert(0, "n", data.environments.counts)
     if inner is not None and inner.training_statistics().profile:
-        found = diagnose_dataset(*_model_and_profile(inner), data, with_response=y is not None)
+        found = diagnose_dataset(*_model_and_profile(inner), data, with_response=complete is not None)
         harm = harm.join(found.batches.drop(columns="n"))
     else:
         nothing = pd.DataFrame()
-        found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labelled)
-    return replace(found, batches=harm, loss_name=model.outcome_.loss_name)
+        found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labels is not None)
+    return replace(found, batches=harm, loss_name=model.outcome_.loss_name, unchecked=checkup.unchecked())
 
 
-def _by_distance(batches: pd.DataFrame) -> pd.DataFrame:
-    """What stands in for the expected loss and the alarm, where a model was not checked on held-out environments."""
-    reasons = "The batch lies unusually far from the training data, along " + batches["along"] + "."
-    unusual = batches["unusual"]
-    answers = np.where(unusual, BEYOND, LIKE)
-    return pd.DataFrame(
-        {"expected loss": np.nan, "answer": answers, "alarm": unusual, "reason": reasons.where(unusual, "")}
-    )
+def _partial_labels(model: AdaptableModel, y: Any, count: int, sample_weight: Any) -> Floats | None:
+    """The labels (n, k) of the `count` rows that have some weight, with NaN for an absent one. None if all are."""
+    weighed = np.ones(count, bool) if sample_weight is None else np.asarray(sample_weight, float) > 0
+    rows, given = labelled_rows(model.outcome_, model.columns_.responses, y, len(weighed))
+    labels = np.full((len(weighed), given.shape[1]), np.nan)
+    labels[rows] = given
+    return labels[weighed] if len(rows) else None
+
+
+def _by_distance(batches: pd.DataFrame, data: Dataset, far: list[FarColumn]) -> pd.DataFrame:
+    """What stands in for the expected loss and the answer, where a model was not checked on held-out environments."""
+    answers = []
+    for rows, unusual, along in zip(
+        rows_by_code(data.environments.codes), batches["unusual"], batches["along"], strict=True
+    ):
+        answer, reason = LIKE, ""
+        if column := next((each for each in far if each.marked[rows].any()), None):
+            values = column.values(data.X.subset(rows[column.marked[rows]]))
+            finding = far_finding(column.name, values, column.center, len(rows))
+            answer, reason = AT_FAULT, f"{finding.text}. {finding.remedy}."
+        elif unusual:
+            answer, reason = BEYOND, f"The batch lies unusually far from the training data, along {along}."
+        answers.append({"expected loss": np.nan, "answer": answer, "alarm": answer != LIKE, "reason": reason})
+    return pd.DataFrame(answers, batches.index)
 
 
 def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:

@@ -1,16 +1,46 @@
 """Values that a model cannot have learnt from: far outside its training data, or a missing-value code."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.threads import blocks
 from causalshift.data.matrix import Matrix
+from causalshift.data.predictor_columns import predictor_values
 from causalshift.data.protocols import Model
 from causalshift.tables.screening.codes import extremes_of
 
 FAR = 20  # standard deviations; by Chebyshev's inequality, at most one training row in FAR² lay so far out
 _ORDINARY = 3  # standard deviations
 _BLOCK_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class FarColumn:
+    """A predictor that has far values."""
+
+    name: str
+    position: int
+    marked: Mask  # (n,) the rows that have one
+    center: float  # an ordinary value
+
+    def values(self, X: Matrix) -> Floats:
+        """This column (n,) of some rows."""
+        return predictor_values(X, np.array([self.position]))[:, 0]
+
+
+def far_columns(model: Model, X: Matrix) -> list[FarColumn]:
+    """`far_values`, with each column's training mean or, if the model keeps none, the median of its other values."""
+    features, scales, found = model.columns_.features, model.feature_scales(), []
+    for name, marked in far_values(model, X).items():
+        position = features.names.index(name)
+        if scales is None:
+            center = np.nanmedian(predictor_values(X, np.array([position]))[~marked])
+        else:
+            center = scales[0, features.slices[position].start]
+        found.append(FarColumn(name, position, marked, float(center)))
+    return found
 
 
 def far_values(model: Model, X: Matrix) -> dict[str, Mask]:

@@ -1,4 +1,4 @@
-"""For each batch: the loss to expect, whether to raise an alarm, why, and what to do."""
+"""For each batch: the loss to expect, the answer, why, and what to do."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,20 +9,24 @@ import pandas as pd
 
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary
-from causalshift.base.arrays import Floats, Integers, effective_rows, rows_by_code, shares_by_code
+from causalshift.base.arrays import Floats, Integers, Mask, effective_rows, rows_by_code, shares_by_code
+from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.errors import counted
 from causalshift.calibration.forecast import Forecast
-from causalshift.calibration.intervals import Intervals
-from causalshift.calibration.loss_forecast import LEVEL
+from causalshift.calibration.predictors import MOST_WATCHED
 from causalshift.data.altered import altered
 from causalshift.data.dataset import Dataset
-from causalshift.diagnosis.faults import Fault, find_faults
-from causalshift.diagnosis.result import AT_FAULT, LIKE
-from causalshift.validation.drift import moved, offset_between
+from causalshift.diagnosis.far_values import FarColumn, far_columns
+from causalshift.diagnosis.faults import USED, Assessment, assess
+from causalshift.diagnosis.findings import BatchColumns, far_finding
+from causalshift.diagnosis.labels import MEASURES, LabelledRows, balance
+from causalshift.diagnosis.result import AT_FAULT, BEYOND, LIKE, NOT_CHECKED
 
 _WATCHED_ROWS, _MENDED_ROWS = 2_000, 200
 _MOST_NAMED = 3
 _CLEARLY_WORSE = 1.5  # times the expected loss
 _MOSTLY = 0.5  # of the excess loss
+_SIGNIFICANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Checkup:
 
     model: AdaptableModel
     data: Dataset
-    with_response: bool
+    labels: Floats | None  # (n, k), NaN in a row that has none
 
     def table(self) -> pd.DataFrame:
         """One row for each batch; docs/diagnose.md explains the columns."""
@@ -43,8 +47,23 @@ class Checkup:
         found = [self._batch(rows, loss, margin) for rows, loss, margin in batches]
         return pd.DataFrame(found, pd.Index(data.environments.labels, name="batch"))
 
+    def unchecked(self) -> str:
+        """What the answers leave out, in whole sentences."""
+        if self._summary.baseline is None:
+            return "The model keeps no summary of its columns, so they were checked for far values only. Fit it again."
+        sentences, columns = [], len(self.data.columns.features.names)
+        if columns > MOST_WATCHED:
+            watched = len(self._summary.predictors.positions)
+            sentences.append(f"Of {columns:,} columns, {columns - watched:,} were checked for far values only.")
+        if self.data.environments.counts.min() < FEWEST_ROWS:
+            sentences.append(f"Under {FEWEST_ROWS} rows, a batch's spread and ties are not checked.")
+        if self.labels is not None and self._summary.loss_forecast.offset_variance is None:
+            sentences.append("Calibration was not tested: that takes a model fitted by this version.")
+        return " ".join(sentences)
+
     def _batch(self, rows: Integers, expected: float, margin: float) -> dict[str, Any]:
-        faults, at_stake = self._faults(rows, expected)
+        found, at_stake = self._assessed(rows, expected)
+        needed = min(self._summary.loss_forecast.labels_to_measure(_CLEARLY_WORSE), len(rows))
         # An odd column may be real and harmless, so it leaves the low end where it was.
         row: dict[str, Any] = {
             "expected loss": expected + at_stake,
@@ -52,99 +71,131 @@ class Checkup:
             "high": expected * margin + 2 * at_stake,
             "usual loss": self._summary.loss_forecast.usual,
         }
-        reasons, advice = [each.finding for each in faults], [each.remedy for each in faults]
-        if not self.with_response:
-            if faults:
-                advice.append(f"If the values are real, label {self._labels_worth_having} rows and adapt the model")
-            return row | _alarm(reasons, advice)
+        answer, alarm = found.answer, found.answer in (BEYOND, AT_FAULT)
+        findings = list(found.findings.values())[:_MOST_NAMED]
+        reasons = [each.text for each in findings]
+        advice = [each.remedy for each in findings] if answer == AT_FAULT else []
+        if answer == LIKE and reasons:
+            reasons.append("that hardly moves the predictions")
+        if answer == BEYOND:
+            advice.append("This may be a real change, such as an intervention")
 
-        row |= self._measured(rows)
-        loss = row["loss"]
-        if loss < expected * (_CLEARLY_WORSE if faults else max(_CLEARLY_WORSE, margin**1.2)):
-            return row | _alarm([], [])
-        reasons.insert(0, f"the loss is {loss / expected:.3g} times what was to be expected")
-        if row["offset share"] * loss > _MOSTLY * (loss - expected):
-            reasons.append("most of that is an offset")
-            advice.append("Adapt the model on these labelled rows, which mends an offset")
-        else:
-            reasons.append("an offset does not explain it")
-            advice.append("Adapting may mend a part. Check y, or add these rows to the training data and fit again")
-        return row | _alarm(reasons, advice)
+        labelled, harm = self._labelled(rows), None
+        count = 0 if labelled is None else len(labelled.y)
+        if self.labels is not None:
+            row |= {"labels": count} | (labelled.measures() if labelled else dict.fromkeys(MEASURES, np.nan))
+        if labelled is not None:
+            harm = self._harm(labelled, expected, suspected=alarm)
+        if harm is not None:
+            answer, alarm = AT_FAULT if answer == AT_FAULT else BEYOND, True
+            reasons, advice = [harm[0], *reasons], [*advice, harm[1]]
+        elif alarm and count >= needed:
+            alarm, reasons, advice = False, [*reasons, "the labels show no harm"], advice if answer == AT_FAULT else []
+        elif alarm:
+            start = "If the values are right, label" if answer == AT_FAULT else "Label"
+            advice.append(f"{start} {counted(needed, 'row')} at random to settle what the loss is")
+        reason = "; ".join(reasons)
+        return row | {
+            "answer": answer,
+            "alarm": alarm,
+            "labels needed": max(needed - count, 0),
+            "reason": reason and f"{reason[0].upper()}{reason[1:]}.",
+            "advice": " ".join(f"{each}." for each in dict.fromkeys(advice)),
+        }
 
-    def _faults(self, rows: Integers, loss: float) -> tuple[list[Fault], float]:
-        baseline, outcome = self._summary.baseline, self.model.outcome_
+    def _harm(self, labelled: LabelledRows, expected: float, *, suspected: bool) -> tuple[str, str] | None:
+        """The reason and the advice, if the labels show a loss or a bias that no ordinary batch would have."""
+        codes = np.zeros(len(labelled.y), int)
+        (margin,) = self._summary.loss_forecast.margins(effective_rows(codes, shares_by_code(codes, labelled.weights)))
+        loss, share = labelled.balanced_loss(labelled.mean), labelled.offset_share
+        adapting = "Adapt the model on these labelled rows, which mends an offset"
+        if loss >= expected * (_CLEARLY_WORSE if suspected else max(_CLEARLY_WORSE, margin**1.2)):
+            worse = f"the loss is {loss / expected:.3g} times what was to be expected"
+            if (labelled.factors != 1).any():
+                worse += ", with the responses on one scale"
+            if share * loss > _MOSTLY * (loss - expected):
+                return f"{worse}; most of that is an offset: {labelled.bias()}", adapting
+            refitting = "Adapting may mend a part. Check y, or add these rows to the training data and fit again"
+            return f"{worse}; an offset does not explain it", refitting
+        if labelled.p_value < _SIGNIFICANCE and share >= USED:
+            return f"the model is miscalibrated here: {labelled.bias()}", adapting
+        return None
+
+    def _assessed(self, rows: Integers, expected: float) -> tuple[Assessment, float]:
+        """The answer from X alone, and what the columns behind it add to the `expected` loss."""
+        found, at_stake = self._against_baseline(rows, expected)
+        faults = found.findings if found.answer == AT_FAULT else {}
+        for column in self._far:
+            far = rows[column.marked[rows]]
+            if not len(far):
+                continue
+            few, share = far[:_MENDED_ROWS], len(far) / len(rows)
+            plain, balanced = share * self._stakes(few, {column.position: np.full(len(few), column.center)})
+            values = column.values(self.data.X.subset(far))
+            # Where most of a column is far out, the baseline can tell other units from a swap.
+            explained = column.name in faults and share > _MOSTLY and len(np.unique(values)) > 1
+            if balanced >= USED * expected and not explained:
+                faults = faults | {column.name: far_finding(column.name, values, column.center, len(rows))}
+                found, at_stake = Assessment(AT_FAULT, faults), max(at_stake, plain)
+        return found, at_stake
+
+    def _against_baseline(self, rows: Integers, expected: float) -> tuple[Assessment, float]:
+        baseline = self._summary.baseline
         if baseline is None:
-            return [], 0.0
+            return Assessment(NOT_CHECKED), 0.0
         rows = np.random.default_rng(0).permutation(rows)[:_WATCHED_ROWS]
-        predictors, few = baseline.predictors, rows[:_MENDED_ROWS]
-        X = self.data.X.subset(few)
-        before = self._forecast.subset(few)
+        positions = baseline.predictors.positions
 
-        def stake(mended: dict[int, Floats]) -> float:
-            changed = X
-            for column, values in mended.items():
-                changed = altered(
-                    changed, self.data.columns.features, predictors.positions[column], values[:_MENDED_ROWS]
-                )
-            after = self.model.forecast(changed, before.exposure).mean
-            return float(np.mean(outcome.loss(after, before.mean) - outcome.loss(after, after)))
+        def stakes(mended: dict[int, Floats]) -> Floats:
+            return self._stakes(rows[:_MENDED_ROWS], {positions[j]: each[:_MENDED_ROWS] for j, each in mended.items()})
 
-        names = [self.model.columns_.features.names[position] for position in predictors.positions]
-        faults, at_stake = find_faults(baseline, predictors.values(self.data.X.subset(rows)), names, stake, loss)
-        return faults[:_MOST_NAMED], at_stake
+        names = [self.data.columns.features.names[position] for position in positions]
+        columns = BatchColumns(baseline, baseline.predictors.values(self.data.X.subset(rows)), names)
+        found = assess(columns, lambda mended: stakes(mended)[1] / expected, self._shifted)
+        return found, stakes(found.mended)[0] if found.mended else 0.0
 
-    def _measured(self, rows: Integers) -> dict[str, float]:
-        """The actual loss and coverage, and the share of the loss that one offset of the raw scores would remove."""
-        outcome, weights = self.model.outcome_, None if self.data.weights is None else self.data.weights[rows]
-        y, mean = self.data.y.take(rows), self._mean[rows]
-        loss = np.average(outcome.loss(y, mean), weights=weights)
-        mended = mean
-        for _ in range(3):  # one step is exact but for classes
-            mended = moved(outcome, mended, offset_between(outcome, y, mended, weights))
-        share = 1 - np.average(outcome.loss(y, mended), weights=weights) / loss if loss else 0
-        coverage = np.average(self._covered[rows], weights=weights)
-        return {"loss": loss, "coverage": coverage, "offset share": max(share, 0)}
+    def _stakes(self, rows: Integers, mended: dict[int, Floats]) -> Floats:
+        """The excess loss of these rows if the predictors at some positions really had other values.
+
+        It is given (2,) in the units of y, and with the responses on one scale.
+        """
+        outcome, before, X = self.model.outcome_, self._forecast.subset(rows), self.data.X.subset(rows)
+        for position, values in mended.items():
+            X = altered(X, self.data.columns.features, position, values)
+        after = self.model.forecast(X, before.exposure).mean
+        pairs = [(after, before.mean), (after * self._balance, before.mean * self._balance)]
+        return np.array([np.mean(outcome.loss(true, given) - outcome.loss(true, true)) for true, given in pairs])
+
+    def _labelled(self, rows: Integers) -> LabelledRows | None:
+        if self.labels is None or not len(rows := rows[~np.isnan(self.labels[rows, 0])]):
+            return None
+        weights = None if self.data.weights is None else self.data.weights[rows]
+        forecast = self._forecast.subset(rows)
+        return LabelledRows(self.model, forecast, self.labels[rows], self._mean[rows], weights, self._balance)
 
     @cached_property
     def _mean(self) -> Floats:
-        """What the model predicts, which for numbers need not follow a drift as the forecast does."""
         if self.model.outcome_.categorical:
             return self._forecast.mean
         return self.data.expected(self.model.predict_mean(self.data.X))
 
     @cached_property
-    def _covered(self) -> Floats:
-        """The share (n,) of each row's responses that lie in their 90% interval or set."""
-        model, y = self.model, self.data.y.take()
-        if model.highest_level_ < LEVEL:
-            return np.full(len(y), np.nan)
-        if model.outcome_.categorical:
-            return (model.sets_of(self._mean, LEVEL) * y).sum(axis=1)
-        intervals = model.calibration()
-        assert isinstance(intervals, Intervals)
-        ends = intervals.distribution(self._forecast, flat=False).interval(LEVEL)
-        return ((ends[..., 0] <= y) & (y <= ends[..., 1])).mean(axis=1)
-
-    @cached_property
     def _forecast(self) -> Forecast:
         return self.model.forecast(self.data.X, self.data.exposure)
+
+    @cached_property
+    def _balance(self) -> Floats:
+        return balance(self.model, self._forecast)
+
+    @cached_property
+    def _far(self) -> list[FarColumn]:
+        return far_columns(self.model, self.data.X)
+
+    @cached_property
+    def _shifted(self) -> Mask:
+        assert self._summary.baseline is not None
+        return self._summary.baseline.shifted(float(np.median(list(self.model.environments_.values()))))
 
     @property
     def _summary(self) -> HeldOutSummary:
         return self.model.held_out_summary()
-
-    @cached_property
-    def _labels_worth_having(self) -> int:
-        """10, unless 50 did clearly better in the held-out environments or nothing is known."""
-        _, ten, fifty, _ = self._summary.adaptability.learning_curve.loss_ratios
-        return 10 if ten < 1 and not fifty < 0.9 * ten else 50
-
-
-def _alarm(reasons: list[str], advice: list[str]) -> dict[str, Any]:
-    reason = "; ".join(reasons)
-    return {
-        "answer": AT_FAULT if reasons else LIKE,
-        "alarm": bool(reasons),
-        "reason": reason and f"{reason[0].upper()}{reason[1:]}.",
-        "advice": " ".join(f"{each}." for each in dict.fromkeys(advice)),
-    }

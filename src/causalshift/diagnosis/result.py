@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from causalshift.base.display import Result, Section
-from causalshift.base.errors import listing
+from causalshift.base.errors import counted, listing
 
 UNUSUAL = 0.95  # the share of training environments that an unusual batch lies beyond
 LIKE, BEYOND, AT_FAULT, NOT_CHECKED = "like training", "beyond training", "column at fault", "not checked"
+_HEADINGS = {  # the most pressing first
+    AT_FAULT: "A column is at fault",
+    BEYOND: "Beyond training",
+    NOT_CHECKED: "Not checked",
+    LIKE: "Like training",
+}
 _UNCOVERED = ("uncovered share", "uncovered direction")
 _UNSEEN = "No check of unlabelled rows can see a shift in y alone."
 _CALIBRATE = "For the loss to expect, fit the model inside Calibrated."
@@ -25,7 +31,7 @@ class Diagnosis(Result):
     gamma : float or None
         The model's, if it has one.
     batches : DataFrame
-        One row for each batch.
+        One row for each batch. Its `answer` is "like training", "beyond training", "column at fault" or "not checked".
     directions : DataFrame
         One row for each direction of X, the most shifted first.
     loadings : DataFrame
@@ -41,6 +47,8 @@ class Diagnosis(Result):
     loss_name : str or None
         The measure of the expected loss, in words. None for a model that was not checked on held-out environments,
         whose expected loss is NaN, and whose alarm only says that a batch lies far out.
+    unchecked : str
+        What the answers leave out, in whole sentences.
     """
 
     gamma: float | None
@@ -52,43 +60,67 @@ class Diagnosis(Result):
     with_response: bool
     has_exposure: bool = False
     loss_name: str | None = None
+    unchecked: str = ""
 
     @property
     def verdict(self) -> str:
-        """The loss to expect and any alarm or, for a model that cannot tell those, how far the batches lie."""
+        """The answer for the batch of most concern, the loss to expect there, and what was not checked."""
         if self.loss_name is not None:
-            return " ".join([self._losses(), self._alarms(), *([] if "loss" in self.batches else [_UNSEEN])])
-        unseen = "" if self.with_response else " Without y, a shift in y itself cannot be seen."
-        if self.has_exposure:
-            unseen = " Only X is compared, since counts depend on their exposure. To check y, evaluate the model."
-        return f"{self._how_far()} {self.guarantee}{unseen} {_CALIBRATE}"
+            unseen = "" if self._is_labelled.all() else _UNSEEN
+            sentences = [self._answers(), self._losses(), self._alarms(), unseen, self.unchecked]
+        else:
+            unseen = "" if self.with_response else "Without y, a shift in y itself cannot be seen."
+            if self.has_exposure:
+                unseen = "Only X is compared, since counts depend on their exposure. To check y, evaluate the model."
+            sentences = [self._how_far(), self.guarantee, unseen, self.unchecked, _CALIBRATE]
+            if "answer" in self.batches:
+                worst = self._by_concern.iloc[0]
+                sentences = [self._answers(), worst["reason"] if worst["answer"] == AT_FAULT else "", *sentences]
+        return " ".join(filter(None, sentences))
+
+    def _answers(self) -> str:
+        counts = self.batches["answer"].value_counts()
+        if len(self.batches) == 1:
+            return f"{_HEADINGS[counts.index[0]]}."
+        tally = ", ".join(f"{counts[answer]:,} {answer}" for answer in _HEADINGS if answer in counts)
+        return f"Of {len(self.batches):,} batches: {tally}.".replace(AT_FAULT, f"with a {AT_FAULT}")
 
     def _losses(self) -> str:
-        measured, several = "loss" in self.batches, len(self.batches) > 1
         worst = self._by_concern.iloc[0]
-        where = f" in {listing([worst.name])}, the first of {len(self.batches):,} batches by concern" if several else ""
-        expected = f"{_figure(worst['expected loss'])} (90% range {_figure(worst['low'])} to {_figure(worst['high'])})"
+        where = f" in {listing([worst.name])}, the first by concern" if len(self.batches) > 1 else ""
+        expected = _figure(worst["expected loss"])
+        if worst["answer"] == LIKE:
+            expected += f" (90% range {_figure(worst['low'])} to {_figure(worst['high'])})"
         usual = f"the usual one is {_figure(worst['usual loss'])}"
-        if not measured:
-            return f"Expect a {self.loss_name} of {expected}{where}; {usual}."
+        if not worst.get("labels"):
+            if worst["answer"] == LIKE:
+                return f"Expect a {self.loss_name} of {expected}{where}; {usual}."
+            return f"The expected {self.loss_name}{where and where + ','} is {expected}, but that is a guess; {usual}."
+        over = "" if worst["labels"] == worst["n"] else f" over {counted(worst['labels'], 'labelled row')}"
         covered = "" if np.isnan(worst["coverage"]) else f" At a level of 90%, the coverage is {worst['coverage']:.0%}."
-        return (
-            f"The {self.loss_name} is {_figure(worst['loss'])}{where}, against {expected} expected; {usual}.{covered}"
-        )
+        actual = f"The {self.loss_name} is {_figure(worst['loss'])}{over}{where}"
+        return f"{actual}, against {expected} expected; {usual}.{covered}"
 
     def _alarms(self) -> str:
-        alarms = self._by_concern.query("alarm")
-        if alarms.empty:
-            return "No alarm."
-        first = f"{alarms['reason'].iloc[0]} {alarms['advice'].iloc[0]}"
+        worst, alarms = self._by_concern.iloc[0], self.batches["alarm"].sum()
+        first = f"{worst['reason']} {worst['advice']}".strip()
+        if not alarms:
+            return first if worst["answer"] == NOT_CHECKED else f"{first} No alarm.".strip()
         if len(self.batches) == 1:
             return f"Alarm: {first}"
-        return f"Alarms in {len(alarms):,} of the {len(self.batches):,}. In {listing(alarms.index[:1])}: {first}"
+        return f"Alarms in {alarms:,} of the {len(self.batches):,}. In {listing([worst.name])}: {first}"
+
+    @property
+    def _is_labelled(self) -> pd.Series:
+        return self.batches.get("labels", pd.Series([0])) > 0
 
     @property
     def _by_concern(self) -> pd.DataFrame:
-        loss = "loss" if "loss" in self.batches else "expected loss"
-        return self.batches.sort_values(["alarm", loss], ascending=False, kind="stable")
+        """Alarms first, then by the answer, and then the highest loss first."""
+        batches = self.batches
+        losses = batches.get("loss", batches["expected loss"]).fillna(batches["expected loss"])
+        ranks = batches["answer"].map(list(_HEADINGS).index)
+        return batches.iloc[np.lexsort([-losses, ranks, ~batches["alarm"]])]
 
     def _how_far(self) -> str:
         unusual = self.batches[self.batches["unusual"]]
@@ -130,7 +162,7 @@ class Diagnosis(Result):
         table = self._by_concern.loc[:, "n":"alarm"]
         caption = (
             f'"low" to "high" holds the {self.loss_name} in nine of ten batches like the training environments, and '
-            '"usual loss" is the median of those.'
+            '"usual loss" is the median of those. In any other batch the expected loss is a guess.'
         )
         if "loss" in table:
             caption += (
