@@ -73,9 +73,8 @@ class Diagnosis(Result):
             if self.has_exposure:
                 unseen = "Only X is compared, since counts depend on their exposure. To check y, evaluate the model."
             sentences = [self._how_far(), self.guarantee, unseen, self.unchecked, _CALIBRATE]
-            if "answer" in self.batches:
-                worst = self._by_concern.iloc[0]
-                sentences = [self._answers(), worst["reason"] if worst["answer"] == AT_FAULT else "", *sentences]
+            if AT_FAULT in list(self.batches.get("answer", [])):
+                sentences = [self._answers(), self._by_concern["reason"].iloc[0], *sentences]
         return " ".join(filter(None, sentences))
 
     def _answers(self) -> str:
