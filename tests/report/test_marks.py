@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import causalshift as cs
-from causalshift.report.page import plots_of
+from causalshift.report.comparison_page import plots_of
 
 ROWS = 400
 

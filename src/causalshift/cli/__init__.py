@@ -45,7 +45,7 @@ def _clean_up_when_stopped() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, by default that of `sys.argv`, and return its exit status."""
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        status = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -56,4 +56,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
             message += " Give a list once, with commas and no spaces: a,b."
         print(message, file=sys.stderr)
         return 1 if isinstance(error, ConvergenceError) else 2
-    return 0
+    return status or 0

@@ -19,6 +19,7 @@ app = App(
 )
 Threads = Annotated[int | None, Parameter(help="How many threads to use; -1 for every core (default: all allowed).")]
 _METHOD, _READING, _SAVING = MethodOptions(), Reading(), Saving()
+_ALARM_STATUS = 3  # 1 is a solver that failed, and 2 a mistake in the input
 
 
 @app.command
@@ -124,11 +125,14 @@ def diagnose(
     environment: str | None = None,
     exposure: str | None = None,
     shifts: bool = False,
+    report: Path | None = None,
+    ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
+    fail_on_alarm: bool = False,
     reading: Reading = _READING,
     n_jobs: Threads = None,
     json: bool = False,
-) -> None:
-    """Tell what loss to expect of a saved model in new batches, and raise an alarm where a column is at fault.
+) -> int:
+    """Tell whether new batches are like training, beyond it or have a column at fault, and what loss to expect.
 
     Parameters
     ----------
@@ -142,13 +146,31 @@ def diagnose(
         For counts: the exposure's column, if not the one used in training.
     shifts
         Also tell how far each batch lies from the training data, and which γ would bound its error.
+    report
+        An HTML file to write.
+    ordered
+        For the report: whether the batches follow each other in time, so that it shows their trend. By default,
+        dates do.
+    fail_on_alarm
+        Exit with status 3 if any batch raises an alarm. The output and the report are written all the same.
     json
         Print JSON.
     """
     from causalshift.cli.diagnose import run
 
     with _threads(n_jobs):
-        run(model, files, reading, environment=environment, exposure=exposure, shifts=shifts, json=json)
+        alarm = run(
+            model,
+            files,
+            reading,
+            environment=environment,
+            exposure=exposure,
+            shifts=shifts,
+            report=report,
+            ordered=ordered,
+            json=json,
+        )
+    return _ALARM_STATUS if alarm and fail_on_alarm else 0
 
 
 @app.command

@@ -121,6 +121,7 @@ def _show_json(result: Comparison) -> None:
     show_json(
         {
             "verdict": result.verdict,
+            "failures": result.failures,
             "recommended": result.recommended,
             "reference": result.reference,
             "held_out": result.held_out,
@@ -137,6 +138,7 @@ def _show_json(result: Comparison) -> None:
             "errors": result.errors.to_dict(),
             "intervals": result.model and result.model.promise_,
             "test": None if intervals is None else overall(intervals).to_dict("index"),
+            "test_coverage_failures": result.test_coverage_failures.to_dict(),
             "notes": result.notes,
         }
     )

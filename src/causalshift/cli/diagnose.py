@@ -6,7 +6,8 @@ from textwrap import fill
 
 import pyarrow as pa
 
-from causalshift.base.errors import counted
+from causalshift.base.atomic import check_output
+from causalshift.base.errors import InputError, counted
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_result, show_sections
 from causalshift.cli.tables import (
@@ -22,6 +23,7 @@ from causalshift.cli.tables import (
     with_targets,
 )
 from causalshift.diagnosis.diagnose import diagnose
+from causalshift.diagnosis.result import Diagnosis
 from causalshift.tables.selection import Selection
 
 
@@ -33,9 +35,13 @@ def run(
     environment: str | None,
     exposure: str | None,
     shifts: bool,
+    report: Path | None,
+    ordered: bool | None,
     json: bool,
-) -> None:
-    """Diagnose the batches in `files` against the model saved at `path`."""
+) -> bool:
+    """Diagnose the batches in `files` against the model saved at `path`, and tell whether any raises an alarm."""
+    if ordered is not None and not report:
+        raise InputError("--ordered and --no-ordered apply to the report. Add --report, or remove them.")
     model = open_model(path)
     targets, exposed_by = model.columns_.responses.names, exposure_column(model, exposure)
     reading = as_in_training(reading, path, files)
@@ -44,14 +50,40 @@ def run(
         with_targets(selection, targets, model.columns_.responses), exposed_by, optional=not exposure
     )
     table = model_table(model, files, reading, selection)
+    if report:
+        check_output(report, [path, *table.paths])
     frame = read_all(table)
     y = response(frame, targets) if _is_labelled(frame, targets) else None
     exposures = given(model, frame, exposed_by).get("exposure")
     result = diagnose(model, frame, y, column(frame, table.environment), exposure=exposures)
+    # The file comes first, so that a pipe that closes early, as into `head`, does not lose it.
+    if report:
+        from causalshift.report import write_report
+
+        write_report(result, report, ordered="auto" if ordered is None else ordered)
+        note(f"Wrote the report to {report}.")
     if json:
-        tables = {name: getattr(result, name).to_dict("index") for name in ("batches", "directions", "differences")}
-        show_json({"verdict": result.verdict, "guarantee": result.guarantee, "gamma": result.gamma, **tables})
-        return
+        _show_json(result)
+    else:
+        _show(result, shifts)
+    return bool(result.batches["alarm"].any())
+
+
+def _show_json(result: Diagnosis) -> None:
+    tables = {name: getattr(result, name).to_dict("index") for name in ("batches", "directions", "differences")}
+    show_json(
+        {
+            "verdict": result.verdict,
+            "alarm": bool(result.batches["alarm"].any()),
+            "answers": result.batches["answer"].value_counts().to_dict(),
+            "guarantee": result.guarantee,
+            "gamma": result.gamma,
+            **tables,
+        }
+    )
+
+
+def _show(result: Diagnosis, shifts: bool) -> None:
     show_result(result)
     if shifts and result.loss_name is not None:
         say(f"\n{fill(result.guarantee, 100)}")

@@ -19,6 +19,7 @@ from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.effects import Effects
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
+from causalshift.comparison.failures import SamplingErrors
 from causalshift.comparison.inputs import check_data, named_test_arguments
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
@@ -77,7 +78,7 @@ def compare(
     reference : label, optional
         The unshifted environment, which is never held out. Without one, DRIG takes the one where X varies least.
     test : (X, y) or (X, y, environment), optional
-        Scored once the choice is made, and never used for it.
+        Scored once the choice is made, and never used for it. If the model fails there, the verdict starts with that.
     sample_weight : array of shape (n,), optional
     outcome : "auto", "continuous", "count" or "classes"
         "auto" means classes for text, boolean and two-valued y, a count if there is an exposure, else continuous.
@@ -155,9 +156,9 @@ def compare(
         predictions = held_out[recommended]
         if recommended != CONSTANT:
             probe = Effects.of(models[recommended], kind, data)
-    test_errors = test_intervals = None
+    test_errors = test_sampling = test_intervals = None
     if testing is not None and test_data is not None:
-        test_errors = _test_errors(models, contest, test_data)
+        test_errors, test_sampling = _test_errors(models, recommended, contest, test_data)
         if model is not None and model.highest_level_ >= 0.9:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
@@ -182,6 +183,7 @@ def compare(
         diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
         test_errors=test_errors,
         test_intervals=test_intervals,
+        test_sampling=test_sampling,
         test_rows={} if test_data is None else test_data.environments.rows,
         leaks=leaks,
         repeated_subjects=subjects,
@@ -234,11 +236,17 @@ def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
     return HeldOut.of(rows, rows.expected(found.predictions), np.ones_like(found.predictions))
 
 
-def _test_errors(models: dict[str, Model], contest: Contest, test: Dataset) -> pd.DataFrame:
-    """Each model's mean loss in each test environment."""
+def _test_errors(
+    models: dict[str, Model], recommended: str | None, contest: Contest, test: Dataset
+) -> tuple[pd.DataFrame, SamplingErrors | None]:
+    """Each model's mean loss in each test environment, and how sure that is for the recommended one."""
     scorer = Scorer(contest.data, contest.outcome, [], None, lambda _: None)
     means = {name: _taking_gaps(model, contest.fill).predict_mean(test.X) for name, model in models.items()}
-    return pd.DataFrame({name: scorer.errors(each, test) for name, each in means.items()})
+    errors = pd.DataFrame({name: scorer.errors(each, test) for name, each in means.items()})
+    if recommended is None:
+        return errors, None
+    own, constant = (scorer.losses(means[name], test) for name in (recommended, CONSTANT))
+    return errors, SamplingErrors.of(own, constant, test.environments)
 
 
 def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:

@@ -1,5 +1,7 @@
 """What to expect in a new environment, in terms that need no training in statistics."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr
@@ -10,8 +12,9 @@ from causalshift.data.protocols import Outcome
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.held_out import HeldOut
 
-_LEVEL = 0.9
-_TOLERATED = 0.85  # a coverage above it is no failure, however many rows show that it is below the level
+LEVEL = 0.9
+SIGNIFICANCE = 0.05
+_TOLERATED = 0.05  # a smaller shortfall in coverage is no failure, however many rows show it
 
 
 def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.Series:
@@ -32,6 +35,14 @@ def coverage_failures(model: CalibratedModel, held_out: HeldOut) -> pd.Series:
     """The coverage, lowest first, of the environments where it is further below 90% than chance explains."""
     coverage, environments = model.coverage_, held_out.environments
     effective = dict(zip(environments.labels, effective_rows(environments.codes, held_out.shares), strict=True))
-    rows = np.array([round(effective.get(label, model.environments_[label])) for label in coverage.index])
-    chance = bdtr(np.round(coverage.to_numpy() * rows), rows, _LEVEL)
-    return coverage[(coverage < _TOLERATED) & (chance < 0.05 / len(coverage))].sort_values()
+    return undercovered(coverage, [effective.get(label, model.environments_[label]) for label in coverage.index])
+
+
+def undercovered(coverage: pd.Series, rows: Any, promised: float = LEVEL) -> pd.Series:
+    """Those shares of so many `rows` that are over 5 points below the `promised` one, and by more than chance explains.
+
+    The test is binomial, with Bonferroni's correction. The lowest share comes first.
+    """
+    rows = np.round(rows).astype(int)
+    chance = bdtr(np.round(coverage.to_numpy() * rows), rows, promised)
+    return coverage[(coverage < promised - _TOLERATED) & (chance * len(coverage) < SIGNIFICANCE)].sort_values()

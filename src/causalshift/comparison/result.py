@@ -11,7 +11,8 @@ from causalshift.base.labels import Label
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT
 from causalshift.comparison.descriptions import description, tuned_value, tunes_itself
 from causalshift.comparison.effects import EFFECT_COLUMNS, Effects
-from causalshift.comparison.expectations import coverage_failures
+from causalshift.comparison.expectations import coverage_failures, undercovered
+from causalshift.comparison.failures import SamplingErrors, failures_in_test, poor_lead
 from causalshift.comparison.subjects import RepeatedSubjects
 from causalshift.comparison.verdict import verdict_of
 from causalshift.data.protocols import Model, Outcome
@@ -65,6 +66,8 @@ class Comparison(Result):
         Of the training environments, for that method.
     test_errors, test_intervals : DataFrame or None
         With `test=`, its environments × methods, and `evaluate` of `model` on its rows.
+    test_sampling : SamplingErrors or None
+        The standard errors of the recommended method's mean test `loss`, and of its `lead` over the constant.
     test_rows : dict
         The number of rows of each test environment.
     leaks : list of str
@@ -94,6 +97,7 @@ class Comparison(Result):
     diagnosis: Diagnosis | None
     test_errors: pd.DataFrame | None
     test_intervals: pd.DataFrame | None
+    test_sampling: SamplingErrors | None
     test_rows: dict[Label, int]
     leaks: list[str]
     repeated_subjects: RepeatedSubjects | None
@@ -166,6 +170,23 @@ class Comparison(Result):
         return coverage_failures(self.model, self.predictions)
 
     @property
+    def test_coverage(self) -> pd.Series:
+        """The 90% coverage of `model` in each test environment. It is empty without test data."""
+        if self.test_intervals is None:
+            return pd.Series(name="coverage", dtype=float)
+        return self.test_intervals["coverage"]
+
+    @property
+    def test_coverage_failures(self) -> pd.Series:
+        """As `coverage_failures`, for the test environments."""
+        return undercovered(self.test_coverage, [self.test_rows[label] for label in self.test_coverage.index])
+
+    @property
+    def failures(self) -> list[str]:
+        """The sentences that open the verdict: what failed on the test data, and a poor lead over the constant."""
+        return failures_in_test(self) + poor_lead(self)
+
+    @property
     def effects(self) -> pd.DataFrame:
         """The predictors that the recommended model relies on, and whether each one is stable across environments.
 
@@ -190,7 +211,7 @@ class Comparison(Result):
 
     @property
     def verdict(self) -> str:
-        """The recommendation, in a few sentences."""
+        """Any `failures`, and then the recommendation, in a few sentences."""
         return verdict_of(self)
 
     @property

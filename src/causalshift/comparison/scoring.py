@@ -102,11 +102,15 @@ class Scorer:
 
     def errors(self, means: Floats, rows: Dataset) -> pd.Series:
         """The mean loss, in each environment of `rows`, of predictions (n, k) for an exposure of 1."""
+        losses = means_by_code(rows.environments.codes, self.losses(means, rows), rows.weights)
+        return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
+
+    def losses(self, means: Floats, rows: Dataset) -> Floats:
+        """Each row's loss (n,), for such predictions."""
         y, means = rows.y.take(), rows.expected(means)
         if self.outcome.quadratic:
             y, means = y / self._units, means / self._units
-        losses = means_by_code(rows.environments.codes, self.outcome.loss(y, means), rows.weights)
-        return pd.Series(losses, pd.Index(rows.environments.labels, name="environment"))
+        return self.outcome.loss(y, means)
 
     @cached_property
     def _fitted_rows(self) -> Dataset:

@@ -1,4 +1,4 @@
-"""A comparison's verdict: what to use, the error to expect, where coverage fails, and why that method."""
+"""A comparison's verdict: what failed, what to use, the error to expect, and why that method."""
 
 from typing import TYPE_CHECKING
 
@@ -8,18 +8,19 @@ import pandas as pd
 from causalshift.base.errors import counted, listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.descriptions import is_neural
+from causalshift.comparison.failures import failures_in_test
+from causalshift.comparison.wording import coverage_listing, intervals_or_sets, number, subject
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.validation.folds import FEWEST_HELD_OUT
 
 if TYPE_CHECKING:
     from causalshift.comparison.result import Comparison
 
-_MOST_NAMED = 3
 _SAME = 1.01  # a ratio of mean errors up to which two methods are called as good
 
 
 def verdict_of(result: "Comparison") -> str:
-    """The recommendation, in a few sentences."""
+    """What failed and the recommendation, in a few sentences."""
     if result.leaks:
         return (
             f"The response is an exact linear function of {listing(result.leaks)}, so there is nothing to compare. "
@@ -33,17 +34,24 @@ def verdict_of(result: "Comparison") -> str:
             "training shifts should the model withstand?"
         )
     sentences = [_advice(result, name), _expected_error(result, name), _expected_loss(result, name), _coverage(result)]
+    sentences.append(_passed_test(result, name))
     if name != CONSTANT:
         sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
         if name in result.final_settings:
             sentences.append(f"Fitted to all rows, it has {result.final_settings[name]}.")
-    return " ".join(filter(None, [*sentences, *_limits(result)]))
+    return " ".join(filter(None, [*result.failures, *sentences, *_limits(result)]))
 
 
 def _advice(result: "Comparison", name: str) -> str:
-    if name != CONSTANT:
-        return "Use the blend." if name == BLEND else f"Use {name}."
     constant = "the share of each class" if result.outcome.categorical else "the average"
+    if failures_in_test(result):
+        choice = f"predict the constant: {constant} in training" if name == CONSTANT else f"use {subject(name)}"
+        return (
+            "Before you rely on the model in such environments, adapt it to labelled rows from them, or train on some. "
+            f"What follows holds only for environments like the training ones. There, {choice}."
+        )
+    if name != CONSTANT:
+        return f"If you need a model all the same, use {subject(name)}." if result.failures else f"Use {subject(name)}."
     return f"Nothing carries over to a new environment, so predict the constant: {constant} in training."
 
 
@@ -77,33 +85,38 @@ def _expected_loss(result: "Comparison", name: str) -> str:
 def _typical_and_bad(errors: pd.Series, *, share: bool = False) -> list[str]:
     """The median and the worst, or the only one."""
     values = [errors.median(), errors.max()][: len(errors)]
-    return [f"{value:.1%}" if share else _number(value) for value in values]
+    return [f"{value:.1%}" if share else number(value) for value in values]
 
 
 def _coverage(result: "Comparison") -> str:
-    failures = result.coverage_failures
-    kind = "sets of classes" if result.outcome.categorical else "intervals"
+    failures, kind = result.coverage_failures, intervals_or_sets(result.outcome)
     if failures.empty:
         return f"Its 90% {kind} fall clearly short in no held-out environment."
-    named = ", ".join(f"{label!r} ({share:.0%})" for label, share in failures.head(_MOST_NAMED).items())
-    if len(failures) > _MOST_NAMED:
-        named += f" and {len(failures) - _MOST_NAMED:,} more"
-    return f"Its 90% {kind} cover too few rows in {counted(len(failures), 'environment')}: {named}."
+    return f"Its 90% {kind} cover too few rows in {coverage_listing(failures)}."
+
+
+def _passed_test(result: "Comparison", name: str) -> str:
+    """The figures of a test that did not open the verdict."""
+    if result.test_errors is None or failures_in_test(result):
+        return ""
+    test, held_out = result.test_errors[name].mean(), result.errors[name].mean()
+    sentence = f"On the test data its {result.loss_name} is {number(test)} ({number(held_out)} held out)"
+    if len(result.test_coverage):
+        sentence += f", and its coverage is {result.test_coverage.mean():.0%}"
+    if len(failures := result.test_coverage_failures):
+        sentence += f", but too low in {coverage_listing(failures)}"
+    return f"{sentence}."
 
 
 def _among_linear(result: "Comparison", name: str) -> list[str]:
     errors, pooled = result.errors, result.pooled
     mean, worst, where = errors.mean(), errors.max(), f"On {len(errors):,} held-out environments"
     if name == pooled:
-        sentences = [f"{where}, nothing here beats {pooled} clearly."]
-    else:
-        sentences = [
-            f"{where} its worst {result.loss_name} is {worst[name]:.4g}, against {worst[pooled]:.4g} for {pooled}.",
-            f"On average it is {mean[name]:.4g} against {mean[pooled]:.4g}.",
-        ]
-    if mean[name] >= mean[CONSTANT]:
-        sentences.append("But on average it is no better than the constant, which ignores the predictors.")
-    return sentences
+        return [f"{where}, nothing here beats {pooled} clearly."]
+    return [
+        f"{where} its worst {result.loss_name} is {worst[name]:.4g}, against {worst[pooled]:.4g} for {pooled}.",
+        f"On average it is {mean[name]:.4g} against {mean[pooled]:.4g}.",
+    ]
 
 
 def _against_blend(result: "Comparison", name: str) -> list[str]:
@@ -118,8 +131,8 @@ def _against_blend(result: "Comparison", name: str) -> list[str]:
     else:
         reason = "is simpler than the blend and at least as good"
     return [
-        f"It {reason}: {when}its {result.loss_name} is {_number(mean[name])} on average and "
-        f"{_number(worst[name])} at worst, against {_number(mean[BLEND])} and {_number(worst[BLEND])}."
+        f"It {reason}: {when}its {result.loss_name} is {number(mean[name])} on average and "
+        f"{number(worst[name])} at worst, against {number(mean[BLEND])} and {number(worst[BLEND])}."
     ]
 
 
@@ -163,9 +176,3 @@ def _dominant_row(result: "Comparison") -> str:
         f"But one row of the environment {label!r} holds {losses[row] / losses.sum():.0%} of the held-out "
         f"{result.loss_name}, so all this says little about the others. Check the most extreme values there."
     )
-
-
-def _number(value: float) -> str:
-    """Three significant digits, without an exponent where one is not needed."""
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"

@@ -1,5 +1,6 @@
 """Plots and the HTML report. Each plot takes `ax=` and returns its axes."""
 
+from causalshift.report.batch_plots import plot_batch_coverage, plot_batches
 from causalshift.report.model_plots import (
     plot_coverage_by_prediction,
     plot_effects,
@@ -12,6 +13,8 @@ from causalshift.report.page import write_report
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 
 __all__ = [
+    "plot_batch_coverage",
+    "plot_batches",
     "plot_coefficients",
     "plot_coverage",
     "plot_coverage_by_prediction",

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator
 
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.comparison.descriptions import tuned_value
+from causalshift.comparison.failures import mean_test_coverage_fails
 from causalshift.comparison.result import Comparison
 from causalshift.diagnosis.result import Diagnosis
-from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, open_axes
-from causalshift.report.pooling import coverage_in_tests, with_small_environments_pooled
+from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, log_ticks, open_axes
+from causalshift.report.pooling import with_small_environments_pooled
 
 
 def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
@@ -59,9 +59,7 @@ def _error_axis(ax: Axes, errors: pd.DataFrame, pooled: str) -> float:
     low, high = errors.min(axis=None), min(errors.max(axis=None), 3 * errors[pooled].max())
     if 1000 * low > high > 10 * low:
         ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.minorticks_off()
+        log_ticks(ax.xaxis)
     ax.update_datalim([(low, 0), (high, 0)])
     return float(high)
 
@@ -149,7 +147,7 @@ def plot_coefficients(comparison: Comparison, method: str = "DRIG", *, ax: Axes 
 
 
 def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None = None) -> Axes:
-    """Plot how the recommended model's 90% intervals cover in each environment.
+    """Plot how the recommended model's 90% intervals cover in each environment. What fails is orange.
 
     Parameters
     ----------
@@ -165,11 +163,15 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
     """
     if comparison.model is None or (test and comparison.test_intervals is None):
         raise InputError("This comparison has no calibrated model, or no test data.")
-    coverage = (coverage_in_tests(comparison) if test else comparison.model.coverage_).sort_values()
+    shown = with_small_environments_pooled(comparison)
+    coverage = (shown.test_coverage if test else comparison.model.coverage_).sort_values()
     ax, named = open_axes(ax), len(coverage) <= NAMED
-    fails = coverage.index.isin([] if test else comparison.coverage_failures.index)
+    fails = coverage.index.isin((shown.test_coverage_failures if test else shown.coverage_failures).index)
     ax.scatter(coverage, np.arange(1, len(coverage) + 1), s=22 if named else 8, c=np.where(fails, ORANGE, BLUE))
     ax.axvline(0.9, color=GREY, linestyle=":")
+    if test and mean_test_coverage_fails(shown):
+        ax.axvline(coverage.mean(), color=ORANGE, linewidth=1)
+        ax.title.set_color(ORANGE)
     if named:
         ax.set_yticks(np.arange(1, len(coverage) + 1), as_text(coverage.index), fontsize="small")
     else:

@@ -12,19 +12,15 @@ from causalshift.comparison.result import Comparison
 def with_small_environments_pooled(comparison: Comparison) -> Comparison:
     """The comparison in whose tables environments of under five rows share their figures with others."""
     rows, test_rows = _rows(comparison), comparison.test_rows
+    intervals = comparison.test_intervals
     return replace(
         comparison,
         errors=_pooled(comparison.errors, rows),
         plain_errors=None if comparison.plain_errors is None else _pooled(comparison.plain_errors, rows),
         paths={name: _pooled(table, rows) for name, table in comparison.paths.items()},
         test_errors=None if comparison.test_errors is None else _pooled(comparison.test_errors, test_rows),
+        test_intervals=None if intervals is None else _pooled(intervals[["coverage"]], test_rows),
     )
-
-
-def coverage_in_tests(comparison: Comparison) -> pd.Series:
-    """The coverage in each test environment, pooled in the same way."""
-    assert comparison.test_intervals is not None
-    return _pooled(comparison.test_intervals[["coverage"]], comparison.test_rows)["coverage"]
 
 
 def has_small_environments(comparison: Comparison) -> bool:

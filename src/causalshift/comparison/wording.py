@@ -1,0 +1,33 @@
+"""Phrases that the sentences of a comparison's verdict share."""
+
+import pandas as pd
+
+from causalshift.base.errors import counted
+from causalshift.comparison.candidates import BLEND
+from causalshift.data.protocols import Outcome
+
+_MOST_NAMED = 3
+
+
+def subject(method: str) -> str:
+    """A method's name, as it stands in a sentence."""
+    return "the blend" if method == BLEND else method
+
+
+def intervals_or_sets(outcome: Outcome) -> str:
+    """What has a coverage."""
+    return "sets of classes" if outcome.categorical else "intervals"
+
+
+def coverage_listing(coverage: pd.Series) -> str:
+    """How many environments these are, and the first few with their coverage."""
+    named = ", ".join(f"{label!r} ({share:.0%})" for label, share in coverage.head(_MOST_NAMED).items())
+    if len(coverage) > _MOST_NAMED:
+        named += f" and {len(coverage) - _MOST_NAMED:,} more"
+    return f"{counted(len(coverage), 'environment')}: {named}"
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent where one is not needed."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"

@@ -1,0 +1,50 @@
+"""The batches of a diagnosis as a report shows them: in order, with their trend, and with no single row's figures."""
+
+from dataclasses import replace
+
+import pandas as pd
+from scipy.stats import kendalltau
+
+from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.comparison.wording import number
+from causalshift.data.time_order import time_order
+from causalshift.diagnosis.result import AT_FAULT, BEYOND, LIKE, NOT_CHECKED, Diagnosis
+
+ANSWERS = [AT_FAULT, BEYOND, NOT_CHECKED, LIKE]  # by concern
+_FEWEST_FOR_TREND = 5  # with fewer batches, no order of them is significant
+_MATERIAL = 1.1  # the factor between the earliest and the latest third
+
+
+def in_order(batches: pd.DataFrame, ordered: bool | str) -> tuple[pd.DataFrame, bool]:
+    """The batches from the earliest on or, if they are not in time, by concern. Also whether they are in time."""
+    if order := time_order(batches.index.tolist(), ordered):
+        return batches.loc[list(order)], True
+    concern = pd.DataFrame({"calm": ~batches["alarm"], "answer": batches["answer"].map(ANSWERS.index)})
+    return batches.loc[concern.sort_values(["calm", "answer"]).index], False
+
+
+def without_small_batches(diagnosis: Diagnosis) -> Diagnosis:
+    """Only the batches that have five rows. Unlike a mean, a finding cannot be shared with another batch."""
+    batches = diagnosis.batches
+    return replace(diagnosis, batches=batches[batches["n"] >= FEWEST_ROWS])
+
+
+def latest_answer(batches: pd.DataFrame) -> str:
+    """A sentence on the last of these batches in time, and since when it has had that answer."""
+    answers = batches["answer"]
+    run = answers.index[(answers == answers.iloc[-1])[::-1].cummin()[::-1]].tolist()
+    since = f", as has every batch since {run[0]!r}" if len(run) > 1 else ""
+    return f'The latest batch, {run[-1]!r}, has the answer "{answers.iloc[-1]}"{since}.'
+
+
+def trend(values: pd.Series, measure: str) -> str:
+    """A sentence on whether positive `values` in time rise or fall: by a tenth, and by the Mann-Kendall test at 5%."""
+    values = values.dropna()
+    if len(values) < _FEWEST_FOR_TREND:
+        return f"It takes {_FEWEST_FOR_TREND} batches to tell a trend in the {measure}."
+    third = round(len(values) / 3)
+    early, late = values.head(third).median(), values.tail(third).median()
+    figures = f"its median is {number(early)} in the first {third:,} batches and {number(late)} in the last {third:,}"
+    if max(early, late) > _MATERIAL * min(early, late) and kendalltau(range(len(values)), values).pvalue < 0.05:
+        return f"The {measure} {'rises' if late > early else 'falls'} over time: {figures}."
+    return f"The {measure} shows no steady trend: {figures}."
