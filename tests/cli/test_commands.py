@@ -29,7 +29,8 @@ def test_demo(cli):
     shown = cli("demo")
     before, after = (float(re.search(rf"{name} +([\d.]+)", shown)[1]) for name in ("as trained", "adapted"))
     assert after < before
-    assert shown.count("No alarm") == shown.count("Alarm:") == 1
+    answers = re.findall(r":\n(Like training|Beyond training|A column is at fault)\.", shown)
+    assert answers == ["Like training", "Beyond training", "A column is at fault"]
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])

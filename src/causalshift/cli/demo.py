@@ -51,9 +51,14 @@ def _simulated() -> None:
     scores = {name: evaluate(each, others, others["stay"]).iloc[0] for name, each in models.items()}
     show_table(pd.DataFrame(scores).T[["mse", "coverage", "width"]], digits=3)
 
-    say("\n4. diagnose: its patients without labels, and again with creatinine in other units\n")
-    for batch in (new, new.assign(creatinine=88.4 * new["creatinine"])):
-        say(fill(diagnose(model, batch).verdict, 100) + "\n")
+    say("\n4. diagnose: three batches of its patients, without labels\n")
+    batches = {
+        "As they are": new,
+        "All 30 years older": new.assign(age=new["age"] + 30),
+        "With creatinine in other units": new.assign(creatinine=88.4 * new["creatinine"]),
+    }
+    for name, batch in batches.items():
+        say(f"{name}:\n{fill(diagnose(model, batch).verdict, 100)}\n")
 
 
 def _hospitals(count: int, rows: int) -> pd.DataFrame:

@@ -1,13 +1,10 @@
 """`causalshift diagnose`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
 
-import pyarrow as pa
-
 from causalshift.base.atomic import check_output
-from causalshift.base.errors import InputError, counted
+from causalshift.base.errors import InputError
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_result, show_sections
 from causalshift.cli.tables import (
@@ -53,7 +50,7 @@ def run(
     if report:
         check_output(report, [path, *table.paths])
     frame = read_all(table)
-    y = response(frame, targets) if _is_labelled(frame, targets) else None
+    y = response(frame, targets) if set(targets) <= set(frame.column_names) else None
     exposures = given(model, frame, exposed_by).get("exposure")
     result = diagnose(model, frame, y, column(frame, table.environment), exposure=exposures)
     # The file comes first, so that a pipe that closes early, as into `head`, does not lose it.
@@ -88,16 +85,3 @@ def _show(result: Diagnosis, shifts: bool) -> None:
     if shifts and result.loss_name is not None:
         say(f"\n{fill(result.guarantee, 100)}")
         show_sections(result.shift_sections())
-
-
-def _is_labelled(frame: pa.Table, targets: Sequence[str]) -> bool:
-    """Whether every row has its target. A file that is ready for adapt has it in some rows only."""
-    if not set(targets) <= set(frame.column_names):
-        return False
-    lacking = int(frame.select(targets).to_pandas().isna().any(axis=1).sum())
-    if lacking:
-        note(
-            f"The target is missing in {counted(lacking, 'row')}, so only the predictors are checked. "
-            "evaluate --drop-missing scores the labelled rows."
-        )
-    return not lacking

@@ -18,7 +18,7 @@ def plot_batches(diagnosis: Diagnosis, *, ordered: bool | str = "auto", ax: Axes
     """Plot each batch's expected loss with its 90% range, in the colour of its answer, and any actual loss.
 
     A model that was not calibrated has no expected loss, so its batches' stretch is shown. Batches of under five rows
-    are left out.
+    or labels are left out.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ def plot_batches(diagnosis: Diagnosis, *, ordered: bool | str = "auto", ax: Axes
 
 
 def plot_batch_coverage(diagnosis: Diagnosis, *, ordered: bool | str = "auto", ax: Axes | None = None) -> Axes:
-    """Plot how the 90% intervals or sets cover in each labelled batch of five rows or more.
+    """Plot how the 90% intervals or sets cover in each batch with five labels or more.
 
     Parameters
     ----------
@@ -93,10 +93,10 @@ def has_coverage(batches: pd.DataFrame) -> bool:
 
 
 def _shown(diagnosis: Diagnosis, ordered: bool | str) -> tuple[pd.DataFrame, bool]:
-    batches = without_small_batches(diagnosis).batches
-    if batches.empty:
-        raise InputError("No batch has five rows, so a plot would show single rows. Join the batches.")
-    return in_order(batches, ordered)
+    shown = without_small_batches(diagnosis)
+    if shown.batches.empty:
+        raise InputError("Every batch has under five rows or labels, so a plot would show single rows. Join them.")
+    return in_order(shown, ordered)
 
 
 def _draw(ax: Axes, batches: pd.DataFrame, values: pd.Series, in_time: bool) -> None:

@@ -6,27 +6,31 @@ import pandas as pd
 from scipy.stats import kendalltau
 
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.errors import InputError
 from causalshift.comparison.wording import number
 from causalshift.data.time_order import time_order
-from causalshift.diagnosis.result import AT_FAULT, BEYOND, LIKE, NOT_CHECKED, Diagnosis
+from causalshift.diagnosis.result import Diagnosis
 
-ANSWERS = [AT_FAULT, BEYOND, NOT_CHECKED, LIKE]  # by concern
 _FEWEST_FOR_TREND = 5  # with fewer batches, no order of them is significant
 _MATERIAL = 1.1  # the factor between the earliest and the latest third
 
 
-def in_order(batches: pd.DataFrame, ordered: bool | str) -> tuple[pd.DataFrame, bool]:
-    """The batches from the earliest on or, if they are not in time, by concern. Also whether they are in time."""
-    if order := time_order(batches.index.tolist(), ordered):
-        return batches.loc[list(order)], True
-    concern = pd.DataFrame({"calm": ~batches["alarm"], "answer": batches["answer"].map(ANSWERS.index)})
-    return batches.loc[concern.sort_values(["calm", "answer"]).index], False
+def in_order(diagnosis: Diagnosis, ordered: bool | str) -> tuple[pd.DataFrame, bool]:
+    """The batches from the earliest on, and True; or, if they are not in time, as they are printed."""
+    batches = diagnosis.batches
+    if "answer" not in batches:
+        raise InputError("This diagnosis is a comparison's, of its training data. Use diagnose(result.model, X_new).")
+    order = time_order(batches.index.tolist(), ordered)
+    return batches.loc[list(order or diagnosis.sections()[0].table.index)], order is not None
 
 
 def without_small_batches(diagnosis: Diagnosis) -> Diagnosis:
-    """Only the batches that have five rows. Unlike a mean, a finding cannot be shared with another batch."""
+    """Only the batches with five rows, and five labels or none. Unlike a mean, a finding cannot be pooled."""
     batches = diagnosis.batches
-    return replace(diagnosis, batches=batches[batches["n"] >= FEWEST_ROWS])
+    small = batches["n"] < FEWEST_ROWS
+    if "labels" in batches:
+        small |= batches["labels"].between(1, FEWEST_ROWS - 1)
+    return replace(diagnosis, batches=batches[~small])
 
 
 def latest_answer(batches: pd.DataFrame) -> str:

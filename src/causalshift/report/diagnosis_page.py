@@ -7,7 +7,7 @@ import pandas as pd
 from causalshift.base.display import Section
 from causalshift.diagnosis.result import LIKE, Diagnosis
 from causalshift.report.batch_plots import has_coverage, plot_batch_coverage, plot_batches
-from causalshift.report.batches import ANSWERS, in_order, latest_answer, trend, without_small_batches
+from causalshift.report.batches import in_order, latest_answer, trend, without_small_batches
 from causalshift.report.rendering import Plot, Plots, render
 
 _MOST_FINDINGS = 50
@@ -15,7 +15,7 @@ _MOST_FINDINGS = 50
 
 def diagnosis_page(diagnosis: Diagnosis, ordered: bool | str) -> str:
     """The HTML of a diagnosis's answers, findings, plots and table."""
-    every, in_time = in_order(diagnosis.batches, ordered)
+    every, in_time = in_order(diagnosis, ordered)
     shown = without_small_batches(diagnosis)
     is_shown = every.index.isin(shown.batches.index)
     batches = every[is_shown]
@@ -25,7 +25,6 @@ def diagnosis_page(diagnosis: Diagnosis, ordered: bool | str) -> str:
         _plots(shown, in_time),
         result=shown,
         every=every,
-        answers=every["answer"].value_counts().reindex(ANSWERS).dropna().astype(int).to_dict(),
         of_concern=every["alarm"].any() or (every["answer"] != LIKE).any(),
         in_time=in_time,
         over_time=[latest_answer(every), *_trends(shown, batches)] if in_time else [],
