@@ -50,7 +50,7 @@ def test_poor_coverage_and_a_high_error_come_first(tmp_path):
 
 
 def test_environments_too_small_to_fail_alone_fail_together():
-    result = compared(draw(1, 60, 5, noise=1.4))
+    result = compared(draw(1, 150, 2, noise=1.4))
     assert result.test_coverage_failures.empty
     assert "cover only" in result.failures[0]
 
