@@ -30,17 +30,16 @@ def diagnosis_page(diagnosis: Diagnosis, ordered: bool | str) -> str:
         over_time=[latest_answer(every), *_trends(shown, batches)] if in_time else [],
         findings=findings.head(_MOST_FINDINGS).to_dict("index"),
         more_findings=max(len(findings) - _MOST_FINDINGS, 0),
-        sections=_sections(shown, batches.index if in_time else None),
+        sections=[_table(shown, batches, in_time)] if len(batches) else [],
         small=every.loc[~is_shown, ["n", "answer", "alarm"]],
     )
 
 
-def _sections(shown: Diagnosis, order: pd.Index | None) -> list[Section]:
-    """The table of the batches, in this `order` if there is one. Their reasons have their own place on the page."""
-    sections = shown.sections()[:1] if len(shown.batches) else []
-    if order is None:
-        return sections
-    return [Section("Batches, in time", each.table.loc[order], each.caption) for each in sections]
+def _table(shown: Diagnosis, batches: pd.DataFrame, in_time: bool) -> Section:
+    """The printed table of these `batches`, in their order and with the answers first."""
+    title, printed, caption = shown.sections()[0]
+    columns = ["answer", "alarm", *printed.columns.drop(["answer", "alarm"], errors="ignore")]
+    return Section("Batches, in time" if in_time else title, batches[columns], caption)
 
 
 def _trends(shown: Diagnosis, batches: pd.DataFrame) -> list[str]:
