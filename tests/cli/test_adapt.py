@@ -32,7 +32,7 @@ def test_adapt_saves_an_ordinary_model(setup, cli):
     assert_allclose(load("local").predict_mean(one), adapt(model, one, one.y).predict_mean(one))
     cli("predict", "local", "one.csv", "--output", "out.csv", "--level", 0.9)
     cli("evaluate", "local", "one.csv", "--drop-missing")
-    assert "Expect a" in cli("diagnose", "local", "one.csv")
+    assert f"over {one.y.count()} labelled rows" in " ".join(cli("diagnose", "local", "one.csv").split())
 
     one.rename(columns={"y": "outcome"}).to_parquet("renamed.parquet")
     cli("adapt", "model", "renamed.parquet", "--output", "local")

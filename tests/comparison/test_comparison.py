@@ -17,7 +17,7 @@ def test_scores_are_nested_and_the_test_data_choose_nothing(sample):
         compare(X, y, environment=e, reference=0, test=(X, truth, e), methods="linear") for truth in (y, -y)
     )
     pd.testing.assert_frame_equal(result.errors, other.errors)
-    assert result.verdict == other.verdict
+    assert (result.recommended, result.final_settings) == (other.recommended, other.final_settings)
     assert 0 not in result.errors.index
     refit = DRIG(reference=0).fit(X[e != 2], y[e != 2], environment=e[e != 2])
     assert_allclose(result.errors.loc[2, "DRIG"], np.mean((refit.predict(X[e == 2]) - y[e == 2]) ** 2))

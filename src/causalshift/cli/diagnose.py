@@ -15,7 +15,6 @@ from causalshift.cli.tables import (
     model_table,
     open_model,
     read_all,
-    response,
     with_exposure,
     with_targets,
 )
@@ -50,7 +49,9 @@ def run(
     if report:
         check_output(report, [path, *table.paths])
     frame = read_all(table)
-    y = response(frame, targets) if set(targets) <= set(frame.column_names) else None
+    y = None
+    if set(targets) <= set(frame.column_names):  # pandas keeps the gaps in Arrow's categories, which NumPy fills
+        y = frame.select(targets).to_pandas().squeeze(axis="columns")
     exposures = given(model, frame, exposed_by).get("exposure")
     result = diagnose(model, frame, y, column(frame, table.environment), exposure=exposures)
     # The file comes first, so that a pipe that closes early, as into `head`, does not lose it.
