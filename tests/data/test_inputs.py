@@ -8,6 +8,7 @@ from scipy import sparse
 
 from causalshift import DRIG, AnchorRegression, InputError, Moments
 from causalshift.base.labels import encode_labels
+from causalshift.data.partial_labels import has_label
 
 LIBRARIES = {
     "polars": pl.from_pandas,
@@ -145,3 +146,8 @@ def test_anndata_is_pointed_to_read_table(sample):
     anndata = pytest.importorskip("anndata")
     with pytest.raises(InputError, match=r"AnnData.*read_table"):
         DRIG(1).fit(anndata.AnnData(sample.X), sample.y, environment=sample.environment)
+
+
+def test_a_missing_category_in_arrow_is_no_label():
+    labels = pa.chunked_array([pa.array(["a", None, "b"]).dictionary_encode()])
+    assert has_label(labels).tolist() == [True, False, True]

@@ -126,3 +126,13 @@ def test_the_command_uses_the_rows_that_have_a_label(job):
 @pytest.mark.parametrize("name", ["model", "new.csv"])
 def test_the_report_replaces_no_input(name, job, tmp_path):
     assert "also an input" in job(draw(1, ["new"]), "--report", tmp_path / name, "--fail-on-alarm", status=2)
+
+
+@pytest.mark.parametrize("rows", [1, 21, 101])
+def test_no_finding_quotes_one_row(rows, model, page):
+    table = draw(1, ["new"], rows=101)
+    table.loc[: rows - 1, "b"] = np.random.default_rng(0).uniform(100, 900, rows)
+    text = page(cs.diagnose(model, table))
+    assert "A column is at fault" in text
+    quoted = re.findall(r"\d+\.\d+", re.search(r"Alarm:.*", text)[0])
+    assert not {f"{value:.{digits}g}" for value in table.b[:rows] for digits in (4, 6)} & set(quoted)

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
-
 from causalshift.adaptation.adapted import Adapted
 from causalshift.adaptation.fitting import ModelUpdate, from_unlabelled, looks_picked, with_labels
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.narrowing import recalibrated
-from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError
 from causalshift.base.threads import serial_blas
-from causalshift.data.dataset import check_exposure_given, check_indexes, check_length
+from causalshift.data.dataset import check_exposure_given, check_indexes
+from causalshift.data.partial_labels import labelled_rows
 
 
 def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None) -> Adapted:
@@ -49,7 +45,7 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None)
     adaptability = general.held_out_summary().adaptability
     check_indexes(X=X, y=y, exposure=exposure)
     forecast = general.forecast(X, exposure)
-    rows, labels = _labelled(general, y, len(forecast))
+    rows, labels = labelled_rows(general.outcome_, general.columns_.responses, y, len(forecast))
     if len(rows):
         check_exposure_given(general.columns_, exposure)
 
@@ -85,23 +81,3 @@ def general_model(model: object) -> AdaptableModel:
             "Use the model from compare, a blend, or Calibrated(model), fitted with at least three environments."
         )
     return model.estimator_ if isinstance(model, Adapted) else model
-
-
-def _labelled(model: AdaptableModel, y: Any, count: int) -> tuple[Integers, Floats]:
-    """The positions (r,) of the rows that have a label, and those labels (r, k) as the outcome encodes them."""
-    responses = model.columns_.responses
-    present = np.zeros(count, bool)
-    if y is not None:
-        values: Any = np.ma.asarray(y, dtype=object)
-        if not values.ndim:
-            raise InputError("y must hold a label, or NaN, for each row of X.")
-        check_length("y", len(values), count)
-        present = ~(pd.isna(values.data) | np.ma.getmaskarray(values)).reshape(count, -1).any(axis=1)
-    rows = np.flatnonzero(present)
-    if not len(rows):
-        return rows, np.empty((0, responses.width))
-    # Gaps may have turned a single column of numbers into objects. Several responses are matched by name.
-    y = np.array(values.data[rows].tolist()) if values.ndim == 1 else _safe_indexing(y, rows)
-    labels = model.outcome_.encode(y, responses)[0]
-    labels.check_finite(responses.term_names)
-    return rows, labels.take()

@@ -40,7 +40,7 @@ class LossForecast:
     spread: float
     row_variance: float
     environments: int
-    offset_variance: Annotated[Floats, "n"] | None = None  # of the raw scores' bias between environments
+    offset_variance: Annotated[Floats | None, "n"] = None  # of the raw scores' bias between environments
 
     def expected(self, outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None) -> Floats:
         """For each batch, the loss (m,) that is as likely to be exceeded as not."""

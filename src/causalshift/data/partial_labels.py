@@ -14,7 +14,7 @@ from causalshift.data.schema import Schema
 
 def has_label(y: Any) -> Mask:
     """Which rows (n,) have every response. NaN, None or a mask marks one that is absent."""
-    values: Any = np.ma.asarray(y, dtype=object)
+    values = _as_objects(y)
     if not values.ndim:
         raise InputError("y must hold a label, or NaN, for each row of X.")
     absent = pd.isna(values.data) | np.ma.getmaskarray(values)
@@ -29,8 +29,13 @@ def labelled_rows(outcome: ResponseEncoder, responses: Schema, y: Any, count: in
     if not len(rows):
         return rows, np.empty((0, responses.width))
     # Gaps may have turned a single column of numbers into objects. Several responses are matched by name.
-    values: Any = np.ma.asarray(y, dtype=object)
+    values = _as_objects(y)
     y = np.array(values.data[rows].tolist()) if values.ndim == 1 else _safe_indexing(y, rows)
     labels = outcome.encode(y, responses)[0]
     labels.check_finite(responses.term_names)
     return rows, labels.take()
+
+
+def _as_objects(y: Any) -> Any:
+    """y as a masked array. Arrow's own conversion to NumPy would give a missing category the value of another."""
+    return np.ma.asarray(y.to_pandas() if hasattr(y, "to_pandas") else y, dtype=object)

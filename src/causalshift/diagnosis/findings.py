@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causalshift.base.arrays import Floats, Mask
-from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
 from causalshift.base.errors import counted
 from causalshift.calibration.baseline import LEVEL, MISSING, RELATIVE_LEVEL, SPREAD, TIED, BatchBaseline
 from causalshift.diagnosis.far_values import FAR
@@ -73,7 +73,7 @@ class BatchColumns:
         distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
         constant = counts.max() >= _NEARLY_ALL * counts.sum()
         if z_scores[TIED] > _ODD or (z_scores[SPREAD] < -_ODD and constant):
-            value = "one category" if is_category else f"{distinct[counts.argmax()]:.4g}"
+            value = "one category" if is_category else _span(own[own == distinct[counts.argmax()]], [0, 1])
             text = f"{name} is stuck at {value} in {counts.max() / len(own):.0%} of the rows"
             return Finding(text, f"Check the sensor or the export behind {name}", may_be_real=not constant)
         if (other := self._swapped_with(column)) is not None:
@@ -91,7 +91,7 @@ class BatchColumns:
         low, median, high = np.nanquantile(own, [0.1, 0.5, 0.9])
         ranks = predictors.ranks
         usual_low, usual_median, usual_high = np.interp([0.1, 0.5, 0.9], ranks.levels, ranks.quantiles[column])
-        ranges = f"mostly {low:.4g} to {high:.4g}, against {usual_low:.4g} to {usual_high:.4g} in training"
+        ranges = f"mostly {_span(own, [0.1, 0.9])}, against {usual_low:.4g} to {usual_high:.4g} in training"
         has_scale = usual_high > usual_low and high > low and np.count_nonzero(~np.isnan(own)) >= FEWEST_ROWS
         factor = (high - low) / (usual_high - usual_low) if has_scale else 1
         vast = not 1 / FAR < factor < FAR or abs(median - usual_median) > FAR * predictors.deviations[column]
@@ -126,6 +126,13 @@ class BatchColumns:
 def far_finding(name: str, far: Floats, center: float, rows: int) -> Finding:
     """For a column that has the `far` values in a batch of so many `rows`, and whose usual ones lie about `center`."""
     side = "above" if np.median(far) > center else "below"
-    values = f"{far[0]:.6g}" if far.min() == far.max() else f"{far.min():.4g} to {far.max():.4g}"
-    text = f"{name!r} is far {side} training in {len(far):,} of {counted(rows, 'row')} ({values})"
+    text = f"{name!r} is far {side} training in {len(far):,} of {counted(rows, 'row')} ({_span(far, [0, 1])})"
     return Finding(text, f"Check those values of {name!r}, and leave any missing-value code blank")
+
+
+def _span(values: Floats, levels: list[float]) -> str:
+    """Two quantiles in words. A finding goes into reports, which are shared, so it gives no single row's value."""
+    if np.count_nonzero(~np.isnan(values)) < FEWEST_ROWS:
+        return "values too few to show"
+    low, high = group_quantiles(values, levels)
+    return f"{low:.6g}" if low == high else f"{low:.4g} to {high:.4g}"
