@@ -10,6 +10,7 @@ from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
 from causalshift.base.errors import counted
 from causalshift.calibration.baseline import LEVEL, MISSING, RELATIVE_LEVEL, SPREAD, TIED, BatchBaseline
 from causalshift.diagnosis.far_values import FAR
+from causalshift.tables.screening.codes import extremes_of
 
 _ODD = 3.2  # standard deviations
 _MOST_SWAPS = 12
@@ -91,7 +92,7 @@ class BatchColumns:
         low, median, high = np.nanquantile(own, [0.1, 0.5, 0.9])
         ranks = predictors.ranks
         usual_low, usual_median, usual_high = np.interp([0.1, 0.5, 0.9], ranks.levels, ranks.quantiles[column])
-        ranges = f"mostly {_span(own, [0.1, 0.9])}, against {usual_low:.4g} to {usual_high:.4g} in training"
+        ranges = f"{_span(own, [0.1, 0.9])}; in training mostly {usual_low:.4g} to {usual_high:.4g}"
         has_scale = usual_high > usual_low and high > low and np.count_nonzero(~np.isnan(own)) >= FEWEST_ROWS
         factor = (high - low) / (usual_high - usual_low) if has_scale else 1
         vast = not 1 / FAR < factor < FAR or abs(median - usual_median) > FAR * predictors.deviations[column]
@@ -125,14 +126,16 @@ class BatchColumns:
 
 def far_finding(name: str, far: Floats, center: float, rows: int) -> Finding:
     """For a column that has the `far` values in a batch of so many `rows`, and whose usual ones lie about `center`."""
-    side = "above" if np.median(far) > center else "below"
+    side = "above" if far.min() > center else "below" if far.max() < center else "outside"
     text = f"{name!r} is far {side} training in {len(far):,} of {counted(rows, 'row')} ({_span(far, [0, 1])})"
     return Finding(text, f"Check those values of {name!r}, and leave any missing-value code blank")
 
 
 def _span(values: Floats, levels: list[float]) -> str:
     """Two quantiles in words. A finding goes into reports, which are shared, so it gives no single row's value."""
-    if np.count_nonzero(~np.isnan(values)) < FEWEST_ROWS:
-        return "values too few to show"
+    present = values[~np.isnan(values)]
+    if len(present) < FEWEST_ROWS:
+        is_code = len(set(present)) == 1 and extremes_of(present, str).codes
+        return f"{present[0]:.6g}" if is_code else "too few values to show"
     low, high = group_quantiles(values, levels)
     return f"{low:.6g}" if low == high else f"{low:.4g} to {high:.4g}"
