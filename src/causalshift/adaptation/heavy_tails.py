@@ -50,7 +50,7 @@ def rescaled_prior(
     log_posterior = _log_student(factors)[:, None] + _log_student(noises) - np.log(totals).sum(axis=2) / 2
     gram = np.tensordot(columns[:, :, None] * columns[:, None], 1 / totals, axes=(0, 2))
     for scale in _ERROR_SCALES if outcome.quadratic else _LINK_SCALES:
-        log_variances, log_masses = _horseshoe(scale, mean_square)
+        log_variances, log_masses = _horseshoe(scale, float(mean_square))
         gram, log_determinants = _with_random_effect(gram, np.exp(log_variances))
         log_posterior = log_posterior[..., None] + log_masses - log_determinants / 2
         grids.append(log_variances)

@@ -103,7 +103,7 @@ def average(members: Sequence[ScoreMember], shares: Floats) -> ScoreMember:
     forests = [each.forest for each in members if each.forest is not None]
     return replace(
         members[0],
-        coef=np.tensordot(shares, coefs, axes=1) if coefs else None,
+        coef=np.einsum("f,f...->...", shares, coefs) if coefs else None,
         forest=Forest.weighted_sum(forests, shares) if forests else None,
     )
 

@@ -65,7 +65,8 @@ def pool(moments: Moments, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted mean, and the weighted covariance within environments."""
     origin = moments.means[weights.argmax()]  # keeps the mean of a constant column exact
     factors = np.bincount(moments.groups, weights) / np.bincount(moments.groups, moments.masses)
-    return origin + weights @ (moments.means - origin), np.tensordot(factors, moments.scatter, 1)
+    covariance = np.asarray(np.tensordot(factors, moments.scatter, 1), float)
+    return origin + weights @ (moments.means - origin), covariance
 
 
 def spread_of_means(moments: Moments, weights: Floats, center: Floats) -> Floats:
