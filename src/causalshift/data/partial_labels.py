@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.utils import _safe_indexing  # public, despite its name: it is in scikit-learn's API reference
 
 from causalshift.base.arrays import Floats, Integers, Mask
@@ -38,4 +39,4 @@ def labelled_rows(outcome: ResponseEncoder, responses: Schema, y: Any, count: in
 
 def _as_objects(y: Any) -> Any:
     """y as a masked array. Arrow's own conversion to NumPy would give a missing category the value of another."""
-    return np.ma.asarray(y.to_pandas() if hasattr(y, "to_pandas") else y, dtype=object)
+    return np.ma.asarray(y.to_pandas() if isinstance(y, pa.Array | pa.ChunkedArray | pa.Table) else y, dtype=object)

@@ -49,7 +49,7 @@ def far_values(model: Model, X: Matrix) -> dict[str, Mask]:
     numeric = [j for j, (_, level) in enumerate(terms) if level is None]
     training_rows = sum(model.environments_.values())
     found: dict[str, Mask] = {}
-    for rows in blocks(0, X.length, max(_BLOCK_CELLS // X.width, 1000)):
+    for rows in blocks(0, X.length, max(_BLOCK_CELLS // max(X.width, 1), 1000)):
         block = X.take(rows)
         for j in numeric:
             values = block[:, j]
