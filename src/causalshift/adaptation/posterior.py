@@ -93,7 +93,8 @@ def _robust_weights(local: LocalDesign, y: Floats, prior: Prior, untied: Floats)
         return np.ones(local.scores.shape)
     mean = local.outcome.inverse_link(local.scores)
     if local.outcome.quadratic:
-        errors = (y - mean) * np.sqrt(local.inverse_dispersion)
+        level = np.median(y - mean, axis=0) if len(local) >= 3 else 0  # it is the same in rows of any scale
+        errors = (y - mean - level) * np.sqrt(local.inverse_dispersion)
     else:
         errors = np.sign(y - mean) * np.sqrt(np.abs(local.outcome.loss(y, mean))[:, None] * local.inverse_dispersion)
     if len(local) < 3:  # nothing to hold them against but the training environments
