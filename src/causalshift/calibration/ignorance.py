@@ -9,6 +9,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
 from causalshift.blend.stacking import missed_means
+from causalshift.blend.training import response_units
 from causalshift.data.altered import altered
 from causalshift.data.matrix import Matrix
 from causalshift.data.predictor_columns import most_related, predictor_values
@@ -141,8 +142,8 @@ def _shifted_share(held_out: HeldOut, outcome: Outcome) -> float:
     """The share of the held-out loss that comes from missing the environments' means, beyond chance."""
     codes, y, mean = held_out.environments.codes, held_out.y, held_out.mean
     if outcome.quadratic:
-        deviations = np.where(y.std(axis=0) > 0, y.std(axis=0), 1)
-        y, mean = y / deviations, mean / deviations
+        units = response_units(y)
+        y, mean = y / units, mean / units
     risks = means_by_code(codes, outcome.loss(y, mean), held_out.weights)
     missed = missed_means(outcome, y, mean, codes, held_out.weights) - risks / held_out.environments.counts
     return float(max(missed.mean(), 0) / (risks.mean() or 1))
