@@ -21,6 +21,7 @@ _LOCATIONS = [
     "diagnosis.diagnose.diagnose",
     "comparison.evaluation.evaluate",
     "validation.splitter.EnvironmentSplit",
+    "validation.summary.Validation",
     "storage.files.load",
     "storage.files.save",
     "tables.reading.read_table",
@@ -70,6 +71,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.storage.files import save as save
     from causalshift.tables.reading import read_table as read_table
     from causalshift.validation.splitter import EnvironmentSplit as EnvironmentSplit
+    from causalshift.validation.summary import Validation as Validation
 else:
 
     def __getattr__(name: str) -> Any:

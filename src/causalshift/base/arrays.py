@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Reals = NDArray[Any]  # floats of either precision
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Ratio = tuple[Floats, Floats]  # each row's part of a numerator, and of a denominator
 EPSILON = float(np.finfo(np.float64).eps)
 
 

@@ -20,7 +20,8 @@ from causalshift.comparison.effects import Effects
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
 from causalshift.comparison.failures import SamplingErrors
-from causalshift.comparison.inputs import check_data, named_test_arguments
+from causalshift.comparison.inputs import check_data, most_folds, named_test_arguments, row_index
+from causalshift.comparison.prediction_table import prediction_table
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
 from causalshift.comparison.scoring import Scorer, Scores, path_within
@@ -58,6 +59,7 @@ def compare(
     outcome: str = "auto",
     exposure: Any = None,
     methods: str = "all",
+    folds: int | str = "auto",
     shift: float = 1,
     ordered: bool | str = "auto",
     extra: Mapping[str, Any] | None = None,
@@ -86,6 +88,9 @@ def compare(
         For counts. Test data then give theirs as a fourth item.
     methods : "all" or "linear"
         "linear" leaves out the blend and the trees, so that the recommended model has `coef_`.
+    folds : "auto", "each" or int
+        "each" leaves out one environment at a time (internal-external cross-validation), and a number makes at most
+        so many folds of them. The time taken grows with the folds. "auto" is four, or ten for the linear methods alone.
     shift : float
         How many times stronger, in variance, than the training shifts a new one may be; see `BlendRegressor`.
     ordered : bool or "auto"
@@ -127,7 +132,9 @@ def compare(
     test_data = None if testing is None else prepare(**testing, outcome=kind, known=data.columns, gaps=True)
     check_data(data, test_data, trust_values=trust_values)
 
-    contest = Contest(data, kind, reference, linear_only=methods == "linear", neural=neural)
+    contest = Contest(
+        data, kind, reference, linear_only=methods == "linear", neural=neural, most_folds=most_folds(folds, data)
+    )
     if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
         data = replace(data, time_order=None)
         contest = replace(contest, data=data)
@@ -145,7 +152,7 @@ def compare(
 
     stronger = _under_stronger_shifts(contest, scores, errors, shift) if blend is not None else None
 
-    recommended = model = predictions = plain = probe = None
+    recommended = model = predictions = table = plain = probe = None
     if contest.folds:
         # Where y is given exactly, the errors are rounding, and so are their differences.
         recommended = contest.pooled if leaks else _recommend(contest, models, errors, stronger)
@@ -154,11 +161,16 @@ def compare(
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
+        table = prediction_table(predictions, scores[recommended].held_out.rows, row_index(X, len(data)), model)
         if recommended != CONSTANT:
             probe = Effects.of(models[recommended], kind, data)
-    test_errors = test_sampling = test_intervals = None
+    test_errors = test_sampling = test_intervals = test_predictions = test_table = None
     if testing is not None and test_data is not None:
         test_errors, test_sampling = _test_errors(models, recommended, contest, test_data)
+        if model is not None:
+            positions = np.arange(len(test_data))
+            test_predictions = _held_out(test_data, CrossFit(positions, model.predict_mean(test_data.X)))
+            test_table = prediction_table(test_predictions, positions, row_index(testing["X"], len(positions)), model)
         if model is not None and model.highest_level_ >= 0.9:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
@@ -176,6 +188,7 @@ def compare(
         stronger_errors=stronger,
         plain_errors=plain,
         predictions=predictions,
+        prediction_table=table,
         probe=probe,
         paths=paths,
         coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
@@ -183,6 +196,8 @@ def compare(
         diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
         test_errors=test_errors,
         test_intervals=test_intervals,
+        test_predictions=test_predictions,
+        test_prediction_table=test_table,
         test_sampling=test_sampling,
         test_rows={} if test_data is None else test_data.environments.rows,
         leaks=leaks,

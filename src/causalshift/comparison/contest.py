@@ -41,6 +41,7 @@ class Contest:
     named_reference: Any
     linear_only: bool
     neural: bool
+    most_folds: int | None = None  # if the user chose them
 
     @cached_property
     def fill(self) -> Floats:
@@ -56,11 +57,14 @@ class Contest:
 
     @cached_property
     def reference(self) -> Label | None:
-        """The environment that is never held out: the one named or, among linear methods, the one that varies least."""
+        """The environment that is never held out: the one named or, among linear methods, the one that varies least.
+
+        A user who chooses the folds expects every other environment in them, so DRIG then picks its own in each fold.
+        """
         labels, moments = self.data.environments.labels, self.moments
         if self.named_reference is not None:
             return labels[find_label(self.named_reference, labels, "reference")]
-        if moments is None or not self.linear_only:
+        if moments is None or not self.linear_only or self.most_folds:
             return None
         return labels[find_reference(moments, moments.masses / moments.masses.sum(), None)]
 
@@ -72,6 +76,8 @@ class Contest:
     @cached_property
     def plan(self) -> FoldPlan:
         """Who is held out, for every method and for the blend's members. The linear methods alone afford more folds."""
+        if self.most_folds:
+            return FoldPlan.of_rows(self.data, keep=[self.reference], most=self.most_folds, forward=self.most_folds)
         return FoldPlan.of_rows(self.data, keep=[self.reference], most=QUICK_FOLDS if self.linear_only else FOLDS)
 
     @cached_property

@@ -1,8 +1,10 @@
 """The arguments of `compare`, checked."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalshift.base.errors import InputError
 from causalshift.data.dataset import Dataset, check_environments
@@ -15,6 +17,20 @@ def named_test_arguments(test: Any) -> dict[str, Any]:
     if not isinstance(test, tuple | list) or len(test) not in (2, 3, 4):
         raise InputError("test must be (X, y), (X, y, environment) or, for counts, (X, y, environment, exposure).")
     return dict(zip(("X", "y", "environment", "exposure"), test, strict=False))
+
+
+def most_folds(folds: Any, data: Dataset) -> int | None:
+    """The number of folds that the setting `folds` allows; None for "auto"."""
+    if isinstance(folds, Integral) and int(folds) >= 2:
+        return int(folds)
+    if not isinstance(folds, str) or folds not in ("auto", "each"):
+        raise InputError(f'folds must be "auto", "each" or a whole number from 2 up, and is {folds!r}.')
+    return len(data.environments.labels) if folds == "each" else None
+
+
+def row_index(X: Any, rows: int) -> "pd.Index[Any]":
+    """The index of a pandas frame, or else the positions of the rows."""
+    return X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
 
 
 def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> None:

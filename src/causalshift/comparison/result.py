@@ -1,6 +1,7 @@
 """What `compare` found."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -20,6 +21,7 @@ from causalshift.diagnosis.result import Diagnosis
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.rule import tail_risks
+from causalshift.validation.summary import Validation
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +56,9 @@ class Comparison(Result):
         deviations for several responses) or, for classes, the share of rows whose likeliest class is wrong.
     predictions : HeldOut or None
         The held-out rows' `y`, `environments`, and the recommended method's `mean` for them.
+    prediction_table : DataFrame or None
+        The same as a plain table, in the order of X and with its index if it has one: the position `row`,
+        `environment`, `observed`, and `predicted` or each class's `probability_<class>`.
     probe : Effects or None
         The sampled rows from which `effects` is worked out.
     paths : dict of DataFrames
@@ -66,6 +71,8 @@ class Comparison(Result):
         Of the training environments, for that method.
     test_errors, test_intervals : DataFrame or None
         With `test=`, its environments × methods, and `evaluate` of `model` on its rows.
+    test_predictions, test_prediction_table : HeldOut, DataFrame or None
+        As `predictions` and `prediction_table`, from `model` for the test rows.
     test_sampling : SamplingErrors or None
         The standard errors of the recommended method's mean test `loss`, and of its `lead` over the constant.
     test_rows : dict
@@ -90,6 +97,7 @@ class Comparison(Result):
     stronger_errors: pd.DataFrame | None
     plain_errors: pd.DataFrame | None
     predictions: HeldOut | None
+    prediction_table: pd.DataFrame | None
     probe: Effects | None
     paths: dict[str, pd.DataFrame]
     coefficients: dict[str, pd.DataFrame]
@@ -97,6 +105,8 @@ class Comparison(Result):
     diagnosis: Diagnosis | None
     test_errors: pd.DataFrame | None
     test_intervals: pd.DataFrame | None
+    test_predictions: HeldOut | None
+    test_prediction_table: pd.DataFrame | None
     test_sampling: SamplingErrors | None
     test_rows: dict[Label, int]
     leaks: list[str]
@@ -139,6 +149,16 @@ class Comparison(Result):
         if self.test_errors is not None:
             table["test mean"], table["test worst"] = self.test_errors.mean(), self.test_errors.max()
         return table.rename_axis("method")
+
+    @cached_property
+    def validation(self) -> Validation | None:
+        """The recommended method's metrics in each held-out environment, and their random-effects summary."""
+        return self._validation(self.predictions)
+
+    @cached_property
+    def test_validation(self) -> Validation | None:
+        """As `validation`, for `model` in the test environments."""
+        return self._validation(self.test_predictions)
 
     @property
     def final_settings(self) -> dict[str, str]:
@@ -243,6 +263,10 @@ class Comparison(Result):
         measure = self.loss_name[0].upper() + self.loss_name[1:]
         title = f"{measure} over {'held-out' if self.held_out else 'training'} environments"
         return [Section(title, table, " ".join([*caption, self.scope]))]
+
+    def _validation(self, rows: HeldOut | None) -> Validation | None:
+        responses = self.models[self.pooled].columns_.responses
+        return None if rows is None else Validation.of(rows, self.outcome, responses)
 
     def _rules(self) -> str:
         if self.linear_only:

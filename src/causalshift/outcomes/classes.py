@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import entr, expit, softmax
 
 from causalshift.base import limits
-from causalshift.base.arrays import Floats, means_by_code, rows_by_code
+from causalshift.base.arrays import Floats, Ratio
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, Labelled, encode_labels, label_text, match_labels, plain_label, sorted_labels
 from causalshift.data.frames import as_frame, column_keys
 from causalshift.data.matrix import Indicators, Matrix
 from causalshift.data.protocols import Words
 from causalshift.data.schema import Schema
-from causalshift.outcomes.class_metrics import area_under_curve, calibration_line
+from causalshift.outcomes.class_metrics import area_under_curve, averaged, calibration_intercept, calibration_slope
+from causalshift.outcomes.metrics import Estimate
 
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -110,32 +111,36 @@ class Classes:
             probability = _softmax(score)
         return probability - y, probability * (1 - probability)
 
-    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
-        """`log_loss`, `brier`, `auc`, `accuracy`, `calibration_slope` and `calibration_intercept`.
+    def row_metrics(self, y: Floats, mean: Floats, classes: tuple[Label, ...]) -> dict[str, Floats | Ratio]:
+        """`log_loss`, `brier`, `accuracy` and `observed_over_expected`.
 
-        With more than two classes the Brier score is summed over them, and the AUC and the calibration line are
-        averaged over each class against the rest. What an environment's classes cannot tell is NaN.
+        Of two classes, the second is the event. With more, the Brier score is summed over them, and each has its own
+        observed over expected, since an excess of one is a lack of another.
         """
-        scored = slice(1, None) if y.shape[1] == 2 else slice(None)
-        by_row = {
+        metrics: dict[str, Floats | Ratio] = {
             "log_loss": self.loss(y, mean),
-            "brier": ((y - mean)[:, scored] ** 2).sum(axis=1),
+            "brier": ((y - mean)[:, _scored(y)] ** 2).sum(axis=1),
             "accuracy": y[np.arange(len(y)), mean.argmax(axis=1)],
         }
-        means = {name: means_by_code(environments.codes, values, weights) for name, values in by_row.items()}
-        row_weights = np.ones(len(y)) if weights is None else weights
-        auc, slope, intercept = np.transpose(
-            [
-                _against_the_rest(y[rows, scored], mean[rows, scored], row_weights[rows])
-                for rows in rows_by_code(environments.codes)
-            ]
-        )
-        accuracy = means.pop("accuracy")
-        return means | {
-            "auc": auc,
-            "accuracy": accuracy,
-            "calibration_slope": slope,
-            "calibration_intercept": intercept,
+        for k in _scored(y):
+            of_class = f"[{classes[k]}]" if len(classes) > 2 else ""
+            metrics[f"observed_over_expected{of_class}"] = (y[:, k], mean[:, k])
+        return metrics
+
+    def joint_metrics(self, y: Floats, mean: Floats, weights: Floats) -> dict[str, Estimate]:
+        """`auc`, `calibration_slope` and `calibration_intercept`.
+
+        With more than two classes they are averaged over each class that some rows have, against the rest.
+        """
+        present = [k for k in _scored(y) if weights @ y[:, k] > 0 and weights @ (1 - y[:, k]) > 0]
+        statistics = {
+            "auc": area_under_curve,
+            "calibration_slope": calibration_slope,
+            "calibration_intercept": calibration_intercept,
+        }
+        return {
+            name: averaged([statistic(y[:, k], mean[:, k], weights) for k in present])
+            for name, statistic in statistics.items()
         }
 
 
@@ -144,14 +149,9 @@ def _softmax(score: Floats) -> Floats:
     return softmax(np.asfortranarray(score), axis=1)
 
 
-def _against_the_rest(y: Floats, mean: Floats, weights: Floats) -> Floats:
-    """The AUC, calibration slope and calibration intercept, averaged over the classes that some rows have, not all."""
-    found = [
-        [area_under_curve(truth, probability, weights), *calibration_line(truth, probability, weights)]
-        for truth, probability in zip(y.T, mean.T, strict=True)
-        if weights @ truth > 0 and weights @ (1 - truth) > 0
-    ]
-    return np.ma.masked_invalid(found).mean(axis=0).filled(np.nan) if found else np.full(3, np.nan)
+def _scored(y: Floats) -> range:
+    """The classes that are scored against the rest: the second of two, or else all."""
+    return range(1 if y.shape[1] == 2 else 0, y.shape[1])
 
 
 def _schema_of(y: Any, column: Labelled, name: str, *, named: bool) -> Schema:

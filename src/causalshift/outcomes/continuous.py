@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, means_by_code
-from causalshift.base.labels import Labelled
+from causalshift.base.arrays import Floats, Ratio
+from causalshift.base.labels import Label
 from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Words
@@ -81,9 +81,15 @@ class Continuous:
         """The gradient and curvature of half the squared error."""
         return score - y, np.ones_like(score)
 
-    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
-        """`mse`, the mean squared error in each environment."""
-        return {"mse": means_by_code(environments.codes, self.loss(y, mean), weights)}
+    def row_metrics(self, y: Floats, mean: Floats, classes: tuple[Label, ...]) -> dict[str, Floats | Ratio]:
+        """`mse` and, for one response, observed minus and over expected. A negative y leaves the ratio undefined."""
+        if y.shape[1] > 1:
+            return {"mse": self.loss(y, mean)}
+        return {
+            "mse": self.loss(y, mean),
+            "observed_over_expected": (y[:, 0], np.where(y < 0, np.nan, mean)[:, 0]),
+            "observed_minus_expected": (y - mean)[:, 0],
+        }
 
 
 CONTINUOUS = Continuous()

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from causalshift.base.arrays import Floats, means_by_code
+from causalshift.base.arrays import Floats, Ratio
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Labelled
+from causalshift.base.labels import Label
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Words
 from causalshift.data.schema import Schema
@@ -120,10 +120,13 @@ class Family(ABC):
         weight = slope / self.variance(mean)
         return (mean - y) * weight, slope * weight
 
-    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
-        """`deviance` and `mse`, as means in each environment."""
-        deviance = means_by_code(environments.codes, self.loss(y, mean), weights)
-        return {"deviance": deviance, **CONTINUOUS.metrics(y, mean, environments, weights)}
+    def row_metrics(self, y: Floats, mean: Floats, classes: tuple[Label, ...]) -> dict[str, Floats | Ratio]:
+        """`deviance`, `mse` and `observed_over_expected`."""
+        return {
+            "deviance": self.loss(y, mean),
+            "mse": CONTINUOUS.loss(y, mean),
+            "observed_over_expected": (y[:, 0], mean[:, 0]),
+        }
 
     def _inside(self, mean: Floats) -> Floats:
         low, high = self.support

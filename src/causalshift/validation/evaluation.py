@@ -5,16 +5,15 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from causalshift.base.arrays import Floats, Mask, means_by_code, totals
+from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
-from causalshift.base.labels import Labelled
 from causalshift.data.dataset import check_exposure_given, check_indexes, check_length, to_environments, to_weights
 from causalshift.data.protocols import Model
 from causalshift.data.wrapper import find_ability, rows_for_ability
 from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.model import Probabilistic
-
-_IDEALS = {"coverage": 1, "auc": 1, "accuracy": 1, "calibration_slope": 1, "calibration_intercept": 0}
+from causalshift.outcomes.metrics import metric_of
+from causalshift.validation.metric_table import MetricTable, metric_columns
 
 
 @runtime_checkable
@@ -33,16 +32,11 @@ def predictive_distribution(model: Model, X: Any, **given: Any) -> Distribution 
 
 
 class Evaluation:
-    """`evaluate`, a batch at a time.
-
-    Means over rows are summed as the batches come. The AUC and the calibration line are no such means, so for classes
-    each row's class and probabilities are kept until the end.
-    """
+    """`evaluate`, a batch at a time."""
 
     def __init__(self, model: Model, level: float = 0.9) -> None:
         self._model, self._level, self._outcome = model, level, model.outcome_
-        self._means: pd.DataFrame | None = None  # by environment, with the columns "n" and "mass" first
-        self._rows: list[tuple[Floats, Floats, Labelled, Floats]] = []
+        self._table = MetricTable(model.outcome_, model.columns_.responses)
 
     def add(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, **given: Any) -> None:
         """Score a batch of rows, given as to `evaluate`."""
@@ -61,46 +55,21 @@ class Evaluation:
         predicted = predicted.reshape(truth.shape)
 
         environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
-        table = {"n": environments.counts, "mass": totals(environments.codes, weights)}
-        by_row = {} if distribution is None else _distribution_scores(distribution, truth, self._level)
-        if not self._outcome.categorical:
-            table |= self._outcome.metrics(truth, predicted, environments, weights)
-        else:
-            self._rows.append((truth, predicted, environments, np.ones(len(truth)) if weights is None else weights))
-            if isinstance(self._model, GivesSets):
-                sets = self._model.sets_of(predicted, self._level)
-                by_row = {"coverage": (sets * truth).sum(axis=1), "set_size": sets.sum(axis=1, dtype=float)}
-        for name, values in by_row.items():
-            table[name] = means_by_code(environments.codes, values.reshape(len(truth)), weights)
-        means = pd.DataFrame(table, pd.Index(environments.labels, name="environment"))
-        self._means = means if self._means is None else _joined(self._means, means)
+        scores = {} if distribution is None else _distribution_scores(distribution, truth, self._level)
+        if self._outcome.categorical and isinstance(self._model, GivesSets):
+            sets = self._model.sets_of(predicted, self._level)
+            scores = {"coverage": (sets * truth).sum(axis=1), "set_size": sets.sum(axis=1, dtype=float)}
+        self._table.add(truth, predicted, environments, weights, scores)
 
     def table(self) -> pd.DataFrame:
         """One row for each environment of all batches so far."""
-        assert self._means is not None
-        table = self._means.drop(columns="mass")
-        if not self._rows:
-            return table
-        truths, predictions, batches, weights = zip(*self._rows, strict=True)
-        codes = np.concatenate([table.index.get_indexer(list(each.labels))[each.codes] for each in batches])
-        environments = Labelled(tuple(table.index), codes, table["n"].to_numpy())
-        metrics = self._outcome.metrics(
-            np.concatenate(truths), np.concatenate(predictions), environments, np.concatenate(weights)
-        )
-        return pd.concat([table[["n"]], pd.DataFrame(metrics, table.index), table.drop(columns="n")], axis=1)
+        return self._table.table()
 
     def _mean(self, X: Any, given: dict[str, Any]) -> Floats:
         model: Any = self._model  # each model's `predict` names what else it takes
         if not given or self._outcome.categorical:
             return model.predict_mean(X)
         return np.asarray(model.predict(X, **given), dtype=float)
-
-
-def _joined(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """The means over the rows of two batches."""
-    sizes = left[["n", "mass"]].add(right[["n", "mass"]], fill_value=0).astype({"n": int})
-    left, right = (each.drop(columns=["n", "mass"]).mul(each["mass"], axis=0) for each in (left, right))
-    return sizes.join(left.add(right, fill_value=0).div(sizes["mass"], axis=0))
 
 
 def _distribution_scores(distribution: Distribution, truth: Floats, level: float) -> dict[str, Floats]:
@@ -114,11 +83,11 @@ def _distribution_scores(distribution: Distribution, truth: Floats, level: float
 
 def overall(table: pd.DataFrame) -> pd.DataFrame:
     """The mean and the worst of each measure over environments."""
-    measures = table.drop(columns="n")
+    measures = table[metric_columns(table)]
     worst = {}
     for name, values in measures.items():
-        if name in _IDEALS:  # the furthest from it
-            worst[name] = values.loc[(values - _IDEALS[name]).abs().fillna(-1).idxmax()]
+        if (ideal := metric_of(str(name)).ideal) is not None:  # the furthest from it
+            worst[name] = values.loc[(values - ideal).abs().fillna(-1).idxmax()]
         else:
             worst[name] = values.max()
     return pd.DataFrame({"mean": measures.mean(), "worst": worst}, measures.columns).T

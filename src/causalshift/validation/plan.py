@@ -74,22 +74,28 @@ class FoldPlan:
         time_order: Sequence[Label] | None = None,
         keep: Collection[Label | None] = (),
         most: int = FOLDS,
+        forward: int = _FORWARD_FOLDS,
     ) -> "FoldPlan":
-        """At most so many folds of the environments that have these `levels`, such as their mean responses."""
+        """Folds of the environments that have these `levels`, such as their mean responses.
+
+        There are at `most` so many or, in time, at most `forward`.
+        """
         kept = tuple(label for label in levels if label in keep)
         if time_order is not None:
             candidates = [label for label in time_order if label in levels and label not in keep]
-            return cls(_forward_splits(candidates, len(kept)), ordered=True, kept=kept)
+            return cls(_forward_splits(candidates, len(kept), forward), ordered=True, kept=kept)
         labels = [label for label in levels if label not in keep]
         folds = stratified_group_folds(np.arange(len(labels)), np.array([levels[label] for label in labels]), most)
         return cls(tuple(Split(tuple(labels[place] for place in fold)) for fold in folds), kept=kept)
 
     @classmethod
-    def of_rows(cls, data: Dataset, *, keep: Collection[Label | None] = (), most: int = FOLDS) -> "FoldPlan":
+    def of_rows(
+        cls, data: Dataset, *, keep: Collection[Label | None] = (), most: int = FOLDS, forward: int = _FORWARD_FOLDS
+    ) -> "FoldPlan":
         """The plan for a data set, stratified by the mean of its first response."""
         means = means_by_code(data.environments.codes, data.y.take()[:, 0], None)
         levels = dict(zip(data.environments.labels, means.tolist(), strict=True))
-        return cls.of(levels, time_order=data.time_order, keep=keep, most=most)
+        return cls.of(levels, time_order=data.time_order, keep=keep, most=most, forward=forward)
 
     @property
     def held_out(self) -> list[Label]:
@@ -128,11 +134,11 @@ def row_folds(count: int, most: int = FOLDS) -> list[Fold]:
     return [Fold((), np.sort(rows), count) for rows in np.array_split(order, min(most, count))]
 
 
-def _forward_splits(candidates: list[Label], kept: int) -> tuple[Split, ...]:
-    """The last three quarters of the candidates, one quarter at a time. Two environments come first, if they can."""
+def _forward_splits(candidates: list[Label], kept: int, most: int) -> tuple[Split, ...]:
+    """The last `most` of `most` + 1 equal blocks, one at a time. Two environments come first, if they can."""
     earliest = max(min(2, len(candidates) + kept - 1) - kept, 0)
-    horizon = max(len(candidates) // (_FORWARD_FOLDS + 1), 1)
-    starts = [len(candidates) - horizon * back for back in range(_FORWARD_FOLDS, 0, -1)]
+    horizon = max(len(candidates) // (most + 1), 1)
+    starts = [len(candidates) - horizon * back for back in range(min(most, len(candidates)), 0, -1)]
     return tuple(
         Split(tuple(candidates[start : start + horizon]), tuple(candidates[start + horizon :]))
         for start in starts

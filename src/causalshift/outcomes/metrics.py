@@ -1,0 +1,79 @@
+"""The table of metrics: what each is called, where its best value lies, and the scale on which it is near normal."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from scipy.special import expit, logit
+
+from causalshift.base.arrays import Floats
+
+
+class Scale(NamedTuple):
+    """A transformation of values within `limits` onto the whole line."""
+
+    name: str
+    limits: tuple[float, float]
+    link: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]  # of the link
+
+
+IDENTITY = Scale("identity", (-np.inf, np.inf), np.positive, np.positive, np.ones_like)
+LOG = Scale("log", (0, np.inf), np.log, np.exp, np.reciprocal)
+LOGIT = Scale("logit", (0, 1), logit, expit, lambda share: 1 / (share * (1 - share)))
+
+
+class Metric(NamedTuple):
+    """One column of `evaluate`."""
+
+    title: str  # as it stands in a sentence
+    scale: Scale
+    ideal: float | None = None  # None if lower is better
+
+
+METRICS = {
+    "deviance": Metric("mean deviance", LOG),
+    "mse": Metric("mean squared error", LOG),
+    "log_loss": Metric("log loss", LOG),
+    "brier": Metric("Brier score", LOG),
+    "auc": Metric("AUC", LOGIT, 1),
+    "accuracy": Metric("accuracy", LOGIT, 1),
+    "calibration_slope": Metric("calibration slope", IDENTITY, 1),
+    "calibration_intercept": Metric("calibration intercept", IDENTITY, 0),
+    "observed_over_expected": Metric("observed over expected", LOG, 1),
+    "observed_minus_expected": Metric("observed minus expected", IDENTITY, 0),
+    "crps": Metric("CRPS", LOG),
+    "scrps": Metric("scaled CRPS", IDENTITY),
+    "log_score": Metric("log score", IDENTITY),
+    "coverage": Metric("coverage", LOGIT, 1),
+    "width": Metric("width", LOG),
+    "set_size": Metric("set size", LOG),
+}
+
+
+def metric_of(column: str) -> Metric:
+    """The metric in a column such as "auc" or, for one of several classes, "observed_over_expected[ill]"."""
+    name, _, of_class = column.partition("[")
+    metric = METRICS[name]
+    return metric._replace(title=f"{metric.title} for {of_class[:-1]}") if of_class else metric
+
+
+class Estimate(NamedTuple):
+    """A metric in one environment. What its rows cannot tell is NaN."""
+
+    value: float
+    error: float  # the standard error
+
+
+@runtime_checkable
+class HasJointMetrics(Protocol):
+    """An outcome with metrics that are no sums over rows, such as the AUC, so that `evaluate` must keep the rows."""
+
+    def joint_metrics(self, y: Floats, mean: Floats, weights: Floats) -> dict[str, Estimate]:
+        """Those metrics, from all rows of one environment."""
+
+
+# The least standard error of a number of events. On the log scale it gives half an event the variance 2, as the usual
+# continuity correction does.
+LEAST_EVENT_ERROR = np.sqrt(0.5)

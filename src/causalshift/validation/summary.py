@@ -1,0 +1,132 @@
+"""`Validation`: a model's metrics by environment, and their random-effects summary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from causalshift.base.arrays import Floats
+from causalshift.base.display import Result, Section
+from causalshift.base.errors import InputError, counted, listing
+from causalshift.data.protocols import Outcome
+from causalshift.data.schema import Schema
+from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, metric_of
+from causalshift.validation.held_out import HeldOut
+from causalshift.validation.meta_analysis import random_effects, t_interval
+from causalshift.validation.metric_table import ERROR_SUFFIX, MetricTable, metric_columns
+
+_POOLED = ["estimate", "low", "high", "next_low", "next_high", "tau", "i_squared", "scale", "environments"]
+
+
+@dataclass(frozen=True, repr=False)
+class Validation(Result):
+    """A model's metrics in each environment, and their random-effects summary.
+
+    Parameters
+    ----------
+    by_environment : DataFrame
+        As `evaluate` returns it: `n`, each metric, and its standard error under a name such as `auc_se`.
+
+    Examples
+    --------
+    >>> validation = Validation(evaluate(model, X_new, y_new, environment=site_new))
+    >>> validation.pooled.loc["auc"], validation.intervals("auc")
+    """
+
+    by_environment: pd.DataFrame
+
+    @classmethod
+    def of(cls, rows: HeldOut, outcome: Outcome, responses: Schema) -> "Validation":
+        """From rows with their predictions."""
+        table = MetricTable(outcome, responses)
+        table.add(rows.y, rows.mean, rows.environments, rows.weights, {})
+        return cls(table.table())
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the metrics."""
+        return metric_columns(self.by_environment)
+
+    def intervals(self, metric: str) -> pd.DataFrame:
+        """By environment: `n`, a metric's `estimate`, its `se`, and the ends `low` and `high` of its 95% interval."""
+        table = self.by_environment
+        centres, errors = self._on_scale(metric)
+        with np.errstate(over="ignore"):
+            low, high = metric_of(metric).scale.inverse(t_interval(centres, errors, table["n"].to_numpy() - 1.0))
+        values = table[metric]
+        ends = {"low": np.minimum(low, values), "high": np.maximum(high, values)}
+        return pd.DataFrame({"n": table["n"], "estimate": values, "se": table[metric + ERROR_SUFFIX], **ends})
+
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        """One row for each metric, pooled over the `environments` that can tell it.
+
+        `estimate` is the value in a typical environment, with its 95% confidence interval from `low` to `high`.
+        `next_low` and `next_high` are the 95% prediction interval for the true value in a new environment, which takes
+        three environments. `tau` is the standard deviation of the true values on the `scale` of the pooling, and
+        `i_squared` the share of the estimates' variance that chance does not explain.
+        """
+        rows = [self._pool(name) for name in self.metrics]
+        return pd.DataFrame(rows, pd.Index(self.metrics, name="metric"), _POOLED)
+
+    def describe(self, metric: str) -> str:
+        """A metric's pooled figures in words, such as "0.8 (95% CI 0.77 to 0.83; next environment 0.7 to 0.88)"."""
+        row = self.pooled.loc[metric].to_dict()
+        ranges = [
+            f"{name} {row[low]:.3g} to {row[high]:.3g}"
+            for name, low, high in (("95% CI", "low", "high"), ("next environment", "next_low", "next_high"))
+            if not np.isnan(row[low])
+        ]
+        return f"{row['estimate']:.3g} ({'; '.join(ranges)})" if ranges else "unknown"
+
+    @property
+    def verdict(self) -> str:
+        """The first metric, in a sentence."""
+        first, where = self.metrics[0], counted(len(self.by_environment), "environment")
+        return f"In {where}, the {metric_of(first).title} is {self.describe(first)}."
+
+    def sections(self) -> list[Section]:
+        """The pooled table, and the metrics by environment."""
+        cells = {
+            name: [f"{value:.3g} ({error:.2g})" for value, error in self.intervals(name)[["estimate", "se"]].to_numpy()]
+            for name in self.metrics
+        }
+        return [
+            Section(
+                "Random-effects summary",
+                self.pooled,
+                '"low" to "high" is the 95% confidence interval of the estimate, and "next_low" to "next_high" the 95% '
+                'prediction interval for a new environment. "tau" is the standard deviation between environments, on '
+                'the scale named. "i_squared" is the share of their variance that chance does not explain.',
+            ),
+            Section("By environment", self.by_environment[["n"]].assign(**cells), "Standard errors are in brackets."),
+        ]
+
+    def _on_scale(self, metric: str) -> tuple[Floats, Floats]:
+        """The estimates and their standard errors on the metric's scale. One at a limit is first moved off it."""
+        if metric not in self.metrics or metric + ERROR_SUFFIX not in self.by_environment:
+            raise InputError(
+                f"The table lacks {metric!r} or its standard error. It has {listing(list(self.by_environment), 30)}. "
+                "Give the whole table from `evaluate`, and name one of its metrics."
+            )
+        scale = metric_of(metric).scale
+        values, errors = self.by_environment[[metric, metric + ERROR_SUFFIX]].to_numpy(float).T
+        margin = LEAST_EVENT_ERROR * errors
+        values = np.clip(values, scale.limits[0] + margin, scale.limits[1] - margin)
+        with np.errstate(all="ignore"):
+            return scale.link(values), errors * scale.slope(values)
+
+    def _pool(self, metric: str) -> dict[str, object]:
+        scale = metric_of(metric).scale
+        centres, errors = self._on_scale(metric)
+        usable = np.isfinite(centres) & np.isfinite(errors) & (errors > 0)
+        row: dict[str, object] = {"scale": scale.name, "environments": int(usable.sum())}
+        if usable.sum() < 2:
+            return row | self.intervals(metric)[usable][["estimate", "low", "high"]].mean().to_dict()
+        fit = random_effects(centres[usable], errors[usable])
+        confidence = t_interval(fit.mean, fit.error, fit.count - 1)
+        prediction = t_interval(fit.mean, np.hypot(fit.error, fit.tau), fit.count - 2)
+        with np.errstate(over="ignore"):
+            figures = scale.inverse(np.array([fit.mean, *confidence, *prediction]))
+        return row | dict(zip(_POOLED, [*figures, fit.tau, fit.i_squared], strict=False))
