@@ -43,7 +43,9 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.diagnosis.diagnose import diagnose as diagnose
     from causalshift.estimators.blend import BlendClassifier as BlendClassifier
     from causalshift.estimators.blend import BlendRegressor as BlendRegressor
+    from causalshift.estimators.blend_survival import BlendSurvival as BlendSurvival
     from causalshift.estimators.calibrated import Calibrated as Calibrated
+    from causalshift.models.cox.estimator import AnchorCox as AnchorCox
     from causalshift.models.glm.estimators import AnchorClassifier as AnchorClassifier
     from causalshift.models.glm.estimators import AnchorGlmRegressor as AnchorGlmRegressor
     from causalshift.models.glm.estimators import AnchorPoisson as AnchorPoisson

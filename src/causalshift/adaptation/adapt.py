@@ -10,9 +10,10 @@ from causalshift.base.errors import InputError
 from causalshift.base.threads import serial_blas
 from causalshift.data.dataset import check_exposure_given, check_indexes
 from causalshift.data.partial_labels import labelled_rows
+from causalshift.outcomes.survival_model import labels_as_counts
 
 
-def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None) -> Adapted:
+def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None, event: Any = None) -> Adapted:
     """Adapt a model to one new environment, from its unlabelled rows and from as many labels as there are.
 
     No training data are needed. Unlabelled rows are used only if they helped in the held-out training environments.
@@ -29,6 +30,8 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None)
         row counts as labelled if it has them all.
     exposure : array of shape (n,), optional
         For a model of counts that was fitted with one.
+    event : array of shape (n,), optional
+        For a model of a time to event, whose y is the times. Censored rows count as labelled, and must be among them.
 
     Returns
     -------
@@ -43,7 +46,8 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None)
     """
     general = general_model(model)
     adaptability = general.held_out_summary().adaptability
-    check_indexes(X=X, y=y, exposure=exposure)
+    check_indexes(X=X, y=y, exposure=exposure, event=event)
+    y, exposure = labels_as_counts(general, X, y, event, exposure)
     forecast = general.forecast(X, exposure)
     rows, labels = labelled_rows(general.outcome_, general.columns_.responses, y, len(forecast))
     if len(rows):

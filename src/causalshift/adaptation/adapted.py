@@ -121,6 +121,8 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
             sentences.append("The held-out environments gained next to nothing from as many labels.")
         elif self.changed_:
             sentences.append(f"Expect the {self.outcome_.loss_name} to fall by about {self.expected_gain_:.0%}.")
+        if self.outcome_.censored:
+            return " ".join(sentences)
         if narrowing >= _SUSPICIOUS_WIDENING:
             sentences.append(
                 f"Intervals are about {narrowing:,.0f} times as wide: check that y has the training units."

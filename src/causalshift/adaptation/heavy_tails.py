@@ -40,7 +40,7 @@ def rescaled_prior(
     mean_square = min(np.average(residuals**2, weights=weights), np.inf if outcome.quadratic else _WIDEST_LINK_VARIANCE)
     factors = _log_grid(_FACTOR_REACH, mean_square * weights.sum() / sizes.sum(), step=1)
     noises = np.zeros(1)
-    if not outcome.categorical:
+    if not outcome.categorical and not outcome.censored:
         noises = _log_grid(_NOISE_REACH, np.mean(weights * residuals**2) / prior.noise, step=0.5)
         noises = noises[noises >= -_NOISE_REACH * untied]
 

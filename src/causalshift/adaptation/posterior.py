@@ -89,7 +89,7 @@ def _robust_weights(local: LocalDesign, y: Floats, prior: Prior, untied: Floats)
 
     Where most labels are tied, the `untied` share (k,) holds all of the noise, so their errors may be large.
     """
-    if local.outcome.categorical:
+    if local.outcome.categorical or local.outcome.censored:
         return np.ones(local.scores.shape)
     mean = local.outcome.inverse_link(local.scores)
     if local.outcome.quadratic:

@@ -51,7 +51,8 @@ def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: 
         responses.append(residuals[rows, score] * root)
     count = groups.max() + 1
     kernels = [np.array([each[:, groups == g] @ each[:, groups == g].T for g in range(count)]) for each in designs]
-    by_group, noise = _variance_components(kernels, responses, known_noise=local.outcome.categorical)
+    known_noise = local.outcome.categorical or local.outcome.censored
+    by_group, noise = _variance_components(kernels, responses, known_noise=known_noise)
 
     variances = by_group[groups]
     gradients, information = np.empty((2, len(chunks), len(groups)))

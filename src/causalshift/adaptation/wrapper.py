@@ -15,13 +15,14 @@ from causalshift.data.wrapper import Wrapper
 from causalshift.outcomes.classifier import classes_of
 from causalshift.outcomes.distributions.model import Probabilistic
 from causalshift.outcomes.regressor import times_exposure
+from causalshift.outcomes.survival_model import PredictsRisk
 
 
 def _predicts_classes(model: AdaptableModel) -> bool:
     return model.outcome_.categorical
 
 
-class CalibratedWrapper(Probabilistic, Wrapper[R], AdaptableModel[R]):
+class CalibratedWrapper(Probabilistic, Wrapper[R], PredictsRisk[R], AdaptableModel[R]):
     """A subclass gives `predict_mean` and `predict_distribution`, and the rest follows for any outcome."""
 
     @property
@@ -34,7 +35,7 @@ class CalibratedWrapper(Probabilistic, Wrapper[R], AdaptableModel[R]):
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
         """Predict for each row of X (n, p): the mean, or the class of highest probability.
 
-        A count is for the given `exposure` (n,), or else for an exposure of 1.
+        A count is for the given `exposure` (n,), or else for 1. A time to event gets its relative hazard.
         """
         means = times_exposure(self.predict_mean(X), exposure, self.outcome_)
         if _predicts_classes(self):
@@ -51,13 +52,17 @@ class CalibratedWrapper(Probabilistic, Wrapper[R], AdaptableModel[R]):
         """Mark, for each row of X (n, p), the classes (n, K) of a set that holds the true one at this `level`."""
         return self.sets_of(self.predict_mean(X), level)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return scikit-learn's usual score on X (n, p) and y: the accuracy for classes, and otherwise R²."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, event: Any = None) -> float:
+        """Return the usual score on X (n, p) and y: accuracy for classes, concordance with `event`, or else R²."""
+        if self.outcome_.censored:
+            return self._concordance(X, y, event, sample_weight)
         mixin: Any = ClassifierMixin if _predicts_classes(self) else RegressorMixin
         return mixin.score(self, X, y, sample_weight)
 
     def _intervals(self) -> Intervals:
         calibration = self.calibration()
+        if self.outcome_.censored:
+            raise InputError("A time to event has no intervals or quantiles. Use predict_risk.")
         if not isinstance(calibration, Intervals):
             raise InputError("Classes have no intervals or quantiles. Use predict_proba or predict_set.")
         return calibration

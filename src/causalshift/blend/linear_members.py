@@ -85,7 +85,7 @@ def ridges(
     """For each γ, anchor regression in a basis with the ridge that is best out of fold, and the fits behind it."""
     if not training.expansions.width_of(basis):
         return []
-    data, outcome = _in_basis(training, basis), outcome or training.outcome
+    data, outcome = in_basis(training, basis), outcome or training.outcome
     solvers = FoldSolvers(data, outcome, training.sample_folds, rescale=False)
     whole = NewtonSolver(problem_of(data, outcome, rescale=False), LOOSE) if training.refits else None
     found = []
@@ -135,13 +135,14 @@ def _has_rows_for(training: Training, most_columns: int) -> bool:
 
 
 def _training_rows(training: Training) -> Iterator[Dataset]:
-    data = _in_basis(training, "straight")
+    data = in_basis(training, "straight")
     yield from (data.subset(fold.training) for fold in training.sample_folds)
     if training.refits:
         yield data
 
 
-def _in_basis(training: Training, basis: str) -> Dataset:
+def in_basis(training: Training, basis: str) -> Dataset:
+    """The sampled rows, with the terms of a basis as X."""
     terms, data = training.expanded.of(basis), training.sample
     features = Schema.numbered("x", terms.shape[1])
     columns = Columns(features, data.columns.responses, flat=False, exposure=data.columns.exposure)

@@ -58,6 +58,8 @@ class Candidate:
         Whether it is linear in X with γ > 1, so that a guarantee reaches there. `shift` moves weight to such members.
     regrown : callable, optional
         Where the folds are of a sample, it gives a costly fit to all rows. Only the leading such candidate's is made.
+    reserved : float
+        The share of an undisturbed row that it keeps, whatever the held-out losses say.
     """
 
     name: str
@@ -66,6 +68,7 @@ class Candidate:
     levels_off: bool = False
     guarded: bool = False
     regrown: Callable[[], Member] | None = None
+    reserved: float = 0
 
 
 @dataclass(frozen=True)

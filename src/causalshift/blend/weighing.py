@@ -56,7 +56,9 @@ class Weighing:
         for share in [1.0] if table.training.disturbance is None else [1 - disturbed, disturbed + _LEAST_SHARE]:
             found.append(stacking.weights(importance * share, self._prior(_TREES_SHARE, shift), shrinkage))
             found.append(stacking.weights(importance * share * outer, self._prior(_FAR_TREES_SHARE, shift), shrinkage))
-        return np.array(found)
+        weights, reserved = np.array(found), np.array([each.reserved for each in table.candidates])
+        weights[:UNDISTURBED] = reserved + (1 - reserved.sum()) * weights[:UNDISTURBED]
+        return weights
 
     def _prior(self, trees_share: float, shift: float) -> Floats:
         """The weights before any evidence. The share of the shifts that training did not show goes to the guarded."""

@@ -47,6 +47,8 @@ class CalibratedModel(Estimator[R]):
     def promise_(self) -> str:
         """What the intervals, or class sets, can be expected to do, in words."""
         promise = self._fitted.calibration.conformity.promise
+        if self.outcome_.censored:
+            return "There are no intervals for a time to event: the model predicts the risk by a horizon."
         if self.outcome_.categorical:
             return promise.replace("Intervals", "Sets").replace("intervals", "sets")
         return promise
@@ -59,11 +61,13 @@ class CalibratedModel(Estimator[R]):
     @property
     def coverage_(self) -> pd.Series:
         """The coverage at a level of 90% in each held-out environment. It was sized on these same errors."""
+        self._check_has_coverage()
         return pd.Series(self._fitted.calibration.conformity.coverage, name="coverage").rename_axis("environment")
 
     @property
     def coverage_by_prediction_(self) -> pd.Series:
         """The same coverage in each fifth of the held-out rows, by their mean prediction or highest probability."""
+        self._check_has_coverage()
         predictions, coverage = self._fitted.calibration.conformity.by_prediction.T
         return pd.Series(coverage, pd.Index(predictions, name="prediction"), name="coverage")
 
@@ -91,6 +95,10 @@ class CalibratedModel(Estimator[R]):
         assert isinstance(calibration, Intervals)
         record: Any = self._fitted
         return self._with(replace(record, calibration=replace(calibration, bounds=bounds)))
+
+    def _check_has_coverage(self) -> None:
+        if self.outcome_.censored:
+            raise AttributeError(self.promise_)
 
     def _bounds_facts(self) -> dict[str, Fact]:
         """The bounds, where they are more than the kind of outcome implies."""

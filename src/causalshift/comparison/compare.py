@@ -28,7 +28,7 @@ from causalshift.comparison.scoring import Scorer, Scores, path_within
 from causalshift.comparison.stronger_shifts import disturbance_costs, shifted_part
 from causalshift.comparison.subjects import find_repeated_subjects
 from causalshift.data.dataset import Dataset, prepare
-from causalshift.data.estimator import check_exposure_applies
+from causalshift.data.estimator import check_roles_apply
 from causalshift.data.protocols import Model
 from causalshift.data.scikit import clone
 from causalshift.data.wrapper import find_ability
@@ -125,7 +125,7 @@ def compare(
     if check_shift(shift) != 1 and methods == "linear":
         raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
     kind = choose_outcome(outcome, y, exposure)
-    check_exposure_applies(exposure, kind)
+    check_roles_apply(kind, exposure=exposure)
     given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
     data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
     testing = None if test is None else named_test_arguments(test)

@@ -11,6 +11,8 @@ from causalshift.base.arrays import Floats, Integers, totals
 from causalshift.base.errors import InputError
 from causalshift.base.labels import ALL_ROWS, Label, Labelled, encode_labels
 from causalshift.base.threads import blocks
+from causalshift.data.baseline_hazard import BaselineHazard
+from causalshift.data.follow_up import to_follow_up
 from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Columns, Schema
@@ -37,6 +39,7 @@ class Dataset:
     clusters: Labelled | None = None  # groups of rows whose errors may be correlated
     exposure: Floats | None = None  # (n,) multiplies the mean of a count
     time_order: tuple[Label, ...] | None = None  # the labels from the earliest on, if the environments are in time
+    times: Floats | None = None  # (n,) to the event or to censoring, where y is the event
 
     def __len__(self) -> int:
         return self.X.length
@@ -69,7 +72,16 @@ class Dataset:
             covariates=self.covariates and self.covariates.subset(rows),
             clusters=self.clusters and self.clusters.subset(rows),
             exposure=None if self.exposure is None else self.exposure[rows],
+            times=None if self.times is None else self.times[rows],
         )
+
+    def on_baseline(self, baseline: BaselineHazard | None) -> "Dataset":
+        """The rows of a time to event as counts, with the exposures that a fitted `baseline` gives; else unchanged."""
+        if baseline is None or self.times is None:
+            return self
+        events, exposure = baseline.as_counts(self.X, self.times, self.y.take()[:, 0])
+        columns = replace(self.columns, baseline=baseline)
+        return replace(self.with_response(events[:, None]), exposure=exposure, columns=columns)
 
     def with_response(self, values: Floats) -> "Dataset":
         """The same rows with other values (n, k) for y."""
@@ -94,6 +106,10 @@ class Dataset:
 class ResponseEncoder(Protocol):
     """The part of an outcome that `prepare` needs."""
 
+    @property
+    def censored(self) -> bool:
+        """Whether y is the event that ends a time at risk, so that it is counted on a baseline hazard."""
+
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """The user's y as numbers (n, k), and its columns. With `known`, they are matched to a fitted model's."""
 
@@ -106,6 +122,7 @@ def prepare(
     environment: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
+    event: Any = None,
     cluster: Any = None,
     known: Columns | None = None,
     gaps: bool = False,
@@ -118,13 +135,16 @@ def prepare(
     `roles` holds any of `anchors`, `instruments` and `covariates`; None stands for a role that is absent.
     With `known`, all columns are matched to a fitted model's. With `gaps`, X may have missing or unknown categories.
     With `any_kind`, X may be something that only the model can read.
+    For a censored outcome, y and `event` are as `to_follow_up` takes them.
     `ordered` says whether the environments are in time; see `time_order`.
     """
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
-    check_indexes(
-        X=X, y=y, environment=environment, sample_weight=sample_weight, exposure=exposure, cluster=cluster, **roles
-    )
+    single = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure, "event": event}
+    check_indexes(X=X, y=y, **single, cluster=cluster, **roles)
+    follow_up = to_follow_up(y, event).check_complete() if outcome.censored else None
+    if follow_up is not None:
+        y = pd.Series(follow_up.events, name=follow_up.names[1]) if follow_up.names and not known else follow_up.events
     features, feature_schema = to_matrix(X, "X", known.features if known else None, gaps=gaps, any_kind=any_kind)
     responses, response_schema = outcome.encode(y, known.responses if known else None)
     check_length("y", responses.length, features.length)
@@ -142,6 +162,8 @@ def prepare(
     exposures = to_exposure(exposure, features.length)
     if exposures is not None:
         columns = replace(columns, exposure=_name_of(exposure) or "")
+    if follow_up is not None:
+        columns = replace(columns, time=follow_up.names[0] if follow_up.names else "")
     clusters = None if cluster is None else encode_labels(cluster, "cluster")
     if clusters is not None:
         check_length("cluster", len(clusters.codes), features.length)
@@ -158,6 +180,7 @@ def prepare(
         clusters=clusters,
         exposure=exposures,
         time_order=order,
+        times=None if follow_up is None else follow_up.times,
         **matrices,
     )
     return data if weights is None or weights.all() else data.subset(np.flatnonzero(weights))

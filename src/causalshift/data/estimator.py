@@ -23,10 +23,12 @@ from causalshift.data.screening import warn_of_wild_response
 OVERFLOW = "The predictions overflow. Check that X has the units of the training data."
 
 
-def check_exposure_applies(exposure: Any, outcome: Outcome) -> None:
-    """Refuse an exposure for anything but counts."""
-    if exposure is not None and not outcome.counted:
+def check_roles_apply(outcome: Outcome, *, exposure: Any = None, event: Any = None) -> None:
+    """Refuse an exposure for anything but counts, and events for anything but a time to event."""
+    if exposure is not None and (outcome.censored or not outcome.counted):
         raise InputError('An exposure applies to counts only. Leave it out, or fit with outcome="count".')
+    if event is not None and not outcome.censored:
+        raise InputError("event applies to a time to event only. Leave it out, or fit AnchorCox or BlendSurvival.")
 
 
 class Record(Protocol):
@@ -133,8 +135,8 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def _fit_inputs(self, X: Any, y: Any, **others: Any) -> Self:
         """Check the arguments of `fit`, and fit to them in memory or, where the method can, on Dask's workers."""
         others |= {"outcome": self.outcome_, "gaps": self.allows_missing()}
-        check_exposure_applies(others.get("exposure"), self.outcome_)
-        if is_lazy(X) and isinstance(self, ReadsPartitions):
+        check_roles_apply(self.outcome_, exposure=others.get("exposure"), event=others.get("event"))
+        if is_lazy(X) and isinstance(self, ReadsPartitions) and not self.outcome_.censored:
             parts = prepare_parts(X, y, **others)
             assert isinstance(parts, Partitions)
             self.fit_partitions(parts)

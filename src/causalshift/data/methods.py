@@ -39,7 +39,7 @@ class Method:
     outcomes : tuple of str
         The kinds of response that it is made for.
     any_number : bool
-        Whether it also takes any other outcome but classes, as its setting `outcome`.
+        Whether it also takes any other outcome but classes and a time to event, as its setting `outcome`.
     roles : tuple of str
         The columns that `fit` takes besides X, y, the environment and the sample weights.
     needs : tuple of str
@@ -191,6 +191,18 @@ _ROWS = (
         description=_ANCHOR,
     ),
     Method(
+        "anchor-cox",
+        "models.cox.estimator.AnchorCox",
+        "anchor",
+        outcomes=("survival",),
+        roles=("anchors", "event"),
+        needs=("environment", "anchors"),
+        tuned=GAMMA,
+        option="anchor",
+        gaps=True,
+        description=_ANCHOR,
+    ),
+    Method(
         "boosted-regressor",
         "models.trees.estimators.BoostedRegressor",
         any_number=True,
@@ -225,6 +237,15 @@ _ROWS = (
         "blend-classifier",
         "estimators.blend.BlendClassifier",
         outcomes=("classes",),
+        option="blend",
+        gaps=True,
+        description=_BLEND,
+    ),
+    Method(
+        "blend-survival",
+        "estimators.blend_survival.BlendSurvival",
+        outcomes=("survival",),
+        roles=("event",),
         option="blend",
         gaps=True,
         description=_BLEND,
@@ -272,7 +293,7 @@ _ROWS = (
         causal=True,
     ),
     Method("imputed", "models.imputed.Imputed", gaps=True, wrapper=True),
-    Method("calibrated", "estimators.calibrated.Calibrated", roles=("anchors", "exposure"), wrapper=True),
+    Method("calibrated", "estimators.calibrated.Calibrated", roles=("anchors", "exposure", "event"), wrapper=True),
     Method("adapted", "adaptation.adapted.Adapted", wrapper=True),
 )
 METHODS = {method.name: method for method in _ROWS}
@@ -281,8 +302,9 @@ METHODS = {method.name: method for method in _ROWS}
 def methods_for(outcome: "Outcome") -> dict[str, Method]:
     """The methods that predict an outcome, by their name for `--method`. Of two with one name, the first row counts."""
     able: dict[str, Method] = {}
+    is_number = not outcome.categorical and not outcome.censored
     for method in METHODS.values():
-        if not method.wrapper and (outcome.name in method.outcomes or (method.any_number and not outcome.categorical)):
+        if not method.wrapper and (outcome.name in method.outcomes or (method.any_number and is_number)):
             able.setdefault(method.command_name, method)
     return able
 

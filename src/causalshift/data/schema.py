@@ -13,6 +13,7 @@ from causalshift.base.categories import check_level_count, sorted_levels
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label, check_one_spelling, label_text, sorted_labels
 from causalshift.base.saved import Mark
+from causalshift.data.baseline_hazard import BaselineHazard
 
 Levels = tuple[str, ...] | None
 Term = tuple[str, str | None]  # a column and, if it is categorical, one of its levels
@@ -130,6 +131,10 @@ class Columns:
         The name of the environments' column, if it had one.
     exposure : str or None
         The name of the exposure's column, "" if it had no name, or None if the fit had no exposure.
+    time : str or None
+        Likewise for the column of a time to event, whose events are the responses.
+    baseline : BaselineHazard or None
+        What turns such times into exposures, once a model has been fitted.
     """
 
     features: Schema
@@ -140,6 +145,13 @@ class Columns:
     flat: bool = True
     environment: str | None = None
     exposure: str | None = None
+    time: str | None = None
+    baseline: BaselineHazard | None = field(default=None, compare=False)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of the columns that make up a label: the responses, after any time."""
+        return self.responses.names if self.time is None else (self.time, *self.responses.names)
 
     @property
     def schemas(self) -> tuple[Schema, ...]:

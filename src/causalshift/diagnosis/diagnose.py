@@ -11,6 +11,7 @@ from causalshift.base.arrays import Floats, rows_by_code
 from causalshift.base.errors import InputError
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset, check_indexes, prepare
+from causalshift.data.estimator import Estimator
 from causalshift.data.gaps import fill_gaps
 from causalshift.data.inputs import to_matrix
 from causalshift.data.methods import method_of
@@ -28,12 +29,21 @@ from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.profile import ShiftProfile
 from causalshift.models.linear.protocols import Diagnosable
 from causalshift.outcomes.continuous import CONTINUOUS
+from causalshift.outcomes.counts import COUNTS
+from causalshift.outcomes.survival_model import labels_as_counts
 
 _MOST_BATCH_CELLS = 2**23
 
 
 def diagnose(
-    model: Predictor, X: Any, y: Any = None, environment: Any = None, *, sample_weight: Any = None, exposure: Any = None
+    model: Predictor,
+    X: Any,
+    y: Any = None,
+    environment: Any = None,
+    *,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    event: Any = None,
 ) -> Diagnosis:
     """Tell whether a fitted model can be trusted in new batches of rows.
 
@@ -55,6 +65,8 @@ def diagnose(
     sample_weight : array of shape (n,), optional
     exposure : array of shape (n,), optional
         For a model of counts that was fitted with one. Without it, y is not used, and every exposure counts as 1.
+    event : array of shape (n,), optional
+        For a model of a time to event, whose y is the times.
 
     Returns
     -------
@@ -65,7 +77,9 @@ def diagnose(
     --------
     >>> diagnose(model, X_new).batches[["answer", "expected loss", "reason"]]
     """
-    check_indexes(X=X, y=y)
+    check_indexes(X=X, y=y, event=event)
+    if isinstance(model, Estimator):
+        y, exposure = labels_as_counts(model, X, y, event, exposure)
     complete = y if y is not None and has_label(y).all() else None  # moments are compared over whole rows only
     if not (isinstance(model, AdaptableModel) and model.has_held_out_summary()):
         fitted, profile = _model_and_profile(model)
@@ -123,7 +137,7 @@ def _by_distance(batches: pd.DataFrame, data: Dataset, far: list[FarColumn]) -> 
 def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
     """The checked rows. Without y, they have zeros in its place."""
     check_indexes(X=X, **given)
-    columns, outcome = model.columns_, model.outcome_
+    columns, outcome = model.columns_, COUNTS if model.outcome_.censored else model.outcome_
     gaps = model.allows_missing()
     if y is None:
         y, outcome = np.zeros(to_matrix(X, "X", columns.features, gaps=gaps)[0].length), CONTINUOUS
@@ -136,7 +150,7 @@ def _new_rows(model: Any, X: Any, y: Any, **given: Any) -> Dataset:
 def diagnose_dataset(model: Model, profile: ShiftProfile, data: Dataset, *, with_response: bool) -> Diagnosis:
     """`diagnose`, for rows that are already checked."""
     # A count grows with its exposure, and a rate's spread shrinks with it, so either would show shifts that are none.
-    has_exposure = model.columns_.exposure is not None
+    has_exposure = model.columns_.exposure is not None or model.outcome_.censored
     with_response = with_response and not has_exposure
     features, responses = (each.term_names for each in profile.watched.columns.schemas[:2])
     names = features + responses if with_response else features

@@ -65,6 +65,9 @@ class LabelledRows:
         """The observed against the predicted, for the class or the response in which they differ most."""
         observed, predicted = (np.average(each, axis=0, weights=self.weights) for each in (self.y, self.mean))
         gaps, responses = (observed - predicted) * self.factors, self.model.columns_.responses
+        if self.model.outcome_.censored:
+            events, expected = len(self.y) * observed[0], len(self.y) * predicted[0]
+            return f"there were {events:,.0f} events, against {expected:,.0f} expected"
         if not self.model.outcome_.categorical:
             j = int(np.abs(gaps).argmax())
             return f"{responses.names[j]!r} averages {observed[j]:.4g}, against {predicted[j]:.4g} predicted"
@@ -76,7 +79,7 @@ class LabelledRows:
     def _coverage(self) -> float:
         """The share of the labels that lie in their 90% interval or set."""
         model, y = self.model, self.y
-        if model.highest_level_ < LEVEL:
+        if model.highest_level_ < LEVEL or model.outcome_.censored:
             return np.nan
         if model.outcome_.categorical:
             return float(np.average((model.sets_of(self.mean, LEVEL) * y).sum(axis=1), weights=self.weights))

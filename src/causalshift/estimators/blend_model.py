@@ -106,7 +106,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
     @property
     def caution_(self) -> str | None:
         """A sentence, if there were too few environments to learn the weights from."""
-        count = len(self.coverage_)
+        count = len(self.calibration().conformity.coverage)
         if count >= _FEW_ENVIRONMENTS:
             return None
         return (

@@ -128,6 +128,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         sample_weight: Any = None,
         anchors: Any = None,
         exposure: Any = None,
+        event: Any = None,
     ) -> Self:
         """Fit the estimator to all rows, and again without each fold of environments.
 
@@ -140,7 +141,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         sample_weight : array of shape (n,), optional
         anchors : array or frame of shape (n, q), optional
         exposure : array of shape (n,), optional
-            These two, for an estimator that takes them.
+        event : array of shape (n,), optional
+            These three, for an estimator that takes them.
 
         Returns
         -------
@@ -149,6 +151,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         check_choice("guarantee", self.guarantee, GUARANTEES)
         check_bounds(self.bounds, self.outcome_)
         others = {"environment": environment, "sample_weight": sample_weight, "anchors": anchors, "exposure": exposure}
+        others["event"] = event
         given = {name: values for name, values in others.items() if values is not None}
         if method := method_of(self.estimator):
             if method.causal:
@@ -160,7 +163,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
                 raise InputError(f"{method.class_name} does not take {' or '.join(sorted(unused))}. Leave it out.")
         any_kind = isinstance(as_model(self.estimator), ReadsOwnInput)
         self._fit_inputs(X, y, **given, ordered=self.ordered, any_kind=any_kind)
-        if self._fitted.calibration.conformity.falls_short:
+        if self._fitted.calibration.conformity.falls_short and not self.outcome_.censored:
             warnings.warn(self.promise_, stacklevel=2)
         return self
 
@@ -193,7 +196,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         candidates = held_out_labels(model, data.environments.labels if labels is None else labels)
         if isinstance(model, AdaptiveDRIG):  # its target is known, and is no later environment
             data = replace(data, time_order=None)
-        columns = model.columns_
+        columns, data = model.columns_, data.on_baseline(model.columns_.baseline)
         if reader := find_ability(model, ReadsOwnInput):  # intervals must not rest on a column that the model drops
             data = reader.without_unread_columns(data)
             columns = replace(columns, features=data.columns.features)

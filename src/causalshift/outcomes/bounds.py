@@ -60,8 +60,8 @@ def check_bounds(bounds: Any, outcome: Outcome) -> tuple[float, float] | None:
     """The ends that the setting `bounds` declares, or None for "auto"."""
     if isinstance(bounds, str) and bounds == "auto":
         return None
-    if outcome.categorical:
-        raise InputError("Classes have no bounds. Leave them out.")
+    if outcome.categorical or outcome.censored:
+        raise InputError("Classes have no bounds, and nor has a time to event. Leave them out.")
     ends = [None, None] if bounds is None else list(bounds) if isinstance(bounds, tuple | list | np.ndarray) else []
     if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
         low, high = -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1])

@@ -5,31 +5,37 @@ from typing import Any
 import numpy as np
 
 from causalshift.base.settings import check_choice
+from causalshift.data.follow_up import is_structured
 from causalshift.data.frames import as_frame, column_keys, numbers_of
 from causalshift.data.protocols import Outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
+from causalshift.outcomes.survival import SURVIVAL
 
-OUTCOMES: dict[str, Outcome] = {each.name: each for each in (CONTINUOUS, COUNTS, CLASSES)}
+OUTCOMES: dict[str, Outcome] = {each.name: each for each in (CONTINUOUS, COUNTS, CLASSES, SURVIVAL)}
 
 
-def choose_outcome(name: str, y: Any, exposure: Any = None) -> Outcome:
+def choose_outcome(name: str, y: Any, exposure: Any = None, event: Any = None) -> Outcome:
     """The outcome of that name.
 
-    "auto" means counts if there is an exposure, classes for text, boolean and two-valued y, and otherwise continuous.
+    "auto" means a time to event if there are events, counts if there is an exposure, classes for text, boolean and
+    two-valued y, and otherwise continuous.
     """
     check_choice("outcome", name, ("auto", *OUTCOMES))
     if name != "auto":
         return OUTCOMES[name]
+    if event is not None or is_structured(y):
+        return SURVIVAL
     if exposure is not None:
         return COUNTS
     return CLASSES if y is not None and _holds_classes(y) else CONTINUOUS
 
 
 def numeric_outcome(name: str) -> Outcome:
-    """The outcome of a regressor's setting, which is any but classes."""
-    check_choice("outcome", name, tuple(each.name for each in OUTCOMES.values() if not each.categorical))
+    """The outcome of a regressor's setting, which is any but classes and a time to event."""
+    numbers = (each.name for each in OUTCOMES.values() if not each.categorical and not each.censored)
+    check_choice("outcome", name, tuple(numbers))
     return OUTCOMES[name]
 
 

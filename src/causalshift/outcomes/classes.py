@@ -33,6 +33,7 @@ class Classes:
     quadratic = False
     categorical = True
     counted = False
+    censored = False
     words = Words(
         "classes",
         "the probabilities",

@@ -23,6 +23,7 @@ class Continuous:
     quadratic = True
     categorical = False
     counted = False
+    censored = False
     words = Words(
         "a continuous target",
         "the mean",

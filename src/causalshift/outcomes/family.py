@@ -30,6 +30,7 @@ class Family(ABC):
     quadratic = False
     categorical = False
     counted = False
+    censored = False
 
     @abstractmethod
     def deviance(self, y: Floats, mean: Floats) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 from causalshift.base.arrays import Floats
 from causalshift.data.dataset import to_exposure
-from causalshift.data.estimator import Estimator, R, check_exposure_applies
+from causalshift.data.estimator import Estimator, R, check_roles_apply
 from causalshift.data.protocols import Outcome
 from causalshift.data.scikit import RegressorMixin
 from causalshift.outcomes.continuous import CONTINUOUS
@@ -35,5 +35,6 @@ class Regressor(RegressorMixin, Estimator[R]):
 def times_exposure(means: Floats, exposure: Any, outcome: Outcome) -> Floats:
     """The means (n, k) at the user's exposure (n,), from those at an exposure of 1. None leaves them as they are."""
     exposures = to_exposure(exposure, len(means))
-    check_exposure_applies(exposures, outcome)
+    if not outcome.censored:  # whose exposures are our own
+        check_roles_apply(outcome, exposure=exposures)
     return means if exposures is None else means * exposures[:, None]

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from causalshift.base.arrays import Mask
 from causalshift.base.settings import check_count, check_number
 from causalshift.data.dataset import check_environments, prepare
-from causalshift.data.estimator import check_exposure_applies
+from causalshift.data.estimator import check_roles_apply
 from causalshift.data.frames import column_keys
 from causalshift.data.inputs import to_matrix
 from causalshift.data.schema import Schema
 from causalshift.data.scikit import BaseEstimator
+from causalshift.models.cox.fitting import fit_cox
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.stability.sample import draw_sample
 from causalshift.stability.search import LEVEL
@@ -73,7 +74,16 @@ class StableSelector(SelectorMixin, BaseEstimator):
         self.max_predictors = max_predictors
         self.max_rows = max_rows
 
-    def fit(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, exposure: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        environment: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
+        event: Any = None,
+    ) -> Self:
         """Give each predictor its verdict.
 
         Parameters
@@ -87,6 +97,8 @@ class StableSelector(SelectorMixin, BaseEstimator):
         sample_weight : array (n,), optional
         exposure : array (n,), optional
             What multiplies the mean of a count, such as the time at risk.
+        event : array (n,), optional
+            With it, y is a time to event: 1 marks the event, and 0 a censored time.
 
         Returns
         -------
@@ -95,13 +107,14 @@ class StableSelector(SelectorMixin, BaseEstimator):
         level = check_number("level", self.level, 1)
         most_predictors = check_count("max_predictors", self.max_predictors)
         most_rows = check_count("max_rows", self.max_rows, 100)
-        outcome = choose_outcome(self.outcome, y, exposure)
-        check_exposure_applies(exposure, outcome)
-        data = prepare(
-            X, y, outcome=outcome, environment=environment, sample_weight=sample_weight, exposure=exposure, gaps=True
-        )
+        outcome = choose_outcome(self.outcome, y, exposure, event)
+        check_roles_apply(outcome, exposure=exposure, event=event)
+        given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure, "event": event}
+        data = prepare(X, y, outcome=outcome, gaps=True, **given)
         data.check_finite(gaps=True)
         check_environments(data.environments.counts)
+        if outcome.censored:
+            data = fit_cox(data).counts
         features = data.columns.features
         verdicts = judge(draw_sample(data, outcome, most_rows, most_predictors), features.names, level)
         self._selection = _Selection(features, verdicts)

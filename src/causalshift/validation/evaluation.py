@@ -26,7 +26,7 @@ class GivesSets(Protocol):
 
 def predictive_distribution(model: Model, X: Any, **given: Any) -> Distribution | None:
     """The distribution that a model of numbers predicts, itself or through a model inside it; None if it has none."""
-    if model.outcome_.categorical or (inner := find_ability(model, Probabilistic)) is None:
+    if model.outcome_.categorical or model.outcome_.censored or (inner := find_ability(model, Probabilistic)) is None:
         return None
     return inner.predict_distribution(rows_for_ability(model, Probabilistic, X), **given)
 

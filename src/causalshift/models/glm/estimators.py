@@ -42,9 +42,7 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
         return self._fit_parts(parts)
 
     def _fit_parts(self, parts: Parts) -> Self:
-        gamma = check_tunable("gamma", self.gamma, infinite=True)
-        _check_finite_gamma(gamma)
-        self._record = fit_glm(parts, self.outcome_, gamma, check_tunable("alpha", self.alpha))
+        self._record = fit_glm(parts, self.outcome_, check_gamma(self.gamma), check_tunable("alpha", self.alpha))
         return self
 
     def predict_mean(self, X: Any) -> Floats:
@@ -102,7 +100,7 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
             A sequence of v fitted models, with `.values`, `.coefs` and `.intercepts`.
         """
         gammas = check_values("gamma", values, infinite=True)
-        _check_finite_gamma(max(gammas))
+        check_gamma(max(gammas))
         models = [self._with(fit, gamma=fit.gamma, alpha=fit.alpha) for fit in self._fitted.along(gammas)]
         coefs = np.array([model.coef_ for model in models])
         return ModelPath(gammas, models, coefs, np.array([model.intercept_ for model in models]))
@@ -131,12 +129,14 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
         }
 
 
-def _check_finite_gamma(gamma: float | None) -> None:
-    if gamma == math.inf:
+def check_gamma(setting: float | str) -> float | None:
+    """A finite γ, or None for "auto"."""
+    if (gamma := check_tunable("gamma", setting, infinite=True)) == math.inf:
         raise InputError(
-            "gamma must be finite for classes and counts, where no formula gives the limit. "
+            "gamma must be finite for classes, counts and times, where no formula gives the limit. "
             "Use a large value, such as 100."
         )
+    return gamma
 
 
 class AnchorClassifier(AnchorGlm, Classifier[GlmFit]):

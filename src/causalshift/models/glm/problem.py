@@ -77,9 +77,11 @@ class DatasetStatistics:
     features: ColumnStatistics
     others: ColumnStatistics
     gaps: bool
+    exposed: bool
 
     def __add__(self, other: "DatasetStatistics") -> "DatasetStatistics":
-        return DatasetStatistics(self.features + other.features, self.others + other.others, self.gaps or other.gaps)
+        gaps = self.gaps or other.gaps
+        return DatasetStatistics(self.features + other.features, self.others + other.others, gaps, self.exposed)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Problem:
     def start(self) -> Floats:
         """The coefficients (1 + p, s) of the best fit that ignores X."""
         mean = self.mean_response[None]
-        if self.inventory.columns.exposure is not None:
+        if self.survey.exposed:
             mean = mean / self.survey.others.mean[-1]
         theta = np.zeros((1 + self.width, self.score_width))
         theta[0] = self.outcome.link(mean)[0]
@@ -186,7 +188,9 @@ def _statistics_of(data: Dataset) -> DatasetStatistics:
     if not all(np.isfinite(values).all() for values in (others, features.squares, rest.squares)):
         data.check_finite(gaps=True)
         raise InputError("The values are too large to square (past about 1e150). Use larger units.")
-    return DatasetStatistics(features, rest, gaps=bool(features.rows.min() < len(data)))
+    return DatasetStatistics(
+        features, rest, gaps=bool(features.rows.min() < len(data)), exposed=data.exposure is not None
+    )
 
 
 def _rows_of(data: Dataset, inventory: Inventory, survey: DatasetStatistics, mass: float) -> Rows:

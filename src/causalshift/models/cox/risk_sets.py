@@ -1,0 +1,94 @@
+"""Cox's partial likelihood and the baseline hazard, from sums over the rows that are still at risk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from causalshift.base.arrays import Floats, Integers, means_by_code, totals
+from causalshift.base.disclosure import quantile_groups
+from causalshift.data.baseline_hazard import BaselineHazard
+
+_MOST_POINTS = 200
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """n rows, of which e had the event, at d distinct times.
+
+    Efron's method takes the l-th of m tied events to occur when l/m of each of those rows has left the risk set.
+    Breslow's leaves them all in.
+    """
+
+    times: Floats  # (n,)
+    weights: Floats  # (n,)
+    event_rows: Integers  # (e,) in order of time
+    ties: Integers  # (e,) the number of each event's time
+    gone: Floats  # (e,) l/m, or 0
+    shared_weights: Floats  # (e,) the mean weight of the events at that time
+    reached: Integers  # (n,) how many of the d times each row was at risk at
+
+    @classmethod
+    def of(cls, times: Floats, events: Floats, weights: Floats, *, efron: bool) -> "RiskSets":
+        """The risk sets of rows with at least one event."""
+        rows = np.flatnonzero(events)
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        distinct, first, ties, counts = np.unique(times[rows], True, True, True)
+        gone = efron * (np.arange(len(rows)) - first[ties]) / counts[ties]
+        shared = means_by_code(ties, weights[rows], None)[ties]
+        return cls(times, weights, rows, ties, gone, shared, np.searchsorted(distinct, times, side="right"))
+
+    def loss(self, scores: Floats) -> float:
+        """The negative log partial likelihood of the log relative hazards (n,)."""
+        scores = scores - scores.max()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = self.shared_weights @ np.log(self._at_risk(np.exp(scores))[:, 0])
+        return float(value - self.weights[self.event_rows] @ scores[self.event_rows]) if np.isfinite(value) else np.inf
+
+    def derivatives(self, X: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        """The gradient (p,) and the Hessian (p, p) of `loss`, by the coefficients of X (n, p)."""
+        rates = np.exp(scores - scores.max())
+        expected = self.weights * rates * self.exposures(rates)
+        residuals = expected.copy()
+        residuals[self.event_rows] -= self.weights[self.event_rows]
+        means = self._at_risk(rates, X)
+        means *= np.sqrt(self.shared_weights)[:, None] / self._at_risk(rates)
+        weighted = X * np.sqrt(expected)[:, None]
+        return residuals @ X, weighted.T @ weighted - means.T @ means
+
+    def exposures(self, rates: Floats) -> Floats:
+        """The baseline cumulative hazard (n,) that each row lived through, given the relative hazards (n,)."""
+        cumulative, unlived = self._hazard(rates)
+        exposures = np.append(0, cumulative)[self.reached]
+        exposures[self.event_rows] -= unlived[self.ties]
+        return exposures
+
+    def baseline(self, rates: Floats) -> BaselineHazard:
+        """That cumulative hazard as a broken line, through the means of groups of events."""
+        cumulative, unlived = self._hazard(rates)
+        times = self.times[self.event_rows]
+        groups = quantile_groups(times, _MOST_POINTS)
+        by_event = times, cumulative[self.ties], (unlived / cumulative)[self.ties]
+        points = np.column_stack([means_by_code(groups, each, None) for each in by_event])
+        start = np.zeros((int(points[0, 0] > 0), 3))
+        points = np.vstack([start, points, [self.times.max(), cumulative[-1], points[-1, 2]]])
+        knots, values = np.minimum.accumulate(points[::-1, :2])[::-1].T  # a mean of equal values may round up
+        usual = float(np.average(self.exposures(rates), weights=self.weights))
+        median = float(f"{np.median(points[groups + len(start), 0]):.2g}")
+        return BaselineHazard(knots.copy(), values.copy(), points[:, 2].copy(), usual, min(median, float(knots[-1])))
+
+    def _hazard(self, rates: Floats) -> tuple[Floats, Floats]:
+        """At each time (d,): the cumulative hazard, and the part of its jump that a row with the event missed."""
+        jumps = self.shared_weights / self._at_risk(rates)[:, 0]
+        return np.cumsum(totals(self.ties, jumps)), totals(self.ties, jumps * self.gone)
+
+    def _at_risk(self, rates: Floats, X: Floats | None = None) -> Floats:
+        """For each event, the sum (e, p) of weight · rate · x over its risk set. Without X, x is 1."""
+        X = np.ones((len(rates), 1)) if X is None else X
+        masses, count, rows = self.weights * rates, self.ties[-1] + 1, self.event_rows
+        leaving = sparse.csc_array((masses, self.reached, np.arange(len(X) + 1)), shape=(count + 1, len(X))) @ X
+        sums = np.cumsum(leaving[:0:-1], axis=0)[::-1][self.ties]
+        if self.gone.any():
+            tied = sparse.csr_array((masses[rows], (self.ties, rows)), shape=(count, len(X))) @ X
+            sums -= self.gone[:, None] * tied[self.ties]
+        return sums
