@@ -30,6 +30,7 @@ class MixedEncoder:
     """Encodes a y whose columns of labels become indicators, as do the numeric ones that `outcome` calls classes."""
 
     outcome: str | Mapping[str, str]
+    censored = False
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Wrap y."""
