@@ -43,6 +43,7 @@ def compare(
     *,
     roles: Roles,
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    split: str | None = None,
     report: Path | None = None,
     saving: Saving = _SAVING,
     methods: Literal["all", "linear"] = "all",
@@ -60,6 +61,8 @@ def compare(
         Tables to train on, joined by column name, or a folder of Parquet files.
     test
         Tables that are scored, and never used for choosing.
+    split
+        A column that marks the test rows, with labels such as train and test. Name any others, as in fold=4,5.
     report
         An HTML file to write.
     methods
@@ -80,6 +83,7 @@ def compare(
             reading,
             saving,
             tests=test or [],
+            split=split,
             report=report,
             methods=methods,
             shift=shift,

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from causalshift.base.atomic import check_output
-from causalshift.base.errors import InputError
+from causalshift.base.errors import InputError, counted, listing
 from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note, say, show_json, show_result
+from causalshift.cli.split import split_rows
 from causalshift.cli.tables import (
     column,
     dialect_of,
@@ -22,7 +23,7 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
-from causalshift.cli.target import find_target
+from causalshift.cli.target import Target, find_target
 from causalshift.comparison.compare import compare
 from causalshift.comparison.result import Comparison
 from causalshift.data.inputs import to_matrix
@@ -39,6 +40,7 @@ def run(
     saving: Saving,
     *,
     tests: list[Path],
+    split: str | None,
     report: Path | None,
     methods: str,
     shift: float,
@@ -48,9 +50,12 @@ def run(
     """Compare the methods, write the report and the model, and print the verdict."""
     if shift != 1 and methods == "linear":
         raise InputError("--shift applies to the blend, which --methods linear leaves out. Remove one of them.")
+    if split and tests:
+        raise InputError("--split and --test both say which rows are the test rows. Remove one of them.")
     output = saving.output
     target = find_target(files, roles, dialect_of(reading))
-    table = training_table(files, roles, reading, target, gaps=True)
+    trained, tested = split_rows(split, files, dialect_of(reading), target.names) if split else (None, None)
+    table = training_table(files, roles, reading, target, gaps=True, rows=trained)
     label = environment_column(table, "compare")
     tests = expand(tests) if tests else []
     if shared := [path for path in tests if any(map(path.samefile, table.paths))]:
@@ -62,17 +67,12 @@ def run(
     for path in filter(None, (report, output)):
         check_output(path, [*table.paths, *tests])
     arguments = training_arguments(read_all(table), table, roles, target)
-    test: tuple[Any, ...] | None = None
-    if tests:
-        features = to_matrix(arguments["X"], "X", gaps=True)[1]
-        responses = target.outcome.encode(arguments["y"])[1]
-        selection = with_targets(
-            Selection(environment=label, optional=[label], screening="test"), target.names, responses
-        )
-        frame = read_all(table_for(features, tests, reading, with_exposure(selection, roles.exposure), gaps=True))
-        test = frame, response(frame, target.names), column(frame, label)
-        if roles.exposure:
-            test = (*test, column(frame, roles.exposure))
+    test = None
+    if tests or tested:
+        selection = Selection(environment=label, optional=[label], screening="test", rows=tested)
+        test = _test_data(tests or files, with_exposure(selection, roles.exposure), reading, target, arguments)
+        if tested:
+            note(f"Testing on the {counted(len(test[0]), 'row')} where {tested.column!r} is {listing(tested.labels)}.")
     if target.reason:
         note(target.reason)
     # The reader has screened the values already, and in the words of the command line.
@@ -94,6 +94,17 @@ def run(
         show_comparison(result)
     if output and not result.model:
         raise InputError("No model was saved, since none can be recommended. Use fit, with a --gamma of your choice.")
+
+
+def _test_data(
+    files: list[Path], selection: Selection, reading: Reading, target: Target, training: dict[str, Any]
+) -> tuple[Any, ...]:
+    """The `test` of `compare`, with its columns read as they were in `training`."""
+    features = to_matrix(training["X"], "X", gaps=True)[1]
+    selection = with_targets(selection, target.names, target.outcome.encode(training["y"])[1])
+    frame = read_all(table_for(features, files, reading, selection, gaps=True))
+    exposure = [column(frame, name) for name in selection.weights]
+    return frame, response(frame, target.names), column(frame, selection.environment), *exposure
 
 
 def show_comparison(result: Comparison) -> None:

@@ -18,7 +18,7 @@ from causalshift.data.schema import Schema
 from causalshift.models.linear.moments import Moments
 from causalshift.storage.files import load, reading_options, write_file
 from causalshift.tables.parquet import check_order_is_kept
-from causalshift.tables.selection import Selection
+from causalshift.tables.selection import Rows, Selection
 from causalshift.tables.source import Dialect
 from causalshift.tables.table import FILENAME, Table
 
@@ -33,6 +33,7 @@ def training_table(
     beside: Sequence[str] = (),
     labels: Sequence[str] = (),
     unlabelled: bool = False,
+    rows: Rows | None = None,
 ) -> Table:
     """The table to fit to.
 
@@ -55,6 +56,7 @@ def training_table(
         exclude=split(roles.exclude),
         environment=roles.environment,
         categorical=split(roles.categorical),
+        rows=rows,
     )
     table = Table(files, selection, dialect_of(reading))
     if not table.features:

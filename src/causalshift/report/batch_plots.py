@@ -64,17 +64,7 @@ def plot_batches(diagnosis: Diagnosis, *, ordered: bool | str = "auto", ax: Axes
 def plot_batch_coverage(diagnosis: Diagnosis, *, ordered: bool | str = "auto", ax: Axes | None = None) -> Axes:
     """Plot how the 90% intervals or sets cover in each batch with five labels or more.
 
-    Parameters
-    ----------
-    diagnosis : Diagnosis
-    ordered : bool or "auto"
-        Whether the batches follow each other in time. Otherwise they are in order of concern.
-    ax : matplotlib Axes, optional
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    Axes
+    `diagnosis`, `ordered`, `ax` and the result are as in `plot_batches`.
     """
     batches, in_time = _shown(diagnosis, ordered)
     if not has_coverage(batches):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalshift.base.arrays import Integers
+from causalshift.base.arrays import Integers, Mask
 from causalshift.base.canonical import with_decimal_point
 from causalshift.base.categories import check_categories
 from causalshift.base.errors import GAP_TAKERS, InputError
@@ -42,6 +42,14 @@ class Batch:
     columns: dict[str, Any]  # NumPy floats; Arrow dictionaries of labels, and arrays of verbatim cells
     rows: Integers
     complete: np.ndarray | None  # None where no value is missing
+
+    def subset(self, chosen: Mask) -> "Batch":
+        """The rows that `chosen` marks."""
+        columns = {
+            name: values[chosen] if isinstance(values, np.ndarray) else values.filter(chosen)
+            for name, values in self.columns.items()
+        }
+        return Batch(columns, self.rows[chosen], None if self.complete is None else self.complete[chosen])
 
 
 def first_text_cells(column: Any, width: int) -> list[str]:

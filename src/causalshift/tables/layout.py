@@ -168,7 +168,8 @@ def _check_first_rows(selection: Selection, source: Source, predictor: int) -> N
 
 def _named_kinds(selection: Selection, header: Header) -> dict[str, Kind]:
     kinds = {name: kind for name, kind in selection.named.items() if name in header}
-    twice = set(selection.environment_columns) & {*selection.numbers, *selection.classes}
+    grouping = {*selection.environment_columns, *([selection.rows.column] if selection.rows else [])}
+    twice = grouping & {*selection.numbers, *selection.classes}
     if twice or len({header.position(name) for name in kinds}) < len(kinds):
         raise InputError("One column is named for two roles, such as target and environment. Choose one.")
     return kinds

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from causalshift.base.errors import InputError, listing
 from causalshift.base.names import split
@@ -12,6 +12,13 @@ from causalshift.tables.periods import dates_behind
 from causalshift.tables.source import Source
 
 KEPT = "kept "  # starts the name of a verbatim column, which may be read as a predictor too
+
+
+class Rows(NamedTuple):
+    """The rows that have one of some labels in a column."""
+
+    column: str
+    labels: Sequence[str | None]
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Selection:
     screening: Literal["training", "test", None] = None  # how the numbers are searched for non-measurements
     optional: Sequence[str] = ()  # of the above, those that a file may lack
     hints: Sequence[str] = ()  # names that are not read, and only help to find the header
+    rows: Rows | None = None  # those to read, if not all. Their column is no predictor.
 
     @property
     def environment_columns(self) -> list[str]:
@@ -46,7 +54,8 @@ class Selection:
         """The columns whose kind is given, features aside."""
         kinds: dict[str, Kind] = dict.fromkeys(self.numbers, "number")
         kinds.update(dict.fromkeys(self.environment_columns, "label" if self.labelled else "label or missing"))
-        return {**kinds, **dict.fromkeys([*self.labels, *self.classes], "label")}
+        labels = [*self.labels, *self.classes, *([self.rows.column] if self.rows else [])]
+        return {**kinds, **dict.fromkeys(labels, "label")}
 
     @property
     def wanted(self) -> list[str]:

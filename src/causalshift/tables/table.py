@@ -98,7 +98,7 @@ class Table:
     def frames(self, part: Part, dropped: Counter[str], gaps: GapCounts, screen: Screen) -> Iterator[pa.Table]:
         """One part's batches. `dropped`, `gaps` and `screen` take note of them on the way."""
         with suppress(NoRows), opened(part, self._selection.wanted, self._dialect) as source:
-            for number, batch in enumerate(self._batches(source, gaps)):
+            for number, batch in enumerate(self._chosen_rows(self._batches(source, gaps))):
                 frame = self._frame(part, batch)
                 if self._selection.screening and not self._dialect.trust_values:
                     self._show_to(screen, source, batch, frame, first=number == 0)
@@ -125,6 +125,16 @@ class Table:
             gaps.absent[str(source.path)] = absent
             columns = batch.columns | {name: empty_column(self._kinds[name], len(batch.rows)) for name in absent}
             yield replace(batch, columns={name: columns[name] for name in self._kinds})
+
+    def _chosen_rows(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        if self._selection.rows is None:
+            yield from batches
+            return
+        name, labels = self._selection.rows
+        for batch in batches:
+            chosen = pc.is_in(batch.columns[name].cast(pa.string()), pa.array(labels, pa.string()))
+            if pc.any(chosen).as_py():
+                yield batch.subset(chosen.to_numpy(zero_copy_only=False))
 
     def _count_gaps(self, frame: pa.Table, gaps: GapCounts) -> None:
         if self._selection.keep_missing:
