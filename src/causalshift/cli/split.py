@@ -54,7 +54,7 @@ def _test_labels(name: str, labels: list[str]) -> list[str]:
         return no if _stage(name) < 2 else yes
     raise InputError(
         f"Column {name!r} holds {listing(labels)}, which leaves open which rows are the test rows. Name their labels, "
-        f'as in --split "{name}={max(reversed(labels), key=_stage)}", with commas between several. All other rows train.'
+        f'as in --split "{name}={max(reversed(labels), key=_stage)}", with commas between several. The rest train.'
     )
 
 

@@ -18,7 +18,7 @@ _THRESHOLDS = 100
 
 
 def calibration_curve(risk: Floats, happened: Floats, weights: Floats) -> pd.DataFrame:
-    """For each tenth of the rows by risk: the `predicted` and `observed` share, and the `standard error` under calibration."""
+    """In each tenth of the rows by risk, the `predicted` and `observed` share, and their `standard error` if equal."""
     risk, happened, weights = (each[weights > 0] for each in (risk, happened, weights))
     groups = quantile_groups(risk, _GROUPS)
     predicted, observed = means_by_code(groups, risk, weights), means_by_code(groups, happened, weights)
