@@ -44,7 +44,10 @@ def compare(
     roles: Roles,
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     split: str | None = None,
+    folds: str = "auto",
     report: Path | None = None,
+    predictions: Path | None = None,
+    keep: str | None = None,
     saving: Saving = _SAVING,
     methods: Literal["all", "linear"] = "all",
     shift: float = 1,
@@ -63,8 +66,14 @@ def compare(
         Tables that are scored, and never used for choosing.
     split
         A column that marks the test rows, with labels such as train and test. Name any others, as in fold=4,5.
+    folds
+        each leaves out one environment at a time, and a number makes at most so many folds. More take longer.
     report
         An HTML file to write.
+    predictions
+        A .csv, .tsv, .csv.gz or .parquet file for the recommended method's held-out and test predictions.
+    keep
+        Columns, such as an identifier, to copy into that file, separated by commas.
     methods
         linear leaves out the blend and the trees, so that the saved model has coefficients.
     shift
@@ -84,7 +93,10 @@ def compare(
             saving,
             tests=test or [],
             split=split,
+            folds=folds,
             report=report,
+            predictions=predictions,
+            keep=keep,
             methods=methods,
             shift=shift,
             neural=neural,
@@ -317,11 +329,12 @@ def evaluate(
     environment: str | None = None,
     exposure: str | None = None,
     level: float = 0.9,
+    report: Path | None = None,
     reading: Reading = _READING,
     n_jobs: Threads = None,
     json: bool = False,
 ) -> None:
-    """Score a saved model in each environment.
+    """Score a saved model in each environment, and pool the scores.
 
     Parameters
     ----------
@@ -337,13 +350,25 @@ def evaluate(
         For counts: the exposure's column, if not the one used in training.
     level
         The level of the intervals, or sets of classes, whose coverage and size are reported.
+    report
+        An HTML file to write.
     json
         Print JSON.
     """
     from causalshift.cli.evaluate import run
 
     with _threads(n_jobs):
-        run(model, files, reading, target=target, environment=environment, exposure=exposure, level=level, json=json)
+        run(
+            model,
+            files,
+            reading,
+            target=target,
+            environment=environment,
+            exposure=exposure,
+            level=level,
+            report=report,
+            json=json,
+        )
 
 
 def _threads(n_jobs: int | None) -> AbstractContextManager[None]:

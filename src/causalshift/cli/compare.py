@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
+from causalshift.base import names
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.cli.options import Reading, Roles, Saving
@@ -24,12 +26,14 @@ from causalshift.cli.tables import (
     with_targets,
 )
 from causalshift.cli.target import Target, find_target
+from causalshift.cli.validation import as_json, explain_summary, show_summary
 from causalshift.comparison.compare import compare
 from causalshift.comparison.result import Comparison
 from causalshift.data.inputs import to_matrix
 from causalshift.estimators.blend_model import BlendModel
+from causalshift.tables.output import check_format, write_table
 from causalshift.tables.paths import expand
-from causalshift.tables.selection import Selection
+from causalshift.tables.selection import KEPT, Selection
 from causalshift.validation.evaluation import overall
 
 
@@ -41,7 +45,10 @@ def run(
     *,
     tests: list[Path],
     split: str | None,
+    folds: str,
     report: Path | None,
+    predictions: Path | None,
+    keep: str | None,
     methods: str,
     shift: float,
     neural: bool,
@@ -52,24 +59,30 @@ def run(
         raise InputError("--shift applies to the blend, which --methods linear leaves out. Remove one of them.")
     if split and tests:
         raise InputError("--split and --test both say which rows are the test rows. Remove one of them.")
-    output = saving.output
+    if keep and not predictions:
+        raise InputError("--keep names columns for the file of --predictions. Add that, or remove --keep.")
+    output, kept = saving.output, list(dict.fromkeys(names.split(keep)))
     target = find_target(files, roles, dialect_of(reading))
     trained, tested = split_rows(split, files, dialect_of(reading), target.names) if split else (None, None)
-    table = training_table(files, roles, reading, target, gaps=True, rows=trained)
+    table = training_table(files, roles, reading, target, gaps=True, rows=trained, kept=kept)
     label = environment_column(table, "compare")
     tests = expand(tests) if tests else []
     if shared := [path for path in tests if any(map(path.samefile, table.paths))]:
         raise InputError(
             f"{shared[0]} is both a training and a test file, which would flatter every score. Choose one."
         )
-    if report and output and report.resolve() == output.resolve():
-        raise InputError("--report and --output name the same file. Give each its own.")
-    for path in filter(None, (report, output)):
+    written = [path for path in (report, output, predictions) if path]
+    if len({path.resolve() for path in written}) < len(written):
+        raise InputError("Two of --report, --output and --predictions name the same file. Give each its own.")
+    for path in written:
         check_output(path, [*table.paths, *tests])
-    arguments = training_arguments(read_all(table), table, roles, target)
+    if predictions:
+        check_format(predictions)
+    frame = read_all(table)
+    arguments = training_arguments(frame, table, roles, target)
     test = None
     if tests or tested:
-        selection = Selection(environment=label, optional=[label], screening="test", rows=tested)
+        selection = Selection(environment=label, optional=[label], screening="test", rows=tested, verbatim=kept)
         test = _test_data(tests or files, with_exposure(selection, roles.exposure), reading, target, arguments)
         if tested:
             note(f"Testing on the {counted(len(test[0]), 'row')} where {tested.column!r} is {listing(tested.labels)}.")
@@ -78,6 +91,7 @@ def run(
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
     arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time, "bounds": roles.target_range}
+    arguments["folds"] = int(folds) if folds.isdecimal() else folds
     result = compare(**arguments, outcome=target.outcome.name, test=test, verbose=True, trust_values=True)
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
@@ -88,12 +102,22 @@ def run(
     if output and result.model:
         save_model(result.model, output, reading, statistics=saving.statistics)
         note(f"Saved the calibrated model to {output}.")
+    if predictions and result.prediction_table is not None:
+        parts = [_prediction_rows(result.prediction_table, "held out", frame, kept)]
+        if test and result.test_prediction_table is not None:
+            parts.append(_prediction_rows(result.test_prediction_table, "test", test[0], kept))
+        write_table(predictions, parts)
+        note(
+            f"Wrote the predictions for {len(parts[0]):,} of the {len(frame):,} training rows{' and for the test rows' if test else ''} to {predictions}."
+        )
     if json:
         _show_json(result)
     else:
         show_comparison(result)
     if output and not result.model:
         raise InputError("No model was saved, since none can be recommended. Use fit, with a --gamma of your choice.")
+    if predictions and not result.model:
+        raise InputError("No predictions were written, since there are too few environments to hold any out.")
 
 
 def _test_data(
@@ -107,9 +131,23 @@ def _test_data(
     return frame, response(frame, target.names), column(frame, selection.environment), *exposure
 
 
+def _prediction_rows(table: pd.DataFrame, part: str, read: pa.Table, kept: list[str]) -> pa.Table:
+    """The `kept` columns of the rows that were `read`, and their predictions. A name that is taken gets a prefix."""
+    own = {"part": [part] * len(table), **{str(name): cells for name, cells in table.drop(columns="row").items()}}
+    rows = table["row"].to_numpy()
+    return pa.table({KEPT + name if name in own else name: read[KEPT + name].take(rows) for name in kept} | own)
+
+
 def show_comparison(result: Comparison) -> None:
     """Print the verdict, the table and the notes."""
     show_result(result)
+    if result.validation is not None:
+        where = counted(len(result.validation.by_environment), "held-out environment")
+        show_summary(result.validation, f"Validation of {result.recommended} in {where}")
+        if result.test_validation is not None:
+            where = counted(len(result.test_validation.by_environment), "test environment")
+            show_summary(result.test_validation, f"Validation of the final model in {where}")
+        explain_summary()
     say()
     for line in [*result.notes, *([result.model.promise_] if result.model else [])]:
         say(line)
@@ -139,6 +177,8 @@ def _show_json(result: Comparison) -> None:
             "ordered": result.ordered,
             "shift": result.shift,
             "expected_error": None if expected is None else _by_row(expected),
+            "validation": result.validation and as_json(result.validation),
+            "test_validation": result.test_validation and as_json(result.test_validation),
             "coverage": None if model is None else model.coverage_.to_dict(),
             "coverage_failures": result.coverage_failures.to_dict(),
             "label_plan": None if model is None else _by_row(model.label_plan_),

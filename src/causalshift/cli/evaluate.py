@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from causalshift.base.errors import InputError
+from causalshift.base.atomic import check_output
+from causalshift.base.errors import InputError, counted
 from causalshift.base.names import split
 from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
-from causalshift.cli.printing import note, say, show_json, show_table
+from causalshift.cli.printing import note, show_json
 from causalshift.cli.tables import (
     as_in_training,
     column,
@@ -19,13 +20,15 @@ from causalshift.cli.tables import (
     with_exposure,
     with_targets,
 )
+from causalshift.cli.validation import as_json, explain_summary, show_narrow, show_summary, show_text
 from causalshift.data.methods import method_of
 from causalshift.tables.selection import Selection
 from causalshift.validation.evaluation import Evaluation, overall
+from causalshift.validation.summary import Validation
 
 _CLASS_KEY = (
     "Lower is better for log loss and Brier score, and higher for AUC and accuracy. "
-    "Well-calibrated risks have slope 1 and intercept 0."
+    "Well-calibrated risks have slope 1, intercept 0 and observed over expected 1."
 )
 
 
@@ -38,6 +41,7 @@ def run(
     environment: str | None,
     exposure: str | None,
     level: float,
+    report: Path | None,
     json: bool,
 ) -> None:
     """Score the model saved at `path`, a batch of rows at a time."""
@@ -50,6 +54,8 @@ def run(
     exposure = exposure_column(model, exposure, needed=True)
     selection = with_targets(Selection(environment=environment, screening="test"), targets, columns.responses)
     table = model_table(model, files, reading, with_exposure(selection, exposure))
+    if report:
+        check_output(report, [path, *table.paths])
     label = table.environment
     if label is None:
         note(NO_ENVIRONMENT)
@@ -60,22 +66,42 @@ def run(
             "These scores are meaningful only for randomised treatments."
         )
 
-    evaluation = Evaluation(model, level)
+    evaluation, batches = Evaluation(model, level), []
     for frame in table:
         # By position, since --target may rename them.
         y = column(frame, targets[0]) if len(targets) == 1 else np.column_stack([frame[name] for name in targets])
-        evaluation.add(frame, y, environment=column(frame, label), **given(model, frame, exposure))
+        rows = evaluation.add(frame, y, environment=column(frame, label), **given(model, frame, exposure))
+        if report:
+            batches.append(rows)
     scores = evaluation.table()
     report_reading(table.dropped, table.gaps)
+    if report:
+        from causalshift.comparison.external_validation import ExternalValidation
+        from causalshift.report import write_report
+
+        write_report(ExternalValidation.of_batches(scores, batches, model, level), report)
+        note(f"Wrote the report to {report}.")
     if json:
-        show_json({**overall(scores).to_dict("index"), "environments": scores.to_dict("index")})
+        show_json({**overall(scores).to_dict("index"), **as_json(Validation(scores))})
     else:
-        show_table(scores)
-        say()
-        show_table(overall(scores))
-        if "auc" in scores:
-            say(f"\n{_CLASS_KEY}")
-        if "set_size" in scores:
-            say(f"Coverage and set size are those of sets of classes that aim at {100 * level:g}%.")
-        elif "coverage" in scores:
-            say(f"\nCoverage and width are those of intervals that aim at {100 * level:g}%. Lower scores are better.")
+        _show(Validation(scores), level)
+
+
+def _show(validation: Validation, level: float) -> None:
+    """The summary comes last, where a long table does not push it off the screen."""
+    scores = validation.by_environment
+    if len(scores) == 1:
+        show_summary(
+            validation, f"{counted(scores['n'].iloc[0], 'row')} in the environment {scores.index.tolist()[0]!r}"
+        )
+    else:
+        show_narrow("By environment, with standard errors in brackets", validation.sections()[-1].table)
+        show_narrow("Over environments", overall(scores).T.rename_axis("metric").map("{:.4g}".format))
+        show_summary(validation, "Random-effects summary")
+        explain_summary()
+    if "auc" in scores:
+        show_text(_CLASS_KEY)
+    if "set_size" in scores:
+        show_text(f"Coverage and set size are those of sets of classes that aim at {100 * level:g}%.")
+    elif "coverage" in scores:
+        show_text(f"Coverage and width are those of intervals that aim at {100 * level:g}%. Lower scores are better.")

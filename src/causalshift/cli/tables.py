@@ -34,6 +34,7 @@ def training_table(
     labels: Sequence[str] = (),
     unlabelled: bool = False,
     rows: Rows | None = None,
+    kept: Sequence[str] = (),
 ) -> Table:
     """The table to fit to.
 
@@ -57,6 +58,7 @@ def training_table(
         environment=roles.environment,
         categorical=split(roles.categorical),
         rows=rows,
+        verbatim=kept,
     )
     table = Table(files, selection, dialect_of(reading))
     if not table.features:

@@ -11,6 +11,8 @@ from causalshift.comparison.result import Comparison
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
 NAMED = 25  # up to this many environments or columns are labelled one by one
+NO_MODEL = "This comparison recommends no model, as it has too few environments."
+NO_TEST = "This comparison has no test data. Pass test= to compare."
 
 
 def open_axes(ax: Axes | None) -> Axes:
@@ -30,10 +32,18 @@ def log_ticks(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def as_text(labels: Iterable[Any]) -> list[str]:
+def as_text(labels: Iterable[Any], longest: int = 26) -> list[str]:
     """Users' labels, shortened, and with no $ left to start a formula."""
     texts = ("".join(c if c.isprintable() else " " for c in str(label)) for label in labels)
-    return [(text if len(text) <= 26 else text[:25] + "…").replace("$", r"\$") for text in texts]
+    return [(text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$") for text in texts]
+
+
+def label_right(ax: Axes, places: Iterable[float], texts: list[str]) -> None:
+    """A column of text to the right of a plot, at these heights."""
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(list(places), texts, fontsize="small")
+    right.tick_params(length=0)
+    right.spines["right"].set_visible(False)
 
 
 def coverage_label(comparison: Comparison) -> str:

@@ -13,15 +13,15 @@ from causalshift.report.model_plots import (
     plot_effects,
     plot_importance,
     plot_label_plan,
-    plot_predictions,
     plot_weights,
 )
 from causalshift.report.plots import plot_coefficients, plot_coverage, plot_directions, plot_errors, plot_path
 from causalshift.report.pooling import has_small_environments, with_small_environments_pooled
 from causalshift.report.rendering import Plot, Plots, render
+from causalshift.report.validation_page import ValidationPart
+from causalshift.report.validation_plots import validation_of
 from causalshift.stability.verdicts import EVIDENCE_COLUMNS
 
-_MOST_RESPONSES = 4
 _ROUNDED = ("importance", "carry-over", "standard error")
 
 
@@ -32,6 +32,7 @@ def comparison_page(comparison: Comparison) -> str:
         plots_of(comparison),
         result=with_small_environments_pooled(comparison),
         pooled=has_small_environments(comparison),
+        validations=_validations(comparison),
         effects=_effects_table(comparison),
         fitted=comparison.models[comparison.pooled],
         classes=comparison.outcome.categorical,
@@ -43,7 +44,6 @@ def plots_of(comparison: Comparison) -> Plots:
     """By place in the page, the plots that have something to say of this comparison, and their size in inches."""
     tests = [False] if comparison.test_errors is None else [False, True]
     paths = [name for name in comparison.paths if comparison.linear_only or name == comparison.recommended]
-    predictions: list[Plot] = []
     coverage: list[Plot] = []
     effects: list[Plot] = []
     weights: list[Plot] = []
@@ -53,8 +53,6 @@ def plots_of(comparison: Comparison) -> Plots:
         if comparison.test_intervals is not None:
             coverage.append(partial(plot_coverage, comparison, test=True))
     if comparison.recommended not in (None, CONSTANT):
-        responses = comparison.models[comparison.pooled].columns_.responses.names[:_MOST_RESPONSES]
-        predictions = [partial(plot_predictions, comparison, response=place) for place in range(len(responses))]
         coverage.insert(0, partial(plot_coverage_by_prediction, comparison))
         effects = [partial(plot_importance, comparison), partial(plot_effects, comparison)]
     if comparison.recommended == BLEND:
@@ -63,7 +61,7 @@ def plots_of(comparison: Comparison) -> Plots:
     if diagnosis is not None and _shows_diagnosis(comparison) and diagnosis.directions["shifted share"].any():
         directions.append(partial(plot_directions, diagnosis))
     return {
-        "predictions": (predictions, (5, 4.4)),
+        **{name: plots for part in _validations(comparison) for name, plots in part.plots().items()},
         "coverage": (coverage, (5, 4)),
         "effects": (effects, (5, 1.4 + 0.27 * min(len(comparison.effects), SHOWN))),
         "labels": ([] if comparison.model is None else [partial(plot_label_plan, comparison)], (5, 3.4)),
@@ -73,6 +71,16 @@ def plots_of(comparison: Comparison) -> Plots:
         "coefficients": ([partial(plot_coefficients, comparison, name) for name in paths], (3.6, 3.9)),
         "directions": (directions, (8.5, 4.2)),
     }
+
+
+def _validations(comparison: Comparison) -> list[ValidationPart]:
+    """Those of the held-out and of the test rows. The constant's predictions have nothing to show."""
+    if comparison.recommended in (None, CONSTANT):
+        return []
+    parts = [ValidationPart("held-out", validation_of(comparison, test=False))]
+    if comparison.test_predictions is not None:
+        parts.append(ValidationPart("test", validation_of(comparison, test=True)))
+    return parts
 
 
 def _effects_table(comparison: Comparison) -> pd.DataFrame:

@@ -5,24 +5,26 @@ from pathlib import Path
 
 from causalshift.base.atomic import replacing
 from causalshift.base.errors import InputError
+from causalshift.comparison.external_validation import ExternalValidation
 from causalshift.comparison.result import Comparison
 from causalshift.diagnosis.result import Diagnosis
 from causalshift.report.comparison_page import comparison_page
 from causalshift.report.diagnosis_page import diagnosis_page
+from causalshift.report.validation_page import validation_page
 
 
 def write_report(
-    comparison: Comparison | Diagnosis, path: str | PathLike[str], *, ordered: bool | str = "auto"
+    comparison: Comparison | ExternalValidation | Diagnosis, path: str | PathLike[str], *, ordered: bool | str = "auto"
 ) -> None:
     """Write a result's verdict, tables and plots to one HTML file, with no scripts or outside links.
 
-    Each mark and figure in it rests on at least five rows. So smaller environments of a comparison are joined with
-    others, and smaller batches of a diagnosis show only their answer.
+    Each mark and figure in it rests on at least five rows. So smaller environments are joined with
+    others or left out, and smaller batches of a diagnosis show only their answer.
 
     Parameters
     ----------
-    comparison : Comparison or Diagnosis
-        The result of `compare`, or of `diagnose`.
+    comparison : Comparison, Validation or Diagnosis
+        The result of `compare`, `validate` or `diagnose`.
     path : path
         A failure leaves an existing file as it was.
     ordered : bool or "auto"
@@ -37,7 +39,11 @@ def write_report(
         page = diagnosis_page(comparison, ordered)
     elif isinstance(comparison, Comparison):
         page = comparison_page(comparison)
+    elif isinstance(comparison, ExternalValidation):
+        page = validation_page(comparison)
     else:
-        raise InputError(f"write_report takes the result of compare or diagnose, not a {type(comparison).__name__}.")
+        raise InputError(
+            f"write_report takes the result of compare, validate or diagnose, not a {type(comparison).__name__}."
+        )
     with replacing(Path(path)) as scratch:
         scratch.write_text(page, "utf-8")

@@ -12,7 +12,7 @@ from causalshift.comparison.descriptions import tuned_value
 from causalshift.comparison.failures import mean_test_coverage_fails
 from causalshift.comparison.result import Comparison
 from causalshift.diagnosis.result import Diagnosis
-from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, coverage_label, log_ticks, open_axes
+from causalshift.report.axes import BLUE, GREY, NAMED, NO_TEST, ORANGE, as_text, coverage_label, log_ticks, open_axes
 from causalshift.report.pooling import with_small_environments_pooled
 
 
@@ -34,7 +34,7 @@ def plot_errors(comparison: Comparison, *, test: bool = False, ax: Axes | None =
     comparison = with_small_environments_pooled(comparison)
     errors = comparison.test_errors if test else comparison.errors
     if errors is None:
-        raise InputError("This comparison has no test data. Pass test= to compare.")
+        raise InputError(NO_TEST)
     ax, jitter = open_axes(ax), np.random.default_rng(0).uniform(-0.22, 0.22, len(errors))
     edge = _error_axis(ax, pd.concat([comparison.errors, comparison.test_errors]), comparison.pooled)
     style = {"s": 30 if len(errors) <= NAMED else 14, "alpha": min(0.7, 6 / np.sqrt(len(errors))), "linewidths": 0}

@@ -1,4 +1,4 @@
-"""A comparison as a report may show it: the error of an environment with one row would give that row's y away."""
+"""A result as a report may show it: the error of an environment with one row would give that row's y away."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import pandas as pd
 
 from causalshift.base.disclosure import FEWEST_ROWS, pooled_if_small
 from causalshift.base.labels import Label
+from causalshift.comparison.external_validation import ExternalValidation
 from causalshift.comparison.result import Comparison
 
 
@@ -21,6 +22,12 @@ def with_small_environments_pooled(comparison: Comparison) -> Comparison:
         test_errors=None if comparison.test_errors is None else _pooled(comparison.test_errors, test_rows),
         test_intervals=None if intervals is None else _pooled(intervals[["coverage"]], test_rows),
     )
+
+
+def without_small_environments(validation: ExternalValidation) -> ExternalValidation:
+    """The metrics of the environments with five rows or more. Unlike a mean, an AUC cannot be pooled with another."""
+    table = validation.by_environment
+    return replace(validation, by_environment=table[table["n"] >= FEWEST_ROWS])
 
 
 def has_small_environments(comparison: Comparison) -> bool:

@@ -44,17 +44,17 @@ def net_benefit(risk: Floats, happened: Floats, weights: Floats) -> pd.DataFrame
     return pd.DataFrame(curves, pd.Index(thresholds, name="threshold"))
 
 
-def draw_calibration(ax: Axes, curves: dict[str, pd.DataFrame], legend_title: str) -> None:
-    """Draw the `calibration_curve` of each name, with bars of two standard errors."""
+def draw_calibration(ax: Axes, curves: list[pd.DataFrame], names: list[str]) -> None:
+    """Draw each `calibration_curve`, with bars of two standard errors."""
     lines, top = [], 0.0
-    for curve in curves.values():
+    for curve in curves:
         predicted, observed, margin = curve["predicted"], curve["observed"], 2 * curve["standard error"]
         lines.append(ax.errorbar(predicted, observed, margin, marker="o", markersize=4, elinewidth=0.8))
         top = max(top, predicted.max(), (observed + margin).max())
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
     limits = (0, min(1.05 * top, 1))
     ax.set(xlim=limits, ylim=limits, xlabel="predicted probability", ylabel="observed share")
-    ax.legend(lines, list(curves), title=legend_title, frameon=False, fontsize="small")
+    ax.legend(lines, names, title="class", frameon=False, fontsize="small")
 
 
 def draw_net_benefit(ax: Axes, curves: pd.DataFrame, event: str) -> None:

@@ -19,12 +19,16 @@ _FORMULA = r"^\s*[=+\-@]"
 _NUMBER = r"^\s*[-+]?[\d.,]*([eE][-+]?\d+)?\s*$"
 
 
+def check_format(path: Path) -> None:
+    """Refuse a name whose ending promises a format that is not written."""
+    if re.search(r"\.(xls[xmb]?|ods|h5ad|zip|xz)$", path.name.lower()):
+        raise InputError(f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .csv.gz or .parquet.")
+
+
 def write_table(path: Path, batches: Iterable[pa.Table]) -> None:
     """Parquet, TSV or CSV according to the name's ending; text is compressed if that says so."""
-    name = path.name.lower()
-    if re.search(r"\.(xls[xmb]?|ods|h5ad|zip|xz)$", name):
-        raise InputError(f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .csv.gz or .parquet.")
-    rest = iter(batches)
+    check_format(path)
+    name, rest = path.name.lower(), iter(batches)
     with replacing(path) as scratch:
         first = next(rest)
         if is_parquet(path):
