@@ -25,6 +25,10 @@ _SUSPICIOUS_WIDENING = 3
 _USE_ADAPT = (
     "An adapted model is not fitted anew. Make one with adapt(model, X, y), from a blend or a calibrated model."
 )
+_NO_EQUATION = (
+    "Adapting added curves and interactions, so no table of coefficients gives these predictions. "
+    "estimator_.summary() has that of the general model."
+)
 
 
 @dataclass(frozen=True)
@@ -164,8 +168,11 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         """Return what was changed, and the gain to expect."""
         gain = Fact(round(self.expected_gain_, 3), f"the share by which the {self.outcome_.loss_name} should fall")
         details = {"changed": self.changed_, "changes": self.changes_}
-        name = f"Adapted {self.estimator_.summary().method}"
-        return Summary(name, self.promise_, {"expected_gain": gain}, details=details)
+        general = self.estimator_.summary()
+        own = Summary(f"Adapted {general.method}", self.promise_, {"expected_gain": gain}, details=details)
+        if general.equation is None:
+            return own
+        return replace(own, headline=_NO_EQUATION) if self.changed_ else own.with_equation(general.equation)
 
     def _why_unfitted(self) -> str:
         return _USE_ADAPT

@@ -4,7 +4,8 @@ from textwrap import fill
 from typing import Any
 
 from causalshift.base.errors import counted
-from causalshift.cli.printing import say, show_table
+from causalshift.cli.printing import say
+from causalshift.data.equation import Equation
 from causalshift.data.protocols import Model
 
 
@@ -16,9 +17,17 @@ def summary_as_json(model: Model) -> dict[str, Any]:
         "method": summary.method,
         **{name: fact.value for name, fact in summary.facts.items()},
         **summary.details,
+        **_equation_as_json(summary.equation),
         "intervals": summary.intervals,
         "environments": model.environments_,
     }
+
+
+def _equation_as_json(equation: Equation | None) -> dict[str, Any]:
+    if equation is None:
+        return {}
+    table = equation.table().reset_index().rename(columns=lambda name: name.replace(" ", "_"))
+    return {"coefficients": table.to_dict("records"), "coefficient_notes": equation.notes()}
 
 
 def show_model(model: Model) -> None:
@@ -29,5 +38,4 @@ def show_model(model: Model) -> None:
     say(f"{summary.method} on {sum(rows.values()):,} rows in {counted(len(rows), 'environment')}")
     say("\n".join(summary.lines()))
     if summary.coefficients is not None:
-        say()
-        show_table(summary.coefficients)
+        say("\n" + summary.coefficients_as_text())

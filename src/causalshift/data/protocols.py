@@ -15,8 +15,11 @@ import pandas as pd
 from causalshift.base.arrays import Floats
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.dataset import Dataset, ResponseEncoder
+from causalshift.data.equation import EXACT, Equation
 from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
+
+_MOST_PRINTED = 200  # rows of coefficients
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Words:
     judged: str  # as in "the log loss, which judges the probabilities"
     pooled: str  # the title in `compare` of the linear fit that ignores the environments
     description: str  # of that fit
+    ratio: str = ""  # the exponential of its coefficients, such as "odds ratio"; "" if that means nothing
 
 
 class Outcome(ResponseEncoder, Protocol):
@@ -123,11 +127,13 @@ class Summary:
     facts : dict
         Single fitted values, such as the γ in use, by name.
     coefficients : DataFrame or None
-        For a linear model, the intercept and then each term (rows), for each response (columns).
+        For a linear model, the table that gives its predictions, with any ratios, errors and 95% intervals.
     details : dict
         Further values for JSON output.
     headline : str
         A finding that comes before all else, if there is one.
+    equation : Equation or None
+        What that table is made from, if the predictions follow from linear scores.
     """
 
     method: str
@@ -136,17 +142,24 @@ class Summary:
     coefficients: pd.DataFrame | None = None
     details: dict[str, Any] = field(default_factory=dict)
     headline: str = ""
+    equation: Equation | None = None
 
-    def with_coefficients(self, coef: Floats, terms: list[str], scores: list[str], *, flat: bool) -> "Summary":
-        """Return the summary with a linear model's `coef` (1 + terms, scores), whose first row is the intercepts.
+    def with_estimates(self, equation: Equation, *, flat: bool) -> "Summary":
+        """Return the summary with an estimator's own equation, whose `coef_` and `intercept_` become the details.
 
         If `flat`, the details hold the only score's values without its name.
         """
-        table = pd.DataFrame(coef, pd.Index(["(intercept)", *terms], name="coefficient"), scores)
-        details = {"coef": table.iloc[1:].to_dict(), "intercept": table.iloc[0].to_dict()}
+        columns, coef = equation.columns, equation.coef
+        scores = columns.responses.term_names[-coef.shape[1] :]
+        table = pd.DataFrame(coef[1:], columns.features.term_names, scores)
+        details = {"coef": table.to_dict(), "intercept": dict(zip(scores, coef[0].tolist(), strict=True))}
         if flat:
             details = {key: values[scores[0]] for key, values in details.items()}
-        return replace(self, coefficients=table, details=details)
+        return replace(self.with_equation(equation), details=details)
+
+    def with_equation(self, equation: Equation) -> "Summary":
+        """Return the summary with this equation, and its table."""
+        return replace(self, equation=equation, coefficients=equation.table())
 
     def lines(self) -> list[str]:
         """The facts, and then the sentence on intervals."""
@@ -157,9 +170,22 @@ class Summary:
                 lines.append(f"{name}: {shown} ({fact.meaning})")
         return [*lines, self.intervals]
 
+    def coefficients_as_text(self) -> str:
+        """The table of coefficients, and how to read it; empty if there is none."""
+        if self.coefficients is None:
+            return ""
+        shown = self.coefficients.head(_MOST_PRINTED)
+        formats: dict[Any, Any] = {"coefficient": EXACT, "if missing": EXACT, "reference": {True: "yes", False: ""}.get}
+        table = shown.to_string(formatters=formats, float_format="{:.4g}".format, na_rep="")
+        lines = [line.rstrip() for line in table.splitlines()]
+        if hidden := len(self.coefficients) - len(shown):
+            lines.append(f"... and {hidden:,} more rows; summary().coefficients and fit --json have them all.")
+        notes = [] if self.equation is None else self.equation.notes()
+        return "\n\n".join(["\n".join(lines), *(fill(note, 100) for note in notes)])
+
     def __repr__(self) -> str:
-        table = "" if self.coefficients is None else self.coefficients.to_string(max_rows=60)
-        return "\n\n".join(filter(None, [fill(self.headline, 100), "\n".join([self.method, *self.lines()]), table]))
+        parts = [fill(self.headline, 100), "\n".join([self.method, *self.lines()]), self.coefficients_as_text()]
+        return "\n\n".join(filter(None, parts))
 
 
 class Predictor(Protocol):

@@ -19,6 +19,7 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.ignorance import learn_ignorance
 from causalshift.calibration.model import Calibration
 from causalshift.data.dataset import Dataset, check_environments, to_exposure
+from causalshift.data.equation import EXACT, Equation, StandardErrors
 from causalshift.data.matrix import Matrix
 from causalshift.data.methods import method_of
 from causalshift.data.protocols import Fact, Model, Outcome, ReadsOwnInput, Summary
@@ -27,6 +28,7 @@ from causalshift.data.schema import Columns
 from causalshift.data.scikit import ScikitEstimator, clone
 from causalshift.data.wrapper import find_ability
 from causalshift.models.adapter import as_given, as_model
+from causalshift.models.jackknife import jackknife
 from causalshift.models.linear.adaptive import AdaptiveDRIG
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import Refit, affordable_plan, refit_of
@@ -41,6 +43,7 @@ from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 50_000, 4_000, 4_000_000  # of y, in the sample that is calibrated on
+_NO_FLOOR = 1e-300  # on a probability, which only keeps its logarithm finite
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class CalibratedFit:
         Floats | None, "s"
     ]  # by how much the estimator's raw scores will fall short in the next environments
     corrects: bool = True  # whether predictions, like intervals, follow the drift and the bounds; not before format 3
+    standard_errors: StandardErrors | None = None  # of the coefficients, if the estimator is linear
 
     def is_sound(self) -> bool:
         """Whether the model inside has the same columns."""
@@ -197,8 +201,15 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         if reader := find_ability(model, ReadsOwnInput):  # intervals must not rest on a column that the model drops
             data = reader.without_unread_columns(data)
             columns = replace(columns, features=data.columns.features)
-        found = self._measure(model, refit_of(template, data, moments, sample), candidates, data)
-        self._record = CalibratedFit(columns, model.environments_, model, *found)
+        calibration, summary, drift = self._measure(model, refit_of(template, data, moments, sample), candidates, data)
+        errors = None
+        if (equation := model.summary().equation) is not None:
+            errors = jackknife(model, equation, data, sample)
+            if isinstance(calibration, ClassSets):  # a linear model is chosen for its formula, which these would bend
+                calibration = replace(calibration, ignorance=None, smallest=_NO_FLOOR)
+        self._record = CalibratedFit(
+            columns, model.environments_, model, calibration, summary, drift, standard_errors=errors
+        )
         return self
 
     def _measure(
@@ -322,15 +333,35 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         return as_model(self.estimator).allows_missing()
 
     def summary(self) -> Summary:
-        """Return the wrapped model's summary, with what the intervals promise."""
+        """Return the wrapped model's summary, with what the intervals promise, and a linear one's final equation."""
         fit, facts = self._fitted, {}
         if fit.corrects:
             facts = self._bounds_facts()
             if fit.drift is not None and fit.drift.any():
                 shown = ", ".join(f"{each:.4g}" for each in fit.drift[:3]) + ", ..." * (len(fit.drift) > 3)
-                facts["drift"] = Fact(shown, "added to the intercept, to follow the latest environments")
+                facts["drift"] = Fact(shown, "by which the intercept was moved, to follow the latest environments")
         own = super().summary()
+        if own.equation is not None:
+            own = own.with_equation(self._final(own.equation))
         return replace(own, intervals=self.promise_, facts=own.facts | facts)
+
+    def _final(self, equation: Equation) -> Equation:
+        """The estimator's equation, with all that `predict_mean` does to its scores."""
+        fit, calibration, steps = self._fitted, self._fitted.calibration, list(equation.steps)
+        equation = replace(equation, errors=fit.standard_errors)
+        if fit.drift is not None and (fit.corrects or self.outcome_.categorical):
+            equation = equation.transformed(1, fit.drift)
+        if isinstance(calibration, ClassSets):
+            offsets = self.outcome_.link(np.exp(calibration.offsets)[None])[0]
+            equation = replace(equation.transformed(calibration.slope, offsets), uncalibrated=equation)
+            steps.append(f"Recalibration is included: it multiplied the slopes by {calibration.slope:.4g}.")
+            if calibration.smallest > _NO_FLOOR:
+                steps.append(f"This model, from an older file, first raised probabilities to {calibration.smallest:g}.")
+        elif fit.corrects:
+            for name, (low, high) in zip(fit.columns.responses.names, np.atleast_2d(self.bounds_), strict=True):
+                if (low, high) != self.outcome_.support:
+                    steps.append(f"Then {name} is clipped to the range from {EXACT(low)} to {EXACT(high)}.")
+        return replace(equation, steps=tuple(steps))
 
 
 def held_out_labels(model: Model, labels: Iterable[Label]) -> list[Label]:

@@ -9,7 +9,7 @@ from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import column_means, fill_gaps, without_rare_columns
 from causalshift.data.matrix import Matrix
-from causalshift.data.protocols import Model
+from causalshift.data.protocols import Model, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.scikit import clone
 from causalshift.data.wrapper import Wrapper
@@ -86,6 +86,11 @@ class Imputed(Wrapper[ImputedFit], Regressor[ImputedFit]):
     def predict(self, X: Any) -> Floats:
         """Predict the mean (n,) or (n, k) for each row of X (n, p), which may have gaps."""
         return self.estimator_.predict(self.passed_on(X))
+
+    def summary(self) -> Summary:
+        """Return the wrapped model's summary, with the values that stand in for gaps."""
+        own = super().summary()
+        return own if own.equation is None else own.with_equation(replace(own.equation, fill=self._fitted.fill))
 
     def tuned_settings(self) -> dict[str, Any]:
         """Return what the wrapped model chose for itself, under the names that `set_params` takes."""

@@ -24,6 +24,7 @@ class Counts(Family):
         "small and large counts alike",
         "Poisson regression",
         "The usual model of counts, in which each predictor multiplies the rate.",
+        "rate ratio",
     )
 
     def deviance(self, y: Floats, mean: Floats) -> Floats:

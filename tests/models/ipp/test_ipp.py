@@ -175,7 +175,7 @@ def test_summary_and_tuned_settings(frame):
     summary = model.summary()
     assert list(summary.facts) == ["penalty", "objective", "p_value"]
     assert list(summary.details) == ["coef", "intercept", "scale_coef", "scale_intercept", "risks"]
-    assert list(summary.coefficients) == ["y", "log scale"]
+    assert list(summary.coefficients) == ["coefficient", "log scale"]
     assert_array_equal(summary.coefficients.to_numpy().T.ravel(), parameters(model))
     assert model.tuned_settings() == {"penalty": model.penalty_}
 

@@ -10,6 +10,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_tunable
 from causalshift.data.dataset import Dataset
+from causalshift.data.equation import Equation
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.inventory import Parts
 from causalshift.data.partitions import Partitions, Whole
@@ -113,13 +114,25 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
 
     def summary(self) -> Summary:
         """Return the fit in words and numbers, with its table of coefficients on the scale of the link."""
-        line, names = self._fitted.line, self._score_names()
-        coef = np.vstack([line.intercept, line.coef])
-        return super().summary().with_coefficients(coef, self.coef_names_, names, flat=len(names) == 1)
+        return super().summary().with_estimates(self._equation(), flat=len(self._fitted.line.intercept) == 1)
 
-    def _score_names(self) -> list[str]:
-        """The response, or each class that has a raw score."""
-        return self.columns_.responses.term_names[-len(self._fitted.line.intercept) :]
+    def _equation(self) -> Equation:
+        line = self._fitted.line
+        coef = np.vstack([line.intercept, line.coef])
+        return Equation(self.columns_, coef, (self._from_score(),), self.outcome_.words.ratio, line.fill)
+
+    def _from_score(self) -> str:
+        """How a raw score becomes a prediction, as a sentence."""
+        responses = self.columns_.responses
+        if len(responses.classes) == 2:
+            return f"The probability of {responses.term_names[1]} is 1 / (1 + exp(-score))."
+        if responses.classes:
+            return (
+                f"The reference class, {responses.term_names[0]}, has the score 0. A class's probability is "
+                "exp(score), divided by the sum of that over all classes."
+            )
+        mean = "exp(score)" if self.outcome_.words.ratio else "the inverse link of the score"
+        return f"The prediction is {mean}{'' if self.columns_.exposure is None else ', times the exposure'}."
 
     def _facts(self) -> dict[str, Fact]:
         meaning = "how many times stronger than in training a shift may be"

@@ -12,6 +12,7 @@ from causalshift.base.arrays import EPSILON, Floats, Mask
 from causalshift.base.errors import InputError, suggest
 from causalshift.base.settings import check_choice, check_count, check_number, check_tunable
 from causalshift.data.dataset import Dataset
+from causalshift.data.equation import Equation
 from causalshift.data.partitions import Partitions, prepare_parts
 from causalshift.data.protocols import Summary
 from causalshift.models.ipp.fitting import LocationScaleFit, fit_auto, fit_path
@@ -134,13 +135,14 @@ class IPP(InvariantModel[LocationScaleFit, Problem], Probabilistic, LinearModel[
     def summary(self) -> Summary:
         """Return the fit in words and numbers, with the coefficients of the mean and of the log scale."""
         summary = super().summary()
-        assert summary.coefficients is not None
-        table = summary.coefficients.assign(**{"log scale": [self.scale_intercept_, *self.scale_coef_]})
         details = dict(summary.details)
         details["scale_coef"] = dict(zip(self.coef_names_, self.scale_coef_.tolist(), strict=True))
         details["scale_intercept"] = self.scale_intercept_
         details["risks"] = details.pop("risks")  # the longest entry goes last
-        return replace(summary, intervals=OWN_INTERVALS, coefficients=table, details=details)
+        return replace(summary, intervals=OWN_INTERVALS, details=details)
+
+    def _equation(self) -> Equation:
+        return replace(super()._equation(), beside={"log scale": np.append(self.scale_intercept_, self.scale_coef_)})
 
     @property
     def scale_coef_(self) -> Floats:

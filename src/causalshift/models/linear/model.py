@@ -6,6 +6,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
+from causalshift.data.equation import Equation
 from causalshift.data.estimator import OVERFLOW
 from causalshift.data.protocols import Summary
 from causalshift.models.linear.statistics import DiagnosableRegressor, RecordWithStatistics
@@ -55,8 +56,11 @@ class LinearModel(DiagnosableRegressor[R]):
 
     def summary(self) -> Summary:
         """Return the fit in words and numbers, with its table of coefficients."""
-        coef, responses = np.vstack([self._fitted.intercept, self._fitted.coef]), list(self.columns_.responses.names)
-        return super().summary().with_coefficients(coef, self.coef_names_, responses, flat=self.columns_.flat)
+        return super().summary().with_estimates(self._equation(), flat=self.columns_.flat)
+
+    def _equation(self) -> Equation:
+        coef = np.vstack([self._fitted.intercept, self._fitted.coef])
+        return Equation(self.columns_, coef, ("The prediction is the score.",))
 
     def _affine(self, X: Any, coef: Floats, intercept: Floats) -> Floats:
         """X @ coef + intercept, for (p, k) coefficients, refusing NaN and infinity in X."""
