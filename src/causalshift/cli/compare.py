@@ -107,9 +107,7 @@ def run(
         if test and result.test_prediction_table is not None:
             parts.append(_prediction_rows(result.test_prediction_table, "test", test[0], kept))
         write_table(predictions, parts)
-        note(
-            f"Wrote the predictions for {len(parts[0]):,} of the {len(frame):,} training rows{' and for the test rows' if test else ''} to {predictions}."
-        )
+        note(f"Wrote the predictions to {predictions}. {len(parts[0]):,} of {len(frame):,} rows were held out.")
     if json:
         _show_json(result)
     else:

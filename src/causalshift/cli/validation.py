@@ -30,7 +30,7 @@ def explain_summary() -> None:
     """Print what the columns of a summary over several environments mean."""
     show_text(
         'The estimate is that of a typical environment, by random effects. "next environment" is the 95% prediction '
-        "interval for a new one, which takes three. I² is the share of their variance that chance does not explain."
+        "interval for a new one, given three or more. I² is the share of their variance that chance does not explain."
     )
 
 

@@ -42,7 +42,7 @@ def label_right(ax: Axes, places: Iterable[float], texts: list[str]) -> None:
     """A column of text to the right of a plot, at these heights."""
     right = ax.secondary_yaxis("right")
     right.set_yticks(list(places), texts, fontsize="small")
-    right.tick_params(length=0)
+    right.tick_params(length=0, pad=6)
     right.spines["right"].set_visible(False)
 
 

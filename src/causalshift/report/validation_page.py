@@ -6,14 +6,13 @@ from typing import NamedTuple
 from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.errors import InputError
 from causalshift.comparison.external_validation import ExternalValidation
-from causalshift.outcomes.metrics import metric_of
+from causalshift.outcomes.metrics import METRICS
 from causalshift.report.forest import forest_height
 from causalshift.report.pooling import without_small_environments
 from causalshift.report.rendering import Plot, Plots, render
 from causalshift.report.validation_plots import has_two_classes, plot_forest, plot_net_benefit, plot_predictions
 
 _MOST_RESPONSES = 4
-_MOST_FORESTS = 6
 _SAID_BY_OTHERS = ("accuracy", "calibration_intercept")  # by the AUC, and by observed over expected
 
 
@@ -29,7 +28,7 @@ class ValidationPart(NamedTuple):
         return without_small_environments(self.whole)
 
     def plots(self) -> Plots:
-        """Observed against predicted, the decision curve, and forest plots of the loss and the metrics with an ideal."""
+        """Observed against predicted, net benefit and the forest plots."""
         whole, shown = self.whole, self.shown
         rows = whole.predictions.y
         curves: list[Plot] = []
@@ -37,18 +36,19 @@ class ValidationPart(NamedTuple):
             responses = 1 if whole.model.outcome_.categorical else min(rows.shape[1], _MOST_RESPONSES)
             curves += [partial(plot_predictions, whole, response=place) for place in range(responses)]
             curves += [partial(plot_net_benefit, whole)] if has_two_classes(whole) else []
-        loss, *others = shown.metrics
-        metrics = [
-            loss,
-            *(name for name in others if metric_of(name).ideal is not None and name not in _SAID_BY_OTHERS),
-        ]
-        known = [name for name in metrics if shown.by_environment[name].notna().any()]
         environments = len(shown.by_environment)
-        forests: list[Plot] = [partial(plot_forest, shown, name) for name in known[:_MOST_FORESTS] if environments > 1]
+        forests: list[Plot] = [partial(plot_forest, shown, name) for name in _plotted(shown) if environments > 1]
         return {
             f"{self.name} curves": (curves, (5, 4.4)),
-            f"{self.name} forests": (forests, (5.8, forest_height(environments))),
+            f"{self.name} forests": (forests, (5.3, forest_height(environments))),
         }
+
+
+def _plotted(validation: ExternalValidation) -> list[str]:
+    """The loss, and the metrics that have an ideal value. Those of single classes are left to the tables."""
+    loss, *others = [name for name in validation.metrics if name in METRICS and name not in _SAID_BY_OTHERS]
+    metrics = [loss, *(name for name in others if METRICS[name].ideal is not None)]
+    return [name for name in metrics if validation.by_environment[name].notna().any()]
 
 
 def validation_page(validation: ExternalValidation) -> str:

@@ -7,8 +7,10 @@ from matplotlib.ticker import MaxNLocator
 from causalshift.base.arrays import Floats, means_by_code, rows_by_code
 from causalshift.base.disclosure import FEWEST_ROWS, microaggregated, quantile_groups
 from causalshift.base.errors import InputError
+from causalshift.base.settings import check_choice
 from causalshift.comparison.external_validation import ExternalValidation
 from causalshift.comparison.result import Comparison
+from causalshift.outcomes.metrics import metric_of
 from causalshift.report.axes import BLUE, GREY, NO_MODEL, NO_TEST, ORANGE, as_text, open_axes
 from causalshift.report.forest import draw_forest
 from causalshift.report.pooling import without_small_environments
@@ -88,8 +90,10 @@ def plot_forest(
     shown = without_small_environments(validation_of(comparison, test))
     if shown.by_environment.empty:
         raise InputError("Every environment has under five rows, so a plot would show single rows. Join them.")
+    metric = shown.metrics[0] if metric is None else metric
+    check_choice("metric", metric, shown.metrics)
     ax = open_axes(ax)
-    draw_forest(ax, shown, metric or shown.metrics[0])
+    draw_forest(ax, shown, metric, shown.level if metric == "coverage" else metric_of(metric).ideal)
     return ax
 
 
