@@ -14,7 +14,7 @@ from causalshift.base.arrays import Floats, shares_by_code
 from causalshift.base.labels import Labelled
 from causalshift.comparison.candidates import CONSTANT
 from causalshift.comparison.expectations import LEVEL, SIGNIFICANCE, undercovered
-from causalshift.comparison.wording import coverage_listing, intervals_or_sets, number, subject
+from causalshift.comparison.wording import environment_listing, intervals_or_sets, number, subject
 
 if TYPE_CHECKING:
     from causalshift.comparison.result import Comparison
@@ -60,13 +60,13 @@ def _poor_coverage(result: "Comparison") -> str:
     start = f"On the test data, the 90% {intervals_or_sets(result.outcome)} cover"
     if mean_test_coverage_fails(result):
         failures = result.test_coverage_failures
-        where = f", and too few in {coverage_listing(failures)}" if len(coverage) > 1 and len(failures) else ""
+        where = f", and too few in {environment_listing(failures)}" if len(coverage) > 1 and len(failures) else ""
         return f"{start} only {coverage.mean():.0%} of the rows{where}."
     rows = [result.test_rows[label] for label in coverage.index]
     failures = undercovered(coverage, rows, min(LEVEL, result.model.coverage_.min()))
     if failures.empty:
         return ""
-    return f"{start} {coverage.mean():.0%} of the rows on average, but far fewer in {coverage_listing(failures)}."
+    return f"{start} {coverage.mean():.0%} of the rows on average, but far fewer in {environment_listing(failures)}."
 
 
 def _lost_lead(result: "Comparison", name: str, sampling_error: float) -> str:

@@ -144,6 +144,8 @@ class Comparison(Result):
         )
         if self.held_out and len(errors) >= FEWEST_HELD_OUT:
             table.insert(2, "tail", tail_risks(errors.to_numpy(), list(errors).index(self.pooled))[0])
+        if self.outcome.quadratic:
+            table["root mean"] = errors.mean() ** 0.5
         if self.stronger_errors is not None:
             table["stronger"] = self.stronger_errors.mean()
         if self.test_errors is not None:

@@ -3,20 +3,23 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.errors import counted, listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.failures import failures_in_test
-from causalshift.comparison.wording import coverage_listing, intervals_or_sets, number, subject
+from causalshift.comparison.wording import environment_listing, intervals_or_sets, number, subject
 from causalshift.estimators.blend_model import BlendModel
+from causalshift.outcomes.metrics import metric_of
 from causalshift.validation.folds import FEWEST_HELD_OUT
+from causalshift.validation.summary import Validation
 
 if TYPE_CHECKING:
     from causalshift.comparison.result import Comparison
 
 _SAME = 1.01  # a ratio of mean errors up to which two methods are called as good
+_FAR_OFF = 1.25  # times more or fewer than expected
 
 
 def verdict_of(result: "Comparison") -> str:
@@ -33,12 +36,13 @@ def verdict_of(result: "Comparison") -> str:
             "reference. Look at the paths, and set γ yourself: how many times stronger, in variance, than the "
             "training shifts should the model withstand?"
         )
-    sentences = [_advice(result, name), _expected_error(result, name), _expected_loss(result, name), _coverage(result)]
-    sentences.append(_passed_test(result, name))
+    sentences = [_advice(result, name), *_performance(result, result.validation), _expected_loss(result, name)]
+    sentences.append(_coverage(result))
     if name != CONSTANT:
         sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
         if name in result.final_settings:
             sentences.append(f"Fitted to all rows, it has {result.final_settings[name]}.")
+    sentences += [_passed_test(result, name), *_performance(result, result.test_validation)]
     return " ".join(filter(None, [*result.failures, *sentences, *_limits(result)]))
 
 
@@ -55,44 +59,57 @@ def _advice(result: "Comparison", name: str) -> str:
     return f"Nothing carries over to a new environment, so predict the constant: {constant} in training."
 
 
-def _expected_error(result: "Comparison", name: str) -> str:
-    assert result.plain_errors is not None
-    is_class = result.outcome.categorical
-    own, constant = (_typical_and_bad(result.plain_errors[each], share=is_class) for each in (name, CONSTANT))
-    amounts = f"{own[0]} of rows" if is_class else own[0]
-    amounts += f" in a typical new environment and {own[1]} in a bad one" if own[1:] else " in a new environment"
+def _performance(result: "Comparison", validation: Validation | None) -> list[str]:
+    """Discrimination and calibration, pooled over the held-out environments or the test ones."""
+    if validation is None or result.outcome.quadratic or result.recommended == CONSTANT:
+        return []
+    where = "in held-out environments" if validation is result.validation else "on the test data"
+    figures: dict[str, list[str]] = {}
+    for name in validation.metrics:
+        if (metric := metric_of(name)).aspect:
+            ideal = f", where {metric.ideal:g} is right" if metric.aspect == "calibration" else ""
+            figures.setdefault(f"{metric.aspect.capitalize()} {where}{ideal}", []).append(
+                f"the {metric.title} is {validation.describe(name)}"
+            )
+    return [*(f"{start}: {', and '.join(each)}." for start, each in figures.items()), _miscalibrated(validation)]
+
+
+def _miscalibrated(validation: Validation) -> str:
+    """The environments whose whole interval for observed over expected is far from 1, which an average can hide."""
+    if "observed_over_expected" not in validation.metrics:
+        return ""
+    ratios = validation.intervals("observed_over_expected")
+    far = (ratios["low"] > _FAR_OFF) | (ratios["high"] < 1 / _FAR_OFF)
+    found = ratios["estimate"][far & (ratios["n"] >= FEWEST_ROWS)]
+    if found.empty:
+        return ""
+    return f"That ratio is far from 1 in {environment_listing(found, '.2f')}. Adapt the model to such an environment."
+
+
+def _expected_loss(result: "Comparison", name: str) -> str:
+    """The figures of the table's columns "mean", "worst" and "root mean"."""
+    errors = result.errors
+    own, constant = (
+        [number(errors[each].mean()), number(errors[each].max())][: len(errors)] for each in (name, CONSTANT)
+    )
+    amounts = f"{own[0]} on average and {own[1]} in a bad one" if own[1:] else own[0]
     if name != CONSTANT:
         amounts += f", against {' and '.join(constant)} for a constant"
-    if is_class:
-        return f"Expect the likeliest class to be wrong for {amounts}."
+    sentence = f"In a new environment, expect a {result.loss_name} of {amounts}."
+    if not result.outcome.quadratic:
+        return sentence
     responses = result.models[result.pooled].columns_.responses
     units = f"the units of {responses.names[0] if responses.named else 'y'}"
     if responses.width > 1:
         units = "standard deviations of the responses"
-    return f"Expect an error of {amounts} (root mean square, in {units})."
-
-
-def _expected_loss(result: "Comparison", name: str) -> str:
-    """The measure that decided, where it is not the squared error. The plainer one can rank methods otherwise."""
-    if result.outcome.quadratic:
-        return ""
-    own, constant = (" and ".join(_typical_and_bad(result.errors[each])) for each in (name, CONSTANT))
-    judged = result.outcome.words.judged
-    against = "" if name == CONSTANT else f", against {constant}"
-    return f"The {result.loss_name}, which judges {judged} and decides the choice, is {own}{against}."
-
-
-def _typical_and_bad(errors: pd.Series, *, share: bool = False) -> list[str]:
-    """The median and the worst, or the only one."""
-    values = [errors.median(), errors.max()][: len(errors)]
-    return [f"{value:.1%}" if share else number(value) for value in values]
+    return f"{sentence} The root of that mean is {number(np.sqrt(errors[name].mean()))}, in {units}."
 
 
 def _coverage(result: "Comparison") -> str:
     failures, kind = result.coverage_failures, intervals_or_sets(result.outcome)
     if failures.empty:
         return f"Its 90% {kind} fall clearly short in no held-out environment."
-    return f"Its 90% {kind} cover too few rows in {coverage_listing(failures)}."
+    return f"Its 90% {kind} cover too few rows in {environment_listing(failures)}."
 
 
 def _passed_test(result: "Comparison", name: str) -> str:
@@ -104,7 +121,7 @@ def _passed_test(result: "Comparison", name: str) -> str:
     if len(result.test_coverage):
         sentence += f", and its coverage is {result.test_coverage.mean():.0%}"
     if len(failures := result.test_coverage_failures):
-        sentence += f", but too low in {coverage_listing(failures)}"
+        sentence += f", but too low in {environment_listing(failures)}"
     return f"{sentence}."
 
 

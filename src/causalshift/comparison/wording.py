@@ -19,12 +19,12 @@ def intervals_or_sets(outcome: Outcome) -> str:
     return "sets of classes" if outcome.categorical else "intervals"
 
 
-def coverage_listing(coverage: pd.Series) -> str:
-    """How many environments these are, and the first few with their coverage."""
-    named = ", ".join(f"{label!r} ({share:.0%})" for label, share in coverage.head(_MOST_NAMED).items())
-    if len(coverage) > _MOST_NAMED:
-        named += f" and {len(coverage) - _MOST_NAMED:,} more"
-    return f"{counted(len(coverage), 'environment')}: {named}"
+def environment_listing(figures: pd.Series, form: str = ".0%") -> str:
+    """How many environments these are, and the first few with their figure, such as a coverage."""
+    named = ", ".join(f"{label!r} ({figure:{form}})" for label, figure in figures.head(_MOST_NAMED).items())
+    if len(figures) > _MOST_NAMED:
+        named += f" and {len(figures) - _MOST_NAMED:,} more"
+    return f"{counted(len(figures), 'environment')}: {named}"
 
 
 def number(value: float) -> str:

@@ -25,7 +25,7 @@ def averaged(statistics: Sequence[Linearised]) -> Estimate:
     if not known:
         return Estimate(np.nan, np.nan)
     values, influences, least_errors = zip(*known, strict=True)
-    error = np.maximum(np.linalg.norm(np.mean(influences, axis=0)), np.mean(least_errors))
+    error = np.maximum(np.linalg.norm(np.mean(influences, axis=0)), np.linalg.norm(least_errors) / len(known))
     return Estimate(float(np.mean(values)), float(error))
 
 
@@ -33,7 +33,7 @@ def area_under_curve(truth: Floats, probability: Floats, weights: Floats) -> Lin
     """The chance that a row with a 1 has a higher probability than a row with a 0, ties counting half.
 
     The variance is that of DeLong, DeLong and Clarke-Pearson (1988). It takes two rows of each kind. It would be 0
-    where the classes are separated, so each row of the rarer kind counts as an event that is half misplaced.
+    where the classes are separated, so the least error counts a row of the rarer kind, ranked at random, as an event.
     """
     ranks = np.unique(probability, return_inverse=True)[1]
     shares = [kind * weights / (kind @ weights) for kind in (truth, 1 - truth)]

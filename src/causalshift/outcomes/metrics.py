@@ -8,6 +8,10 @@ from scipy.special import expit, logit
 
 from causalshift.base.arrays import Floats
 
+# The least standard error of a number of events. On the log scale it gives half an event the variance 2, as the usual
+# continuity correction does.
+LEAST_EVENT_ERROR = np.sqrt(0.5)
+
 
 class Scale(NamedTuple):
     """A transformation of values within `limits` onto the whole line."""
@@ -17,9 +21,11 @@ class Scale(NamedTuple):
     link: Callable[[Floats], Floats]
     inverse: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]  # of the link
+    skewed: bool = True  # whether an estimate from few rows is biased there, and moves with its standard error
 
 
-IDENTITY = Scale("identity", (-np.inf, np.inf), np.positive, np.positive, np.ones_like)
+IDENTITY = Scale("identity", (-np.inf, np.inf), np.positive, np.positive, np.ones_like, skewed=False)
+LOG_ODDS = IDENTITY._replace(skewed=True)  # for what is on the logit scale already
 LOG = Scale("log", (0, np.inf), np.log, np.exp, np.reciprocal)
 LOGIT = Scale("logit", (0, 1), logit, expit, lambda share: 1 / (share * (1 - share)))
 
@@ -30,6 +36,7 @@ class Metric(NamedTuple):
     title: str  # as it stands in a sentence
     scale: Scale
     ideal: float | None = None  # None if lower is better
+    aspect: str | None = None  # "discrimination" or "calibration", if a verdict quotes it
 
 
 METRICS = {
@@ -37,11 +44,11 @@ METRICS = {
     "mse": Metric("mean squared error", LOG),
     "log_loss": Metric("log loss", LOG),
     "brier": Metric("Brier score", LOG),
-    "auc": Metric("AUC", LOGIT, 1),
+    "auc": Metric("AUC", LOGIT, 1, "discrimination"),
     "accuracy": Metric("accuracy", LOGIT, 1),
-    "calibration_slope": Metric("calibration slope", IDENTITY, 1),
-    "calibration_intercept": Metric("calibration intercept", IDENTITY, 0),
-    "observed_over_expected": Metric("observed over expected", LOG, 1),
+    "calibration_slope": Metric("calibration slope", IDENTITY, 1, "calibration"),
+    "calibration_intercept": Metric("calibration intercept", LOG_ODDS, 0),
+    "observed_over_expected": Metric("ratio of observed to expected", LOG, 1, "calibration"),
     "observed_minus_expected": Metric("observed minus expected", IDENTITY, 0),
     "crps": Metric("CRPS", LOG),
     "scrps": Metric("scaled CRPS", IDENTITY),
@@ -56,7 +63,7 @@ def metric_of(column: str) -> Metric:
     """The metric in a column such as "auc" or, for one of several classes, "observed_over_expected[ill]"."""
     name, _, of_class = column.partition("[")
     metric = METRICS[name]
-    return metric._replace(title=f"{metric.title} for {of_class[:-1]}") if of_class else metric
+    return metric._replace(title=f"{metric.title} for {of_class[:-1]}", aspect=None) if of_class else metric
 
 
 class Estimate(NamedTuple):
@@ -72,8 +79,3 @@ class HasJointMetrics(Protocol):
 
     def joint_metrics(self, y: Floats, mean: Floats, weights: Floats) -> dict[str, Estimate]:
         """Those metrics, from all rows of one environment."""
-
-
-# The least standard error of a number of events. On the log scale it gives half an event the variance 2, as the usual
-# continuity correction does.
-LEAST_EVENT_ERROR = np.sqrt(0.5)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from causalshift.base.arrays import Floats, Integers, rows_by_code, totals
+from causalshift.base.arrays import EPSILON, Floats, Integers, rows_by_code, totals
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
@@ -79,7 +79,7 @@ def _sums(a: Floats, b: Floats, w: Floats, codes: Integers) -> dict[str, Floats]
 def _ratio(sums: pd.DataFrame) -> tuple[Floats, Floats]:
     """The ratio and its standard error by linearisation (Cochran 1977), which for a plain mean is the usual one."""
     ratio = sums["a"] / sums["b"]
-    squares = (sums["aa"] - 2 * ratio * sums["ab"] + ratio**2 * sums["bb"]).clip(lower=0)
+    squares = (sums["aa"] - 2 * ratio * sums["ab"] + ratio**2 * sums["bb"]).clip(lower=EPSILON * sums["aa"])
     rows = sums["w"] ** 2 / sums["ww"]  # effective ones
     error = np.sqrt(squares * rows / (rows - 1).where(rows > 1 + 1e-9))
     # Whole numbers count events. Rows that have none, or only events, do not show that the rate is certain.

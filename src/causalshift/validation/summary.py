@@ -13,7 +13,7 @@ from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
 from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, metric_of
 from causalshift.validation.held_out import HeldOut
-from causalshift.validation.meta_analysis import random_effects, t_interval
+from causalshift.validation.meta_analysis import RandomEffects, linearised, t_interval
 from causalshift.validation.metric_table import ERROR_SUFFIX, MetricTable, metric_columns
 
 _POOLED = ["estimate", "low", "high", "next_low", "next_high", "tau", "i_squared", "scale", "environments"]
@@ -71,14 +71,14 @@ class Validation(Result):
         return pd.DataFrame(rows, pd.Index(self.metrics, name="metric"), _POOLED)
 
     def describe(self, metric: str) -> str:
-        """A metric's pooled figures in words, such as "0.8 (95% CI 0.77 to 0.83; next environment 0.7 to 0.88)"."""
-        row = self.pooled.loc[metric].to_dict()
-        ranges = [
-            f"{name} {row[low]:.3g} to {row[high]:.3g}"
-            for name, low, high in (("95% CI", "low", "high"), ("next environment", "next_low", "next_high"))
-            if not np.isnan(row[low])
-        ]
-        return f"{row['estimate']:.3g} ({'; '.join(ranges)})" if ranges else "unknown"
+        """A metric's pooled figures in words, such as "1.03 (95% CI 0.94 to 1.13; next environment 0.81 to 1.25)"."""
+        figures = self.pooled[_POOLED[:5]].loc[metric].to_numpy(float)
+        if not np.isfinite(figures[:3]).all():
+            return "unknown"
+        decimals = max(2 - int(np.floor(np.log10(np.abs(figures[:3]).max()))), 0)
+        estimate, low, high, next_low, next_high = (f"{each:,.{decimals}f}" for each in figures)
+        ahead = "" if np.isnan(figures[3]) else f"; next environment {next_low} to {next_high}"
+        return f"{estimate} (95% CI {low} to {high}{ahead})"
 
     @property
     def verdict(self) -> str:
@@ -113,7 +113,8 @@ class Validation(Result):
         scale = metric_of(metric).scale
         values, errors = self.by_environment[[metric, metric + ERROR_SUFFIX]].to_numpy(float).T
         margin = LEAST_EVENT_ERROR * errors
-        values = np.clip(values, scale.limits[0] + margin, scale.limits[1] - margin)
+        low, high = scale.limits
+        values = np.where(values < low, np.nan, np.clip(values, low + margin, high - margin))
         with np.errstate(all="ignore"):
             return scale.link(values), errors * scale.slope(values)
 
@@ -124,9 +125,12 @@ class Validation(Result):
         row: dict[str, object] = {"scale": scale.name, "environments": int(usable.sum())}
         if usable.sum() < 2:
             return row | self.intervals(metric)[usable][["estimate", "low", "high"]].mean().to_dict()
-        fit = random_effects(centres[usable], errors[usable])
-        confidence = t_interval(fit.mean, fit.error, fit.count - 1)
-        prediction = t_interval(fit.mean, np.hypot(fit.error, fit.tau), fit.count - 2)
+        fit = RandomEffects(centres[usable], errors[usable])
+        if scale.skewed and fit.is_biased:
+            values, errors, rows = self.by_environment[[metric, metric + ERROR_SUFFIX, "n"]].to_numpy(float)[usable].T
+            if scale.limits[0] < np.average(values, weights=rows) < scale.limits[1]:
+                fit, row["scale"] = linearised(values, errors, rows, scale), f"{scale.name}, linearised"
+        prediction = fit.prediction_interval() if usable.sum() > 2 else [np.nan, np.nan]
         with np.errstate(over="ignore"):
-            figures = scale.inverse(np.array([fit.mean, *confidence, *prediction]))
+            figures = scale.inverse(np.array([fit.mean, *fit.confidence_interval(), *prediction]))
         return row | dict(zip(_POOLED, [*figures, fit.tau, fit.i_squared], strict=False))
