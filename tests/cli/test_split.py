@@ -69,5 +69,9 @@ def test_a_split_equals_two_files_and_is_no_predictor(frame, cli, tmp_path):
     assert "150 rows where 'part' is 'Test'" in cli.stderr
     assert json.loads(printed) == json.loads(cli("compare", train, *OPTIONS, "--test", test))
     assert list(load(model).feature_names_in_) == list("abcd")
+    assert "may flatter" not in cli.stderr
+    frame.assign(test=np.arange(len(frame)) > 800).to_csv(train, index=False)
+    cli("compare", train, *OPTIONS, "--split", "test", "--trust-values")
+    assert "'s5' may flatter" in cli.stderr
     assert "Remove one" in cli("compare", whole, *OPTIONS, "--split", "part", "--test", test, status=2)
     assert "another role" in cli("compare", whole, *OPTIONS, "--split", "part", "--features", "a,part", status=2)

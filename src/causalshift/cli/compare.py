@@ -93,6 +93,8 @@ def run(
     arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time, "bounds": roles.target_range}
     arguments["folds"] = int(folds) if folds.isdecimal() else folds
     result = compare(**arguments, outcome=target.outcome.name, test=test, verbose=True, trust_values=True)
+    if tested and (seen := result.test_rows.keys() & result.models[result.pooled].environments_.keys()):
+        note(f"Warning: the test scores in {listing(sorted(seen, key=str))} may flatter, as training has rows there.")
     # The files come first, so that a pipe that closes early, as into `head`, does not lose them.
     if report:
         from causalshift.report import write_report

@@ -9,7 +9,7 @@ from causalshift.base.errors import InputError, counted
 from causalshift.base.names import split
 from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
-from causalshift.cli.printing import note, show_json
+from causalshift.cli.printing import note, say, show_json, show_table
 from causalshift.cli.tables import (
     as_in_training,
     column,
@@ -96,7 +96,8 @@ def _show(validation: Validation, level: float) -> None:
         )
     else:
         show_narrow("By environment, with standard errors in brackets", validation.sections()[-1].table)
-        show_narrow("Over environments", overall(scores).T.rename_axis("metric").map("{:.4g}".format))
+        say("\nOver environments\n")
+        show_table(overall(scores).T.rename_axis("metric"))
         show_summary(validation, "Random-effects summary")
         explain_summary()
     if "auc" in scores:

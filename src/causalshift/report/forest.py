@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from causalshift.comparison.wording import number
 from causalshift.outcomes.metrics import LOG, Scale, metric_of
@@ -72,7 +72,7 @@ def _set_value_axis(ax: Axes, rows: pd.DataFrame, summary: pd.DataFrame, scale: 
     if not logarithmic or high - low < np.log(10):
         ax.xaxis.set_major_locator(MaxNLocator(4))
     elif high - low > np.log(100):
-        ax.xaxis.get_major_locator().set_params(subs=(1,), numticks=4)
+        ax.xaxis.set_major_locator(LogLocator(numticks=5))
     ax.set_xlim(*(np.exp(limits) if logarithmic else limits))
 
 

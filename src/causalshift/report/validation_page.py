@@ -56,4 +56,6 @@ def validation_page(validation: ExternalValidation) -> str:
     if len(validation.predictions.y) < FEWEST_ROWS:
         raise InputError("There are under five rows, so a report would show single rows. Give more, or write none.")
     part = ValidationPart("new", validation)
-    return render("evaluation.html", part.plots(), part=part, result=validation)
+    shown = part.shown
+    findings = {METRICS[name].title: shown.describe(name) for name in _plotted(shown)[1:]}
+    return render("evaluation.html", part.plots(), part=part, result=validation, findings=findings)

@@ -21,7 +21,7 @@ from causalshift.tables.layout import find_layout
 from causalshift.tables.paths import file_labels
 from causalshift.tables.periods import dates_behind, period_labels
 from causalshift.tables.screening.screen import IN_COMMANDS, Screen
-from causalshift.tables.selection import Selection, find_features
+from causalshift.tables.selection import KEPT, Selection, find_features
 from causalshift.tables.source import Dialect, NoRows, Source
 from causalshift.tables.spellings import Spellings
 
@@ -195,9 +195,17 @@ def _with_common_orders(frames: list[pa.Table]) -> list[pa.Table]:
     return frames
 
 
+def _with_common_kept_types(frames: list[pa.Table]) -> list[pa.Table]:
+    """A verbatim column becomes text if the files give it several types."""
+    for j, name in enumerate(frames[0].column_names):
+        if name.startswith(KEPT) and len({frame.field(j).type for frame in frames}) > 1:
+            frames = [frame.set_column(j, name, frame.column(j).cast(pa.string())) for frame in frames]
+    return frames
+
+
 def concatenate(frames: Iterable[pa.Table]) -> pa.Table:
     """Stack batches, with each column in one piece so that it can be read without a copy."""
-    stacked = pa.concat_tables(_with_common_orders(list(frames)))
+    stacked = pa.concat_tables(_with_common_orders(_with_common_kept_types(list(frames))))
     names, columns = stacked.column_names, stacked.columns
     del stacked
     for j in range(len(columns)):  # one at a time, so that the batches' memory is freed on the way
