@@ -41,7 +41,7 @@ def page(tmp_path):
 def test_a_curved_truth_gets_the_blend(X, rng, page):
     y = (np.sin(2 * X.a) + X.a * X.b + 0.3 * rng.normal(size=ROWS)).rename("<i>")
     result = compare(X.rename(columns={"a": "<script>$\\x$"}), y, environment=SITE)
-    assert result.verdict.startswith("Use the blend. Expect an error of")
+    assert result.verdict.startswith("Use the blend. In a new environment, expect a mean squared error of")
     roots = np.sqrt(result.errors[["blend", "constant"]])
     assert_allclose(result.expected_error, np.column_stack([roots.median(), roots.max()]))
     assert list(result.table.loc[["boosting", "blend"], "setting"]) == ["", ""]
@@ -109,7 +109,7 @@ def test_extra_estimators_that_cannot_take_part(X):
 def test_classes(X, rng, page):
     y = np.where(rng.random(ROWS) < expit(3 * X.a), "ill", "well")
     result = compare(X, y, environment=SITE)
-    assert re.search(r"wrong .*\d%.* for a constant\. The log loss", result.verdict)
+    assert re.search(r"the AUC is 0\.9.*calibration slope is .* log loss of .* for a constant", result.verdict)
     assert result.expected_error["typical"].iloc[0] < 0.25 < 0.4 < result.expected_error.loc["constant", "typical"]
     assert result.effects["finding"]["a"] == "holds"
     assert "Do the probabilities come true?" in page(result)

@@ -16,6 +16,7 @@ from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.evaluation import Evaluation, overall
+from causalshift.validation.metric_table import MetricTable
 
 rng = np.random.default_rng(0)
 HALVES = encode_labels(np.arange(20) % 2, "environment")
@@ -49,7 +50,9 @@ def test_derivatives_are_those_of_the_loss(outcome, y, share):
 def test_metrics_of_numbers_match_scikit_learn(outcome, name, oracle):
     y, mean, weights = rng.poisson(1, (20, 1)), rng.exponential(size=(20, 1)), rng.random(20)
     expected = [oracle(y[k::2], mean[k::2], sample_weight=weights[k::2]) for k in (0, 1)]
-    assert_allclose(outcome.metrics(y, mean, HALVES, weights)[name], expected)
+    table = MetricTable(outcome, outcome.encode(y)[1])
+    table.add(y, mean, HALVES, weights, {})
+    assert_allclose(table.table()[name], expected)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -25,6 +25,7 @@ _MOST_WHOLE, _CROSSED_ROWS = 150_000, 100_000
 ENOUGH_ENVIRONMENTS = 10  # to hold out, from which rows of the seen ones add nothing to what they tell
 _SEEN_IF_DISTURBED = 0.12  # the least share of a fold's training rows on which amplified disturbances are tried
 _STRONGEST = 4  # times its own size, up to which a disturbance is amplified in training
+_MOST_AVERAGED = 10  # fold fits in a final member; more are nearly alike, and only make it large and slow
 _LEAST_CAP = 500  # rows that an environment counts for, however much it dwarfs the others
 
 
@@ -224,7 +225,7 @@ def response_units(y: Floats) -> Floats:
 
 def _whole_share(data: Dataset, folds: list[Fold]) -> float:
     """The mean of the fold fits is steadier than one fit to all rows, unless each fold lacks much of what matters."""
-    if data.time_order is not None or len(folds) < 3:
+    if data.time_order is not None or not 3 <= len(folds) <= _MOST_AVERAGED:
         return 1
     return 0.5 if len(data.environments.labels) <= FOLDS else 0
 

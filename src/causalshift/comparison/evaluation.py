@@ -41,7 +41,9 @@ def evaluate(
         distribution also gets its scores (`crps`, `scrps` and, if it has a density, `log_score`) and the `coverage`
         and `width` of its intervals. Counts also get their `deviance`. Classes get `log_loss`, `brier`, `auc`,
         `accuracy`, `calibration_slope` and `calibration_intercept` and, once calibrated, the `coverage` and
-        `set_size` of their class sets.
+        `set_size` of their class sets. One response gets `observed_over_expected` unless some y is negative, for each
+        class if there are more than two, and a continuous one gets `observed_minus_expected`. The standard errors
+        come last, under names such as `mse_se`. `Validation` of this table prints it whole, and pools it.
 
     Examples
     --------

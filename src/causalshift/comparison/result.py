@@ -58,7 +58,7 @@ class Comparison(Result):
         The held-out rows' `y`, `environments`, and the recommended method's `mean` for them.
     prediction_table : DataFrame or None
         The same as a plain table, in the order of X and with its index if it has one: the position `row`,
-        `environment`, `observed`, and `predicted` or each class's `probability_<class>`.
+        `environment`, `observed`, and `predicted` or each class's `probability_<class>`, and any `weight`.
     probe : Effects or None
         The sampled rows from which `effects` is worked out.
     paths : dict of DataFrames

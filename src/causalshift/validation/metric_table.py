@@ -66,7 +66,7 @@ class MetricTable:
 
 def metric_columns(table: pd.DataFrame) -> list[str]:
     """The columns of such a table that hold metrics."""
-    return [name for name in table.columns if name != "n" and not name.endswith(ERROR_SUFFIX)]
+    return [name for name in table.columns if name.partition("[")[0] in METRICS and not name.endswith(ERROR_SUFFIX)]
 
 
 def _sums(a: Floats, b: Floats, w: Floats, codes: Integers) -> dict[str, Floats]:
