@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, ScalarFormatter
 
 from causalshift.comparison.wording import number
 from causalshift.outcomes.metrics import LOG, Scale, metric_of
@@ -38,7 +38,7 @@ def draw_forest(ax: Axes, validation: Validation, metric: str, ideal: float | No
     _draw_intervals(ax, places, rows, BLUE, 1.2 if named else 0.6)
     ax.scatter(rows["estimate"], places, areas, BLUE, marker="s", linewidths=0)
     corners = [pooled[name] for name in ("low", "estimate", "high", "estimate")]
-    ax.fill(corners, below[0] + np.array([0, 0.4, 0, -0.4]), color="black")
+    ax.fill(corners, below[0] + np.array([0, 0.4, 0, -0.4]), facecolor="#bbbbbb", edgecolor="black")
     _draw_intervals(ax, below[:1], summary.head(1), "black", 1.2)
     _draw_intervals(ax, below[1:], summary.tail(1), ORANGE, 3)
 
@@ -71,6 +71,7 @@ def _set_value_axis(ax: Axes, rows: pd.DataFrame, summary: pd.DataFrame, scale: 
         log_ticks(ax.xaxis)
     if not logarithmic or high - low < np.log(10):
         ax.xaxis.set_major_locator(MaxNLocator(4))
+        ax.xaxis.set_major_formatter(ScalarFormatter(useOffset=False))
     elif high - low > np.log(100):
         ax.xaxis.set_major_locator(LogLocator(numticks=5))
     ax.set_xlim(*(np.exp(limits) if logarithmic else limits))
