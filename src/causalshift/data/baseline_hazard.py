@@ -38,7 +38,7 @@ class TimeCourse:
 
 @dataclass(frozen=True)
 class BaselineHazard:
-    """A broken line through points that each stand for at least five events, so that it gives no row's time away."""
+    """A broken line whose knots are the mean times of five events or more, so that it gives no row away."""
 
     times: Annotated[Floats, "t", Mark.FINITE]  # the last is the end of the follow-up
     values: Annotated[Floats, "t", Mark.FINITE]

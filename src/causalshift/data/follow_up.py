@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
-from causalshift.data.frames import as_frame, column_keys
+from causalshift.data.frames import as_frame
 
 _WORDS = {
     **dict.fromkeys(("yes", "y", "true", "event", "dead", "died", "death", "deceased", "relapse", "recurrence"), 1.0),
@@ -62,7 +62,7 @@ def _columns(values: Any) -> list[pd.Series]:
     if isinstance(series, nw.Series):
         return [series.to_pandas()]
     if (frame := as_frame(values, "y")) is not None:
-        return [frame[key].to_pandas() for key in column_keys(frame, "y").values()]
+        return [column for _, column in nw.from_native(frame, eager_only=True).to_pandas().items()]
     return [pd.Series(column) for column in np.asarray(values).reshape(len(values), -1).T]
 
 

@@ -44,6 +44,7 @@ METRICS = {
     "mse": Metric("mean squared error", LOG),
     "log_loss": Metric("log loss", LOG),
     "brier": Metric("Brier score", LOG),
+    "concordance": Metric("concordance", LOGIT, 1, "discrimination"),
     "auc": Metric("AUC", LOGIT, 1, "discrimination"),
     "accuracy": Metric("accuracy", LOGIT, 1),
     "calibration_slope": Metric("calibration slope", IDENTITY, 1, "calibration"),

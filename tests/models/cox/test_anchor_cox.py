@@ -39,7 +39,7 @@ def test_weights_and_ties_are_as_in_lifelines():
     np.testing.assert_allclose(ours.coef_, theirs.params_, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("step", "tolerance"), [(0.2, 1e-6), (None, 0.015)])
+@pytest.mark.parametrize(("step", "tolerance"), [(0.2, 1e-6), (None, 0.02)])
 def test_risks_are_those_of_scikit_survival(step, tolerance):
     """The baseline is exact at times with five events, and a broken line among the others."""
     X, time, event, _ = follow_up(step=step)

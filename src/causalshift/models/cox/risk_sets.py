@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers, means_by_code, totals
-from causalshift.base.disclosure import quantile_groups
+from causalshift.base.disclosure import group_quantiles, quantile_groups
 from causalshift.data.baseline_hazard import BaselineHazard
 
-_MOST_POINTS = 200
+_MOST_KNOTS = 200
 
 
 @dataclass(frozen=True)
@@ -64,18 +64,31 @@ class RiskSets:
         return exposures
 
     def baseline(self, rates: Floats) -> BaselineHazard:
-        """That cumulative hazard as a broken line, through the means of groups of events."""
+        """That cumulative hazard as a broken line, which expects as many events between each two of its knots.
+
+        Where all rows leave at the knots, as with times in whole months, the line passes through the steps.
+        """
         cumulative, unlived = self._hazard(rates)
-        times = self.times[self.event_rows]
-        groups = quantile_groups(times, _MOST_POINTS)
-        by_event = times, cumulative[self.ties], (unlived / cumulative)[self.ties]
-        points = np.column_stack([means_by_code(groups, each, None) for each in by_event])
-        start = np.zeros((int(points[0, 0] > 0), 3))
-        points = np.vstack([start, points, [self.times.max(), cumulative[-1], points[-1, 2]]])
-        knots, values = np.minimum.accumulate(points[::-1, :2])[::-1].T  # a mean of equal values may round up
+        times, knots = self.times[self.event_rows], self._knots()
+        distinct, first = np.unique(times, return_index=True)
+        expected = np.diff(cumulative, prepend=0) * self._at_risk(rates)[first, 0]
+        masses, places = self.weights * rates, np.searchsorted(knots, self.times)
+        starts, widths = np.append(0, knots[:-1]), np.diff(knots, prepend=0)
+        lived = np.divide(self.times - starts[places], widths[places], out=np.ones(len(places)), where=places > 0)
+        beyond = np.append(np.cumsum(totals(places, masses)[:0:-1])[::-1], 0)
+        at_risk = beyond + totals(places, masses * lived)
+        values = np.cumsum(totals(np.searchsorted(knots, distinct), expected, len(knots)) / at_risk)
         usual = float(np.average(self.exposures(rates), weights=self.weights))
-        median = float(f"{np.median(points[groups + len(start), 0]):.2g}")
-        return BaselineHazard(knots.copy(), values.copy(), points[:, 2].copy(), usual, min(median, float(knots[-1])))
+        median = min(float(f"{group_quantiles(times, 0.5):.2g}"), float(knots[-1]))
+        return BaselineHazard(knots, values, np.interp(knots, distinct, unlived / cumulative), usual, median)
+
+    def _knots(self) -> Floats:
+        """0, the mean times of groups of events, and the end of follow-up. The last group has one only if tied."""
+        times = self.times[self.event_rows]
+        groups = quantile_groups(times, _MOST_KNOTS)
+        first = times[np.searchsorted(groups, np.arange(groups[-1] + 1))]
+        means = first + means_by_code(groups, times - first[groups], None)  # so that tied times stay exact
+        return np.unique([0, *(means if means[-1] == times[-1] else means[:-1]), self.times.max()])
 
     def _hazard(self, rates: Floats) -> tuple[Floats, Floats]:
         """At each time (d,): the cumulative hazard, and the part of its jump that a row with the event missed."""
