@@ -57,3 +57,10 @@ def test_two_classes_with_a_miscalibrated_test_environment():
     assert_allclose(tested, evaluate(result.model, X, sicker)[tested.columns])
     assert f"the AUC is {result.validation.describe('auc')}" in result.verdict
     assert "far from 1 in 1 environment: 'new'" in result.verdict
+
+
+def test_rows_without_weight_do_not_shift_the_others():
+    weights = np.arange(ROWS) % 3
+    table = compare(X, Y, environment=SITE, sample_weight=weights, folds=2, methods="linear").prediction_table
+    assert table.index.equals(X.index[weights > 0])
+    assert_allclose(table[["observed", "weight"]], np.column_stack([Y, weights])[table["row"]])

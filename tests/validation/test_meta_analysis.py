@@ -70,3 +70,8 @@ def test_one_environment_is_its_own_summary_and_two_predict_nothing():
     assert two.pooled[["next_low", "next_high"]].isna().all(axis=None)
     with pytest.raises(InputError, match="lacks 'mse'"):
         one.intervals("mse")
+
+
+def test_perfect_discrimination_everywhere_is_near_1():
+    found = validation("auc", np.ones(6), np.full(6, 0.007), 100).pooled.iloc[0]
+    assert 0.95 < found["low"] < found["estimate"] < 1

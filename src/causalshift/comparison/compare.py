@@ -20,7 +20,7 @@ from causalshift.comparison.effects import Effects
 from causalshift.comparison.evaluation import evaluate
 from causalshift.comparison.expectations import plain_errors
 from causalshift.comparison.failures import SamplingErrors
-from causalshift.comparison.inputs import check_data, most_folds, named_test_arguments, row_index
+from causalshift.comparison.inputs import check_data, most_folds, named_test_arguments
 from causalshift.comparison.prediction_table import prediction_table
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
@@ -161,7 +161,7 @@ def compare(
         held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
-        table = prediction_table(predictions, scores[recommended].held_out.rows, row_index(X, len(data)), model)
+        table = prediction_table(predictions, scores[recommended].held_out.rows, model, X, sample_weight)
         if recommended != CONSTANT:
             probe = Effects.of(models[recommended], kind, data)
     test_errors = test_sampling = test_intervals = test_predictions = test_table = None
@@ -170,7 +170,7 @@ def compare(
         if model is not None:
             positions = np.arange(len(test_data))
             test_predictions = _held_out(test_data, CrossFit(positions, model.predict_mean(test_data.X)))
-            test_table = prediction_table(test_predictions, positions, row_index(testing["X"], len(positions)), model)
+            test_table = prediction_table(test_predictions, positions, model, testing["X"])
         if model is not None and model.highest_level_ >= 0.9:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"

@@ -4,7 +4,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from causalshift.base.errors import InputError
 from causalshift.data.dataset import Dataset, check_environments
@@ -26,11 +25,6 @@ def most_folds(folds: Any, data: Dataset) -> int | None:
     if not isinstance(folds, str) or folds not in ("auto", "each"):
         raise InputError(f'folds must be "auto", "each" or a whole number from 2 up, and is {folds!r}.')
     return len(data.environments.labels) if folds == "each" else None
-
-
-def row_index(X: Any, rows: int) -> "pd.Index[Any]":
-    """The index of a pandas frame, or else the positions of the rows."""
-    return X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)
 
 
 def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> None:

@@ -10,8 +10,13 @@ from causalshift.data.protocols import Model
 from causalshift.validation.held_out import HeldOut
 
 
-def prediction_table(rows: HeldOut, positions: Integers, index: "pd.Index[Any]", model: Model) -> pd.DataFrame:
-    """The `rows`, which lie at these `positions` of a table with that `index`, in the table's order."""
+def prediction_table(
+    rows: HeldOut, positions: Integers, model: Model, X: Any, sample_weight: Any = None
+) -> pd.DataFrame:
+    """The `rows` in the order of X, and with its index. Their `positions` are among the rows that have a weight."""
+    if sample_weight is not None:
+        positions = np.flatnonzero(np.asarray(sample_weight, float))[positions]
+    index = X.index[positions] if isinstance(X, pd.DataFrame | pd.Series) else positions
     responses, environments = model.columns_.responses, rows.environments
     columns: dict[str, Any] = {"row": positions, "environment": pd.Index(environments.labels)[environments.codes]}
     if model.outcome_.categorical:
@@ -23,4 +28,4 @@ def prediction_table(rows: HeldOut, positions: Integers, index: "pd.Index[Any]",
             columns |= {f"observed{suffix}": y, f"predicted{suffix}": mean}
     if rows.weights is not None:
         columns["weight"] = rows.weights
-    return pd.DataFrame(columns, index[positions]).iloc[np.argsort(positions)]
+    return pd.DataFrame(columns, index).iloc[np.argsort(positions)]

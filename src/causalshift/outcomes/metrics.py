@@ -23,6 +23,11 @@ class Scale(NamedTuple):
     slope: Callable[[Floats], Floats]  # of the link
     skewed: bool = True  # whether an estimate from few rows is biased there, and moves with its standard error
 
+    def inside(self, values: Floats, errors: Floats) -> Floats:
+        """The values, with any at a limit moved off it by the continuity correction. One below them is NaN."""
+        (low, high), margin = self.limits, LEAST_EVENT_ERROR * errors
+        return np.where(values < low, np.nan, np.clip(values, low + margin, high - margin))
+
 
 IDENTITY = Scale("identity", (-np.inf, np.inf), np.positive, np.positive, np.ones_like, skewed=False)
 LOG_ODDS = IDENTITY._replace(skewed=True)  # for what is on the logit scale already

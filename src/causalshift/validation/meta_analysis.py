@@ -94,7 +94,8 @@ def linearised(values: Floats, errors: Floats, rows: Floats, scale: Scale) -> Ra
     The link is replaced by its tangent at the overall value, and the variances by a common one over the rows (Hunter
     and Schmidt 2004). So an environment that had more events by chance gains no weight by it.
     """
-    centre = np.average(values, weights=rows, keepdims=True)
+    shares = rows / rows.sum()
+    centre = scale.inside(shares @ values, np.sqrt(shares**2 @ errors**2))
     deviations = scale.slope(centre) * (values - centre)
     errors = scale.slope(centre) * np.sqrt(np.mean(rows * errors**2) / rows)
     if scale is LOG and (spread := RandomEffects(deviations, errors).tau) > 0:

@@ -9,7 +9,7 @@ from causalshift.base.arrays import EPSILON, Floats, Integers, rows_by_code, tot
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
-from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, METRICS, HasJointMetrics
+from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, METRICS, HasJointMetrics, Metric, metric_of
 
 ERROR_SUFFIX = "_se"
 
@@ -48,7 +48,7 @@ class MetricTable:
         assert self._sums is not None
         sums = self._sums
         names = [name for name in sums.columns.unique(0).drop("n") if not sums[name]["undefined"].any()]
-        found = {name: _ratio(sums[name]) for name in names} | self._joint(sums.index)
+        found = {name: _ratio(sums[name], metric_of(name)) for name in names} | self._joint(sums.index)
         names = sorted(found, key=lambda name: list(METRICS).index(name.partition("[")[0]))
         values = {name: found[name][0] for name in names}
         errors = {name + ERROR_SUFFIX: found[name][1] for name in names}
@@ -76,12 +76,13 @@ def _sums(a: Floats, b: Floats, w: Floats, codes: Integers) -> dict[str, Floats]
     return {key: totals(codes, values) for key, values in terms.items()}
 
 
-def _ratio(sums: pd.DataFrame) -> tuple[Floats, Floats]:
+def _ratio(sums: pd.DataFrame, metric: Metric) -> tuple[Floats, Floats]:
     """The ratio and its standard error by linearisation (Cochran 1977), which for a plain mean is the usual one."""
     ratio = sums["a"] / sums["b"]
     squares = (sums["aa"] - 2 * ratio * sums["ab"] + ratio**2 * sums["bb"]).clip(lower=EPSILON * sums["aa"])
     rows = sums["w"] ** 2 / sums["ww"]  # effective ones
     error = np.sqrt(squares * rows / (rows - 1).where(rows > 1 + 1e-9))
-    # Whole numbers count events. Rows that have none, or only events, do not show that the rate is certain.
-    least = LEAST_EVENT_ERROR * sums["w"] / rows * (sums["fractions"] == 0)
-    return ratio.to_numpy(), (np.maximum(error, least) / sums["b"].abs()).to_numpy()
+    if metric.ideal == 1:
+        # Whole numbers then count events. Rows that have none, or only events, do not show that the rate is certain.
+        error = np.maximum(error, LEAST_EVENT_ERROR * sums["w"] / rows * (sums["fractions"] == 0))
+    return ratio.to_numpy(), (error / sums["b"].abs()).to_numpy()

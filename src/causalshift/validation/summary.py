@@ -11,11 +11,12 @@ from causalshift.base.display import Result, Section
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
-from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, metric_of
+from causalshift.outcomes.metrics import metric_of
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.meta_analysis import RandomEffects, linearised, t_interval
 from causalshift.validation.metric_table import ERROR_SUFFIX, MetricTable, metric_columns
 
+_MOST_DECIMALS = 6
 _POOLED = ["estimate", "low", "high", "next_low", "next_high", "tau", "i_squared", "scale", "environments"]
 
 
@@ -75,8 +76,9 @@ class Validation(Result):
         figures = self.pooled[_POOLED[:5]].loc[metric].to_numpy(float)
         if not np.isfinite(figures[:3]).all():
             return "unknown"
-        decimals = max(2 - int(np.floor(np.log10(np.abs(figures[:3]).max()))), 0)
-        estimate, low, high, next_low, next_high = (f"{each:,.{decimals}f}" for each in figures)
+        decimals = 2 - int(np.floor(np.log10(np.abs(figures[:3]).max())))
+        form = f".{decimals}f" if 0 <= decimals <= _MOST_DECIMALS else ".3g"
+        estimate, low, high, next_low, next_high = (format(each, form) for each in figures)
         ahead = "" if np.isnan(figures[3]) else f"; next environment {next_low} to {next_high}"
         return f"{estimate} (95% CI {low} to {high}{ahead})"
 
@@ -104,7 +106,7 @@ class Validation(Result):
         ]
 
     def _on_scale(self, metric: str) -> tuple[Floats, Floats]:
-        """The estimates and their standard errors on the metric's scale. One at a limit is first moved off it."""
+        """The estimates and their standard errors on the metric's scale."""
         if metric not in self.metrics or metric + ERROR_SUFFIX not in self.by_environment:
             raise InputError(
                 f"The table lacks {metric!r} or its standard error. It has {listing(list(self.by_environment), 30)}. "
@@ -112,9 +114,7 @@ class Validation(Result):
             )
         scale = metric_of(metric).scale
         values, errors = self.by_environment[[metric, metric + ERROR_SUFFIX]].to_numpy(float).T
-        margin = LEAST_EVENT_ERROR * errors
-        low, high = scale.limits
-        values = np.where(values < low, np.nan, np.clip(values, low + margin, high - margin))
+        values = scale.inside(values, errors)
         with np.errstate(all="ignore"):
             return scale.link(values), errors * scale.slope(values)
 
@@ -128,8 +128,7 @@ class Validation(Result):
         fit = RandomEffects(centres[usable], errors[usable])
         if scale.skewed and fit.is_biased:
             values, errors, rows = self.by_environment[[metric, metric + ERROR_SUFFIX, "n"]].to_numpy(float)[usable].T
-            if scale.limits[0] < np.average(values, weights=rows) < scale.limits[1]:
-                fit, row["scale"] = linearised(values, errors, rows, scale), f"{scale.name}, linearised"
+            fit, row["scale"] = linearised(values, errors, rows, scale), f"{scale.name}, linearised"
         prediction = fit.prediction_interval() if usable.sum() > 2 else [np.nan, np.nan]
         with np.errstate(over="ignore"):
             figures = scale.inverse(np.array([fit.mean, *fit.confidence_interval(), *prediction]))
