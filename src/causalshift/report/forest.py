@@ -72,6 +72,7 @@ def _set_value_axis(ax: Axes, rows: pd.DataFrame, summary: pd.DataFrame, scale: 
     if not logarithmic or high - low < np.log(10):
         ax.xaxis.set_major_locator(MaxNLocator(4))
         ax.xaxis.set_major_formatter(ScalarFormatter(useOffset=False))
+        ax.xaxis.get_offset_text().set(x=1.05, ha="left")  # a power of ten, clear of the axis's title
     elif high - low > np.log(100):
         ax.xaxis.set_major_locator(LogLocator(numticks=5))
     ax.set_xlim(*(np.exp(limits) if logarithmic else limits))
