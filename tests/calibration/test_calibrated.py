@@ -121,7 +121,8 @@ def test_gamma_stays_fixed_and_a_fold_without_a_fit_is_named(tmp_path, monkeypat
     with pytest.warns(UserWarning, match="1 could not be held out"):
         model = Calibrated(DRIG(6, 0)).fit(X, y, environment=e)
     assert list(model.coverage_.index) == [2, 3, 4, 5]
-    assert refitted == [6] * 6  # the fit to all rows, and one for each of five folds
+    assert refitted == [6] * 7  # all rows, each of five folds, and the jackknife's first, which has no fit either
+    assert "There are no standard errors" in repr(model.summary())
     save(model, tmp_path / "m")
     assert load(tmp_path / "m").promise_ == model.promise_
     with pytest.raises(InputError, match="Lower gamma"):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy.special import expit, softmax
+from scipy.special import expit, log_softmax, softmax
 from scipy.stats import t as student
 
 import causalshift as cs
@@ -48,6 +48,16 @@ def scores_by_hand(printed, X):
         values = X.dose if term == "dose" else (X.arm == term[-1]).astype(float).where(X.arm.isin(list("abc")))
         scores[-1] += float(coefficient) * values.fillna(float(line[:end_of_fill].split()[-1])).to_numpy()
     return np.column_stack(scores)
+
+
+def after_the_footnote(printed, X, scores):
+    """The scores (n, K) of classes, after the two steps for extreme rows."""
+    slope, offsets = re.search(r"offset\) / (\S+), .* offsets are (.*?)\. A", " ".join(printed.split())).groups()
+    logs = log_softmax((scores - np.array(offsets.split(", "), float)) / float(slope), axis=1)
+    scores = scores + float(slope) * np.maximum(np.log(1e-6) - logs, 0)
+    centre, weight = map(float, printed.split()[-2:])
+    distances = (weight * (X.dose - centre)).fillna(0).to_numpy() ** 2
+    return scores / np.maximum(distances, 1)[:, None] ** 0.25
 
 
 def saved_and_printed(model, path):
@@ -89,6 +99,9 @@ def test_the_printed_table_gives_recalibrated_probabilities(classes, ordered, tm
     model = cs.Calibrated(cs.AnchorClassifier(2, 0.01), ordered=ordered).fit(X, y, environment=site)
     printed, rows = saved_and_printed(model, tmp_path), new_rows(X)
     scores = np.column_stack([np.zeros(len(rows)), scores_by_hand(printed, rows)])
+    ordinary = ~(rows.dose.abs() > 10)
+    assert_allclose(softmax(scores, axis=1)[ordinary], model.predict_proba(rows[ordinary]), rtol=1e-6)
+    scores = after_the_footnote(printed, rows, scores)
     assert "odds ratio" in printed
     assert_allclose(softmax(scores, axis=1), model.predict_proba(rows), rtol=1e-6)
     assert not np.allclose(model.estimator_.predict_proba(rows), model.predict_proba(rows), atol=1e-3)
@@ -182,3 +195,11 @@ def test_fit_prints_the_table_of_the_model_that_it_saves(cli, tmp_path):
     assert_allclose(expit(scores_by_hand(printed, X)[:, 0]), model.predict_proba(X)[:, 1], rtol=1e-7)
     rows = json.loads(cli(*command, "--json"))["coefficients"]
     assert_allclose([row["coefficient"] for row in rows], model.summary().coefficients.coefficient)
+
+
+def test_compare_prints_the_table_of_a_linear_model_that_it_recommends(cli, tmp_path):
+    X, score, site, rng = study(gaps=True)
+    X.assign(y=score + rng.normal(size=len(X)), site=site).to_csv(tmp_path / "train.csv", index=False)
+    roles = ["--target", "y", "--environment", "site"]
+    printed = cli("compare", tmp_path / "train.csv", *roles, "--methods", "linear", "--output", tmp_path / "model")
+    assert_allclose(scores_by_hand(printed, X)[:, 0], cs.load(tmp_path / "model").predict(X), atol=1e-7)

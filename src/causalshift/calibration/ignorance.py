@@ -20,7 +20,7 @@ from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
 
 _DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
-_MOST_NOVELTY = 1e8  # so that the widening stays finite
+MOST_NOVELTY = 1e8  # so that the widening stays finite
 _LATENT_VARIANCE = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
 # Of what a random value costs. A number's mean would cost half, and a model may fill a gap less well. An unknown
 # category costs it all, since trees take it for one of the others.
@@ -44,7 +44,7 @@ class Ignorance:
     def factor(self, X: Matrix) -> Floats:
         """The factor (n, 1) on the size of errors, from the rows' distance and from `shift`."""
         untested = self.novelty.of(X)[:, :1] / self.tested_novelty
-        return self.shift_factor * untested.clip(1, _MOST_NOVELTY) ** self.distance_power
+        return self.shift_factor * untested.clip(1, MOST_NOVELTY) ** self.distance_power
 
     def from_gaps(self, X: Matrix) -> Floats:
         """The standard deviation (n, k) that gaps and unknown categories add to the raw scores."""
@@ -100,7 +100,7 @@ def _tested_novelty(novelty: Novelty, X: Matrix, folds: list[Fold]) -> float:
         for fold in folds
         if len(fold.training) >= FEWEST_ROWS
     ]
-    return float(np.clip(group_quantiles(np.concatenate(found), 0.9), 1, _MOST_NOVELTY)) if found else 1.0
+    return float(np.clip(group_quantiles(np.concatenate(found), 0.9), 1, MOST_NOVELTY)) if found else 1.0
 
 
 def _reliance(

@@ -17,13 +17,14 @@ def summary_as_json(model: Model) -> dict[str, Any]:
         "method": summary.method,
         **{name: fact.value for name, fact in summary.facts.items()},
         **summary.details,
-        **_equation_as_json(summary.equation),
+        **equation_as_json(summary.equation),
         "intervals": summary.intervals,
         "environments": model.environments_,
     }
 
 
-def _equation_as_json(equation: Equation | None) -> dict[str, Any]:
+def equation_as_json(equation: Equation | None) -> dict[str, Any]:
+    """A linear model's table and its notes as plain values, or nothing."""
     if equation is None:
         return {}
     table = equation.table().reset_index().rename(columns=lambda name: name.replace(" ", "_"))

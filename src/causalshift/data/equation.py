@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from textwrap import fill
 from typing import Annotated
 
 import numpy as np
@@ -49,6 +50,8 @@ class Equation:
         False leaves it out of the table, where something else takes its place.
     beside : dict
         Further coefficients (1 + p,) that the mean does not depend on, by name.
+    footnote : str
+        What else happens to the scores of extreme rows, laid out for printing.
     """
 
     columns: Columns
@@ -60,6 +63,7 @@ class Equation:
     uncalibrated: "Equation | None" = None
     has_intercept: bool = True
     beside: dict[str, Floats] = field(default_factory=dict)
+    footnote: str = ""
 
     def transformed(self, slope: float, offsets: Floats) -> "Equation":
         """The equation of the raw scores times `slope`, plus `offsets` (s,)."""
@@ -133,7 +137,7 @@ class Equation:
         return self.against_references(self.coef) + np.array([-margins, margins])
 
     def notes(self) -> list[str]:
-        """Two paragraphs: how to compute a prediction from the table, and what its errors are."""
+        """Paragraphs to print: how the table gives a prediction, what its errors are, and any footnote."""
         recipe = [f"The score is {'the intercept plus ' * self.has_intercept}each term times its coefficient."]
         if self._categories:
             recipe.append("A term column=level is 1 in rows of that level, and otherwise 0.")
@@ -144,4 +148,5 @@ class Equation:
         errors = _NO_ERRORS if self.errors is None else self.errors.source
         if self.errors is not None and self.uncalibrated is not None:
             errors += " Each interval spans those before and after recalibration."
-        return [" ".join([*recipe, *self.steps]), errors]
+        paragraphs = [fill(" ".join([*recipe, *self.steps]), 100), fill(errors, 100)]
+        return [*paragraphs, self.footnote] if self.footnote else paragraphs

@@ -181,7 +181,7 @@ class Summary:
         if hidden := len(self.coefficients) - len(shown):
             lines.append(f"... and {hidden:,} more rows; summary().coefficients and fit --json have them all.")
         notes = [] if self.equation is None else self.equation.notes()
-        return "\n\n".join(["\n".join(lines), *(fill(note, 100) for note in notes)])
+        return "\n\n".join(["\n".join(lines), *notes])
 
     def __repr__(self) -> str:
         parts = [fill(self.headline, 100), "\n".join([self.method, *self.lines()]), self.coefficients_as_text()]

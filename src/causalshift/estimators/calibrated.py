@@ -13,6 +13,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError, NoMinimiser, listing
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice
+from causalshift.calibration.class_equation import for_far_rows_only, recalibrated
 from causalshift.calibration.class_sets import ClassSets
 from causalshift.calibration.conformal import GUARANTEES
 from causalshift.calibration.forecast import Forecast
@@ -43,7 +44,6 @@ from causalshift.validation.held_out import HeldOut
 from causalshift.validation.plan import Fold
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 50_000, 4_000, 4_000_000  # of y, in the sample that is calibrated on
-_NO_FLOOR = 1e-300  # on a probability, which only keeps its logarithm finite
 
 
 @dataclass(frozen=True)
@@ -205,8 +205,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         errors = None
         if (equation := model.summary().equation) is not None:
             errors = jackknife(model, equation, data, sample)
-            if isinstance(calibration, ClassSets):  # a linear model is chosen for its formula, which these would bend
-                calibration = replace(calibration, ignorance=None, smallest=_NO_FLOOR)
+            if isinstance(calibration, ClassSets) and calibration.ignorance is not None:
+                calibration = replace(calibration, ignorance=for_far_rows_only(calibration.ignorance))
         self._record = CalibratedFit(
             columns, model.environments_, model, calibration, summary, drift, standard_errors=errors
         )
@@ -352,12 +352,8 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
         if fit.drift is not None and (fit.corrects or self.outcome_.categorical):
             equation = equation.transformed(1, fit.drift)
         if isinstance(calibration, ClassSets):
-            offsets = self.outcome_.link(np.exp(calibration.offsets)[None])[0]
-            equation = replace(equation.transformed(calibration.slope, offsets), uncalibrated=equation)
-            steps.append(f"Recalibration is included: it multiplied the slopes by {calibration.slope:.4g}.")
-            if calibration.smallest > _NO_FLOOR:
-                steps.append(f"This model, from an older file, first raised probabilities to {calibration.smallest:g}.")
-        elif fit.corrects:
+            return recalibrated(equation, calibration)
+        if fit.corrects:
             for name, (low, high) in zip(fit.columns.responses.names, np.atleast_2d(self.bounds_), strict=True):
                 if (low, high) != self.outcome_.support:
                     steps.append(f"Then {name} is clipped to the range from {EXACT(low)} to {EXACT(high)}.")
