@@ -20,6 +20,7 @@ _LOCATIONS = [
     "comparison.compare.compare",
     "diagnosis.diagnose.diagnose",
     "comparison.evaluation.evaluate",
+    "comparison.external_validation.validate",
     "validation.splitter.EnvironmentSplit",
     "validation.summary.Validation",
     "storage.files.load",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from causalshift.base.threads import limit_threads as limit_threads
     from causalshift.comparison.compare import compare as compare
     from causalshift.comparison.evaluation import evaluate as evaluate
+    from causalshift.comparison.external_validation import validate as validate
     from causalshift.diagnosis.diagnose import diagnose as diagnose
     from causalshift.estimators.blend import BlendClassifier as BlendClassifier
     from causalshift.estimators.blend import BlendRegressor as BlendRegressor

@@ -43,7 +43,9 @@ def test_the_observed_risk_is_kaplan_and_meiers_with_greenwoods_error(decimals):
     found = Horizon(1.0).joint_metrics(y, np.full((500, 1), 0.5), np.ones(500))["observed_over_expected"]
     curve = KaplanMeierFitter().fit(*y.T)
     table, survival = curve.event_table.loc[:1.0], curve.predict(1.0)
-    greenwood = survival * np.sqrt((table["observed"] / table["at_risk"] / (table["at_risk"] - table["observed"])).sum())
+    greenwood = survival * np.sqrt(
+        (table["observed"] / table["at_risk"] / (table["at_risk"] - table["observed"])).sum()
+    )
     assert np.array(found) * 0.5 == pytest.approx([1 - survival, greenwood])
 
 

@@ -15,6 +15,8 @@ def check_extras(extra: Any, outcome: Outcome, taken: Collection[str] = ()) -> d
         return {}
     if not isinstance(extra, Mapping) or not all(isinstance(name, str) for name in extra):
         raise InputError('extra must give each estimator a name, as in extra={"mine": estimator}.')
+    if extra and outcome.censored:
+        raise InputError("A time to event takes no estimators of your own. Leave extra out.")
     copies = {}
     for name, estimator in extra.items():
         if name in taken:

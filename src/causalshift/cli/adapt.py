@@ -14,7 +14,6 @@ from causalshift.base.arrays import Integers, rows_by_code
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import ALL_ROWS, encode_labels_with_gaps, label_text
-from causalshift.base.names import split
 from causalshift.cli.describe import summary_as_json
 from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
@@ -26,8 +25,9 @@ from causalshift.cli.tables import (
     model_table,
     open_model,
     save_model,
+    target_columns,
     with_exposure,
-    with_targets,
+    with_labels,
 )
 from causalshift.data.inputs import to_matrix
 from causalshift.data.protocols import Model
@@ -46,11 +46,12 @@ def run(
     output: Path,
     target: str | None,
     exposure: str | None,
+    event: str | None,
     json: bool,
 ) -> None:
     """Adapt the model saved at `path` to the rows in `files`, and save the result."""
     model, reading = open_model(path), as_in_training(reading, path, files)
-    site = SiteTable.of(model, files, reading, target=target, exposure=exposure)
+    site = SiteTable.of(model, files, reading, target=target, exposure=exposure, event=event)
     check_output(output, [path, *site.table.paths])
     frame = site.table.read()
     report_reading(site.table.dropped, site.table.gaps)
@@ -88,19 +89,21 @@ class SiteTable:
         target: str | None,
         exposure: str | None,
         environment: str | None = None,
+        event: str | None = None,
     ) -> "SiteTable":
         """`target` and `exposure` name columns that must be there. The model's own names may be absent."""
         general_model(model).held_out_summary()
         assert isinstance(model, AdaptableModel)
-        responses, exposed_by = model.columns_.responses, exposure_column(model, exposure)
-        targets = split(target) or (list(responses.names) if responses.named else [])
-        if target and len(targets) != len(responses.names):
-            raise InputError(f"The model has {counted(len(responses.names), 'target')}. Name as many with --target.")
-        optional = [] if target else targets
+        targets, exposed_by = target_columns(model, target, event), exposure_column(model, exposure)
+        if target and len(targets) != len(model.columns_.targets):
+            raise InputError(
+                f"The model has {counted(len(model.columns_.targets), 'target')}. Name as many with --target."
+            )
+        optional = [] if target or event else targets
         selection = Selection(
             environment=environment, labelled=False, gaps=targets, optional=optional, screening="test"
         )
-        selection = with_exposure(with_targets(selection, targets, responses), exposed_by, optional=not exposure)
+        selection = with_exposure(with_labels(selection, targets, model), exposed_by, optional=not exposure)
         table = model_table(model, files, reading, selection)
         if not targets or not all(name in table for name in targets):
             lacking = f"column {listing(targets)}" if targets else "column of labels is known"

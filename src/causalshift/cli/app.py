@@ -45,6 +45,7 @@ def compare(
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     split: str | None = None,
     folds: str = "auto",
+    horizon: float | None = None,
     report: Path | None = None,
     predictions: Path | None = None,
     keep: str | None = None,
@@ -68,6 +69,8 @@ def compare(
         A column that marks the test rows, with labels such as train and test. Name any others, as in fold=4,5.
     folds
         each leaves out one environment at a time, and a number makes at most so many folds. More take longer.
+    horizon
+        With --event: the time by which the risks are scored. By default, that of the median event.
     report
         An HTML file to write.
     predictions
@@ -94,6 +97,7 @@ def compare(
             tests=test or [],
             split=split,
             folds=folds,
+            horizon=horizon,
             report=report,
             predictions=predictions,
             keep=keep,
@@ -198,6 +202,7 @@ def adapt(
     output: Path,
     target: str | None = None,
     exposure: str | None = None,
+    event: str | None = None,
     reading: Reading = _READING,
     n_jobs: Threads = None,
     json: bool = False,
@@ -216,13 +221,15 @@ def adapt(
         The labels' column, if not the one used in training.
     exposure
         For counts: the exposure's column, if not the one used in training.
+    event
+        For a time to event: the events' column, if not the one used in training.
     json
         Print JSON.
     """
     from causalshift.cli.adapt import run
 
     with _threads(n_jobs):
-        run(model, files, reading, output=output, target=target, exposure=exposure, json=json)
+        run(model, files, reading, output=output, target=target, exposure=exposure, event=event, json=json)
 
 
 @app.command
@@ -265,6 +272,7 @@ def predict(
     level: float | None = None,
     quantiles: str | None = None,
     band: float | None = None,
+    horizon: str | None = None,
     keep: str | None = None,
     exposure: str | None = None,
     adapt: bool = False,
@@ -289,6 +297,8 @@ def predict(
         Also write these quantiles, such as 0.1,0.5,0.9.
     band
         div: also write the ends of a band for the mean at this level, such as 0.9.
+    horizon
+        For a time to event: write the risk by these times, such as 365,730. By default, the median event's.
     keep
         Columns to copy into the output, separated by commas.
     exposure
@@ -311,6 +321,7 @@ def predict(
             level=level,
             quantiles=quantiles,
             band=band,
+            horizon=horizon,
             keep=keep,
             exposure=exposure,
             adapt=adapt,
@@ -328,6 +339,8 @@ def evaluate(
     target: str | None = None,
     environment: str | None = None,
     exposure: str | None = None,
+    event: str | None = None,
+    horizon: float | None = None,
     level: float = 0.9,
     report: Path | None = None,
     reading: Reading = _READING,
@@ -348,6 +361,10 @@ def evaluate(
         The environments' column, if not the one used in training.
     exposure
         For counts: the exposure's column, if not the one used in training.
+    event
+        For a time to event: the events' column, if not the one used in training.
+    horizon
+        For a time to event: the time by which the risks are scored. By default, that of the median training event.
     level
         The level of the intervals, or sets of classes, whose coverage and size are reported.
     report
@@ -365,6 +382,8 @@ def evaluate(
             target=target,
             environment=environment,
             exposure=exposure,
+            event=event,
+            horizon=horizon,
             level=level,
             report=report,
             json=json,

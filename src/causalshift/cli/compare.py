@@ -46,6 +46,7 @@ def run(
     tests: list[Path],
     split: str | None,
     folds: str,
+    horizon: float | None,
     report: Path | None,
     predictions: Path | None,
     keep: str | None,
@@ -91,7 +92,7 @@ def run(
     # The reader has screened the values already, and in the words of the command line.
     arguments |= {"reference": roles.reference, "neural": neural, "guarantee": saving.guarantee}
     arguments |= {"methods": methods, "shift": shift, "ordered": roles.in_time, "bounds": roles.target_range}
-    arguments["folds"] = int(folds) if folds.isdecimal() else folds
+    arguments |= {"folds": int(folds) if folds.isdecimal() else folds, "horizon": horizon}
     result = compare(**arguments, outcome=target.outcome.name, test=test, verbose=True, trust_values=True)
     if tested and (seen := result.test_rows.keys() & result.models[result.pooled].environments_.keys()):
         note(f"Warning: the test scores in {listing(sorted(seen, key=str))} may flatter, as training has rows there.")
@@ -125,7 +126,8 @@ def _test_data(
 ) -> tuple[Any, ...]:
     """The `test` of `compare`, with its columns read as they were in `training`."""
     features = to_matrix(training["X"], "X", gaps=True)[1]
-    selection = with_targets(selection, target.names, target.outcome.encode(training["y"])[1])
+    responses = None if target.outcome.censored else target.outcome.encode(training["y"])[1]
+    selection = with_targets(selection, target.names, responses)
     frame = read_all(table_for(features, files, reading, selection, gaps=True))
     exposure = [column(frame, name) for name in selection.weights]
     return frame, response(frame, target.names), column(frame, selection.environment), *exposure
@@ -179,7 +181,8 @@ def _show_json(result: Comparison) -> None:
             "expected_error": None if expected is None else _by_row(expected),
             "validation": result.validation and as_json(result.validation),
             "test_validation": result.test_validation and as_json(result.test_validation),
-            "coverage": None if model is None else model.coverage_.to_dict(),
+            "horizon": result.horizon and result.horizon.time,
+            "coverage": None if model is None or result.horizon else model.coverage_.to_dict(),
             "coverage_failures": result.coverage_failures.to_dict(),
             "label_plan": None if model is None else _by_row(model.label_plan_),
             "effects": _by_row(result.effects),

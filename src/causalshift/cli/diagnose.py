@@ -16,7 +16,7 @@ from causalshift.cli.tables import (
     open_model,
     read_all,
     with_exposure,
-    with_targets,
+    with_labels,
 )
 from causalshift.diagnosis.diagnose import diagnose
 from causalshift.diagnosis.result import Diagnosis
@@ -39,12 +39,10 @@ def run(
     if ordered is not None and not report:
         raise InputError("--ordered and --no-ordered apply to the report. Add --report, or remove them.")
     model = open_model(path)
-    targets, exposed_by = model.columns_.responses.names, exposure_column(model, exposure)
+    targets, exposed_by = list(model.columns_.targets), exposure_column(model, exposure)
     reading = as_in_training(reading, path, files)
     selection = Selection(environment=environment, optional=targets, gaps=() if reading.drop_missing else targets)
-    selection = with_exposure(
-        with_targets(selection, targets, model.columns_.responses), exposed_by, optional=not exposure
-    )
+    selection = with_exposure(with_labels(selection, targets, model), exposed_by, optional=not exposure)
     table = model_table(model, files, reading, selection)
     if report:
         check_output(report, [path, *table.paths])

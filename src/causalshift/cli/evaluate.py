@@ -6,7 +6,6 @@ import numpy as np
 
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted
-from causalshift.base.names import split
 from causalshift.cli.notes import NO_ENVIRONMENT, report_reading
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_table
@@ -17,8 +16,10 @@ from causalshift.cli.tables import (
     given,
     model_table,
     open_model,
+    response,
+    target_columns,
     with_exposure,
-    with_targets,
+    with_labels,
 )
 from causalshift.cli.validation import as_json, explain_summary, show_narrow, show_summary, show_text
 from causalshift.data.methods import method_of
@@ -27,7 +28,7 @@ from causalshift.validation.evaluation import Evaluation, overall
 from causalshift.validation.summary import Validation
 
 _CLASS_KEY = (
-    "Lower is better for log loss and Brier score, and higher for AUC and accuracy. "
+    "Lower is better for a loss or a Brier score, and higher for the AUC, accuracy and concordance. "
     "Well-calibrated risks have slope 1, intercept 0 and observed over expected 1."
 )
 
@@ -40,19 +41,20 @@ def run(
     target: str | None,
     environment: str | None,
     exposure: str | None,
+    event: str | None,
+    horizon: float | None,
     level: float,
     report: Path | None,
     json: bool,
 ) -> None:
     """Score the model saved at `path`, a batch of rows at a time."""
     model = open_model(path)
-    columns = model.columns_
-    if target is None and not columns.responses.named:
+    targets = target_columns(model, target, event)
+    if not targets:
         raise InputError("The model does not know its target's name. Give it with --target.")
-    targets = split(target) or columns.responses.names
     reading = as_in_training(reading, path, files)
     exposure = exposure_column(model, exposure, needed=True)
-    selection = with_targets(Selection(environment=environment, screening="test"), targets, columns.responses)
+    selection = with_labels(Selection(environment=environment, screening="test"), targets, model)
     table = model_table(model, files, reading, with_exposure(selection, exposure))
     if report:
         check_output(report, [path, *table.paths])
@@ -66,10 +68,11 @@ def run(
             "These scores are meaningful only for randomised treatments."
         )
 
-    evaluation, batches = Evaluation(model, level), []
+    evaluation, batches = Evaluation(model, level, horizon), []
     for frame in table:
-        # By position, since --target may rename them.
-        y = column(frame, targets[0]) if len(targets) == 1 else np.column_stack([frame[name] for name in targets])
+        y = response(frame, targets)
+        if len(targets) > 1 and not model.outcome_.censored:  # by position, since --target may rename them
+            y = np.column_stack([frame[name] for name in targets])
         rows = evaluation.add(frame, y, environment=column(frame, label), **given(model, frame, exposure))
         if report:
             batches.append(rows)
@@ -81,10 +84,13 @@ def run(
 
         write_report(ExternalValidation.of_batches(scores, batches, model, level), report)
         note(f"Wrote the report to {report}.")
+    at_horizon = {} if evaluation.horizon is None else {"horizon": evaluation.horizon.time}
     if json:
-        show_json({**overall(scores).to_dict("index"), **as_json(Validation(scores))})
+        show_json({**overall(scores).to_dict("index"), **as_json(Validation(scores))} | at_horizon)
     else:
         _show(Validation(scores), level)
+        if evaluation.horizon is not None:
+            show_text(f"{evaluation.horizon.scope} --horizon chooses another.")
 
 
 def _show(validation: Validation, level: float) -> None:

@@ -112,7 +112,9 @@ class Job:
         roles, settings, reading = self.roles, self.settings, self.reading
         model = build_estimator(method, settings, roles.reference, self.target.outcome)
         if isinstance(model, CalibratedModel):
-            model.set_params(guarantee=self.saving.guarantee, ordered=roles.in_time)
+            model.set_params(ordered=roles.in_time)
+            if not model.outcome_.censored:
+                model.set_params(guarantee=self.saving.guarantee)
             if check_bounds(roles.target_range, model.outcome_) is not None:
                 model.set_params(bounds=roles.target_range)
         has_environment = bool(roles.environment or reading.environment_from_filename)
@@ -134,6 +136,8 @@ class Job:
             raise InputError("--cluster goes with neither --scheduler nor --covariance classical. Remove one of them.")
         if self.scheduler is None:
             return model, _fit_here(model, table, _first_pass(table, watch_for_gaps), arguments, roles.in_time)
+        if model.outcome_.censored:
+            raise InputError("A time to event is fitted in memory. Remove --scheduler.")
         if not isinstance(model, ReadsPartitions):
             raise InputError(
                 "--scheduler applies to the methods that work from moments, and to anchor, ipp and blend. Remove it."
@@ -175,7 +179,7 @@ def _most_held_cells(model: Model, table: Table) -> float:
     """Moments take one pass, but outgrow a very wide table. The blend takes several, and other methods too many."""
     if takes_moments(model) and len(table.features) <= _WIDEST_STREAM:
         return _SMALL_CELLS
-    return _MOST_HELD_CELLS if isinstance(model, BlendModel) else math.inf
+    return _MOST_HELD_CELLS if isinstance(model, BlendModel) and not model.outcome_.censored else math.inf
 
 
 def _drain(batches: deque[pa.Table]) -> Iterator[pa.Table]:

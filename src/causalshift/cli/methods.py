@@ -24,7 +24,7 @@ def choose_method(option: str | None, target: Target) -> Method:
     remedy = f"Use --method {' or '.join(able)}"
     if target.outcome.categorical and target.reason:
         problem += f", and {target.names[0]!r} {'holds labels' if target.values.text else 'has only two values'}"
-    if not target.values.text:
+    if not target.values.text and not target.outcome.censored:
         remedy += "; or, to treat the target as a measurement, use --outcome continuous"
     raise InputError(f"{problem}. {remedy}.")
 

@@ -33,6 +33,9 @@ class Roles:
         has two values; otherwise continuous.
     exposure
         For a count: the column, such as years at risk, that its mean is proportional to.
+    event
+        For a time to event: the column that is 1 where the target's time ended in the event, and 0 where it was
+        censored. Competing risks and late entry are not handled.
     features
         The predictors, separated by commas. By default, every other column.
     exclude
@@ -55,6 +58,7 @@ class Roles:
     environment: str | None = None
     outcome: str = "auto"
     exposure: str | None = None
+    event: str | None = None
     features: str | None = None
     exclude: str | None = None
     categorical: str | None = None

@@ -14,7 +14,7 @@ from causalshift.base.names import split
 from causalshift.cli.adapt import SiteTable, environments_of
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
-from causalshift.cli.predictions import ClassColumns, NumberColumns, RowsForModel, prediction_columns
+from causalshift.cli.predictions import ClassColumns, NumberColumns, RiskColumns, RowsForModel, prediction_columns
 from causalshift.cli.printing import note
 from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
 from causalshift.data.inputs import to_matrix
@@ -37,6 +37,7 @@ def run(
     level: float | None,
     quantiles: str | None,
     band: float | None,
+    horizon: str | None,
     keep: str | None,
     exposure: str | None,
     adapt: bool,
@@ -47,11 +48,8 @@ def run(
     if not adapt and (target or environment):
         raise InputError("--target and --environment apply to predict only with --adapt. Add it, or remove them.")
     model, kept = open_model(path), list(dict.fromkeys(split(keep)))
-    try:
-        levels = list(dict.fromkeys(map(float, split(quantiles))))
-    except ValueError:
-        raise InputError(f"--quantiles must be numbers such as 0.1,0.9, not {quantiles!r}.") from None
-    columns = prediction_columns(model, level, levels, band)
+    levels = _numbers(quantiles, "--quantiles", "0.1,0.9")
+    columns = prediction_columns(model, level, levels, band, _numbers(horizon, "--horizon", "365,730"))
     if clashing := [name for name in kept if name in (*columns.names, MARKS)]:
         raise InputError(f"The kept column {listing(clashing)} has the name of an output column. Rename it.")
     reading = as_in_training(reading, path, files)
@@ -84,6 +82,13 @@ def run(
     note(f"Wrote the predictions to {output}.")
 
 
+def _numbers(text: str | None, option: str, example: str) -> list[float]:
+    try:
+        return list(dict.fromkeys(map(float, split(text))))
+    except ValueError:
+        raise InputError(f"{option} must be numbers such as {example}, not {text!r}.") from None
+
+
 class FirstFarValue(Exception):
     """A batch has a row to mark, and the output so far has no column for it."""
 
@@ -92,7 +97,7 @@ class FirstFarValue(Exception):
 class Outputs:
     """Turns batches of input into batches of output, and counts the rows that it marks."""
 
-    columns: NumberColumns | ClassColumns
+    columns: NumberColumns | ClassColumns | RiskColumns
     kept: list[str]
     exposure: str | None
     check_values: bool

@@ -13,6 +13,8 @@ from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model
 from causalshift.models.neural.div import DIV
 from causalshift.outcomes.distributions.model import Probabilistic
+from causalshift.outcomes.horizon import Horizon
+from causalshift.outcomes.survival_model import baseline_of, check_horizons
 
 _NOT_CALIBRATED = "it was not calibrated, which takes 3 environments besides the reference. Fit with more"
 
@@ -95,12 +97,38 @@ class ClassColumns:
         return columns if self.level is None else [*columns, pa.array(sets, pa.string())]
 
 
+@dataclass(frozen=True)
+class RiskColumns:
+    """The relative hazard of a time to event, and the risk of the event by each horizon."""
+
+    model: Model
+    horizons: list[float]
+
+    @property
+    def names(self) -> list[str]:
+        """The columns' names."""
+        return ["relative_hazard", *(Horizon(each).column for each in self.horizons)]
+
+    def of(self, parts: list[RowsForModel], count: int) -> list[Any]:
+        """Columns of `count` rows. Those that are in no part hold NaN."""
+        results = np.full((len(self.names), count), np.nan)
+        for model, X, _, rows in parts:
+            hazards = model.predict_mean(X)
+            results[:, rows] = np.hstack([hazards, baseline_of(model.columns_).risks(X, hazards, self.horizons)]).T
+        return list(results)
+
+
 def prediction_columns(
-    model: Model, level: float | None, quantiles: list[float], band: float | None
-) -> NumberColumns | ClassColumns:
+    model: Model, level: float | None, quantiles: list[float], band: float | None, horizons: list[float]
+) -> NumberColumns | ClassColumns | RiskColumns:
     """The columns for this model. What it cannot give is refused."""
     if band is not None and not isinstance(model, DIV):
         raise InputError("--band applies to models from --method div. Remove it; --level gives intervals for y.")
+    if horizons or model.outcome_.censored:
+        baseline = baseline_of(model.columns_)
+        if quantiles or level is not None:
+            raise InputError("A time to event has no intervals or quantiles. Remove them; --horizon gives risks.")
+        return RiskColumns(model, check_horizons(horizons or baseline.median, baseline.end).tolist())
     if model.outcome_.categorical:
         if quantiles:
             raise InputError("Classes have no quantiles. Remove --quantiles; --level gives a set of likely classes.")

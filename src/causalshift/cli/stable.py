@@ -12,6 +12,7 @@ from causalshift.cli.options import Reading, Roles
 from causalshift.cli.printing import note, say, show_json, show_sections
 from causalshift.cli.tables import dialect_of, environment_column, read_all, training_arguments, training_table
 from causalshift.cli.target import find_target
+from causalshift.outcomes.choice import OUTCOMES
 from causalshift.stability.icp import InvariantCausalPrediction, check_level
 from causalshift.stability.selector import StableSelector
 from causalshift.stability.verdicts import STABLE, UNSTABLE, UNTESTED
@@ -61,6 +62,8 @@ def run(files: list[Path], roles: Roles, reading: Reading, *, level: float, json
 
 
 def _fit_icp(arguments: dict[str, Any], level: float, outcome: str) -> InvariantCausalPrediction:
+    if OUTCOMES[outcome].censored:
+        raise InputError("Invariant causal prediction does not take censored times.")
     if "sample_weight" in arguments:
         raise InputError("Invariant causal prediction counts every row alike. Leave out --sample-weight to run it.")
     model = InvariantCausalPrediction(level, outcome=outcome)

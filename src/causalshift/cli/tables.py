@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from causalshift.base.names import split
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading, Roles
 from causalshift.cli.target import Target
+from causalshift.comparison.event_leak import check_no_event_leak
 from causalshift.data.protocols import Model
 from causalshift.data.schema import Schema
 from causalshift.models.linear.moments import Moments
@@ -60,6 +62,8 @@ def training_table(
         rows=rows,
         verbatim=kept,
     )
+    if target.outcome.censored:
+        selection = with_targets(replace(selection, numbers=weights), target.names, None)
     table = Table(files, selection, dialect_of(reading))
     if not table.features:
         raise InputError("No column is left to predict from. Check --features and --exclude.")
@@ -87,10 +91,17 @@ def training_arguments(
     frame: pa.Table, table: Table, roles: Roles, target: Target, sides: dict[str, list[str]] | None = None
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
+    if roles.features is None and len(target.names) == 1:
+        remedy = "Use --target {time} --event {event}. If it is known, list it in --features; or --exclude it."
+        check_no_event_leak(target.names[0], table.features, partial(_has_two_values, frame), remedy)
     arguments = {"X": frame.select(table.features), "y": response(target.spelt(frame), target.names)}
     single = {"environment": table.environment, "sample_weight": roles.sample_weight, "exposure": roles.exposure}
     arguments |= {role: column(frame, name) for role, name in single.items() if name is not None}
     return arguments | {role: frame.select(names) for role, names in (sides or {}).items()}
+
+
+def _has_two_values(frame: pa.Table, name: str) -> bool:
+    return frame[name].to_pandas().nunique() == 2
 
 
 def column(frame: pa.Table, name: str | None) -> nw.Series[Any] | None:
@@ -157,8 +168,28 @@ def _with_columns(selection: Selection, schema: Schema) -> Selection:
     )
 
 
-def with_targets(selection: Selection, names: Sequence[str], responses: Schema) -> Selection:
-    """Add the columns that stand for a model's `responses`: labels if its classes are no numbers."""
+def target_columns(model: Model, target: str | None, event: str | None = None) -> list[str]:
+    """The columns of the labels: those that the options name, or else the model's own, if they have names."""
+    own = list(model.columns_.targets) if model.columns_.responses.named else []
+    if model.outcome_.censored and (target or event):
+        names = [*(split(target) or own[:1]), *(split(event) or own[1:])]
+        if len(names) != 2:
+            raise InputError("Name one column of times with --target, and one of events with --event.")
+        return names
+    if event:
+        raise InputError("--event applies to models of a time to event, and this is not one. Remove it.")
+    return split(target) or own
+
+
+def with_labels(selection: Selection, names: Sequence[str], model: Model) -> Selection:
+    """Add the columns that hold a fitted model's labels."""
+    return with_targets(selection, names, None if model.outcome_.censored else model.columns_.responses)
+
+
+def with_targets(selection: Selection, names: Sequence[str], responses: Schema | None) -> Selection:
+    """Add the columns that stand for `responses`: labels if its classes are no numbers. None is a time to event."""
+    if responses is None:
+        return replace(selection, numbers=[*selection.numbers, *names[:1]], classes=dict.fromkeys(names[1:], ()))
     if any(isinstance(each, str | bool) for each in responses.classes):
         return replace(selection, classes=dict.fromkeys(names, responses.levels[0] or ()))
     return replace(selection, numbers=[*selection.numbers, *names])
@@ -173,7 +204,7 @@ def with_exposure(selection: Selection, name: str | None, *, optional: bool = Fa
 
 def exposure_column(model: Model, option: str | None, *, needed: bool = False) -> str | None:
     """The column that `--exposure` names, or else the one that the model was trained with."""
-    if option and not model.outcome_.counted:
+    if option and (model.outcome_.censored or not model.outcome_.counted):
         raise InputError("--exposure applies to models for counts, and this is not one. Remove it.")
     if needed and not option and model.columns_.exposure == "":
         raise InputError("The model does not know its exposure's name. Give it with --exposure.")

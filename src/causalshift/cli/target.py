@@ -17,13 +17,14 @@ from causalshift.outcomes.choice import OUTCOMES, choose_outcome
 from causalshift.outcomes.classes import CLASSES
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
+from causalshift.outcomes.survival import SURVIVAL
 from causalshift.tables.source import Dialect
 from causalshift.tables.target import TargetValues, holds_labels, survey_target
 
 
 @dataclass(frozen=True)
 class Target:
-    """The response's columns, and its outcome. `reason` says why that was chosen, if no option did."""
+    """The response's columns, which may be a time and its event, and its outcome. `reason` says why that was chosen."""
 
     names: list[str]
     outcome: Outcome
@@ -49,6 +50,8 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal
     names = split(roles.target)
     check_choice("--outcome", roles.outcome, ("auto", *OUTCOMES))
     named = OUTCOMES.get(roles.outcome)
+    if roles.event or (named and named.censored):
+        return _time_to_event(roles, named)
     if roles.exposure and named and not named.counted:
         raise InputError(f"--exposure applies to counts, not to --outcome {roles.outcome}. Remove one of them.")
     if len(names) != 1:
@@ -77,6 +80,15 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal
         return Target(names, CONTINUOUS)
     outcome = choose_outcome("auto", values.numbers)
     return Target(names, outcome, values, f"Treating {names[0]!r} as {_reason(outcome, values)}")
+
+
+def _time_to_event(roles: Roles, named: Outcome | None) -> Target:
+    names = [*split(roles.target), *split(roles.event)]
+    if not roles.event or len(set(names)) != 2 or len(names) != 2:
+        raise InputError("For a time to event, name one column of times with --target, and another with --event.")
+    if roles.exposure or (named and not named.censored):
+        raise InputError("--event makes the target a time to event. Remove --outcome and --exposure, or --event.")
+    return Target(names, SURVIVAL)
 
 
 def _reason(outcome: Outcome, values: TargetValues) -> str:

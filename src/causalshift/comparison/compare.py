@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import InputError
+from causalshift.base.errors import InputError, listing
 from causalshift.base.settings import check_choice
 from causalshift.blend.extras import check_extras
 from causalshift.calibration.conformal import GUARANTEES
@@ -24,7 +24,7 @@ from causalshift.comparison.inputs import check_data, most_folds, named_test_arg
 from causalshift.comparison.prediction_table import prediction_table
 from causalshift.comparison.recommendation import recommend, unless_clearly_beaten
 from causalshift.comparison.result import Comparison
-from causalshift.comparison.scoring import Scorer, Scores, path_within
+from causalshift.comparison.scoring import Scores, path_within
 from causalshift.comparison.stronger_shifts import disturbance_costs, shifted_part
 from causalshift.comparison.subjects import find_repeated_subjects
 from causalshift.data.dataset import Dataset, prepare
@@ -37,12 +37,14 @@ from causalshift.diagnosis.result import Diagnosis
 from causalshift.estimators.blend_model import BlendModel, check_shift
 from causalshift.estimators.calibrated import Calibrated
 from causalshift.models.adapter import as_given
+from causalshift.models.cox.fitting import fit_cox
 from causalshift.models.imputed import Imputed
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.protocols import Diagnosable
 from causalshift.outcomes.bounds import check_bounds, find_bounds
 from causalshift.outcomes.choice import choose_outcome
+from causalshift.outcomes.survival_model import horizon_for
 from causalshift.stability.disturbance import find_disturbance
 from causalshift.validation.cross_fit import CrossFit
 from causalshift.validation.held_out import HeldOut
@@ -58,6 +60,8 @@ def compare(
     sample_weight: Any = None,
     outcome: str = "auto",
     exposure: Any = None,
+    event: Any = None,
+    horizon: float | None = None,
     methods: str = "all",
     folds: int | str = "auto",
     shift: float = 1,
@@ -82,10 +86,14 @@ def compare(
     test : (X, y) or (X, y, environment), optional
         Scored once the choice is made, and never used for it. If the model fails there, the verdict starts with that.
     sample_weight : array of shape (n,), optional
-    outcome : "auto", "continuous", "count" or "classes"
+    outcome : "auto", "continuous", "count", "classes" or "survival"
         "auto" means classes for text, boolean and two-valued y, a count if there is an exposure, else continuous.
     exposure : array of shape (n,), optional
         For counts. Test data then give theirs as a fourth item.
+    event : array of shape (n,), optional
+        With it, y is a time to event: 1 marks the event, and 0 a censored time. Test data give theirs as a fourth item.
+    horizon : float, optional
+        The time by which the risks of that event are scored; by default that of the median event.
     methods : "all" or "linear"
         "linear" leaves out the blend and the trees, so that the recommended model has `coef_`.
     folds : "auto", "each" or int
@@ -124,16 +132,24 @@ def compare(
     check_choice("methods", methods, ("all", "linear"))
     if check_shift(shift) != 1 and methods == "linear":
         raise InputError('shift applies to the blend, which methods="linear" leaves out. Remove one of them.')
-    kind = choose_outcome(outcome, y, exposure)
-    check_roles_apply(kind, exposure=exposure)
-    given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure}
+    kind = choose_outcome(outcome, y, exposure, event)
+    check_roles_apply(kind, exposure=exposure, event=event)
+    given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure, "event": event}
     data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
-    testing = None if test is None else named_test_arguments(test)
+    testing = None if test is None else named_test_arguments(test, kind)
     test_data = None if testing is None else prepare(**testing, outcome=kind, known=data.columns, gaps=True)
     check_data(data, test_data, trust_values=trust_values)
+    if kind.censored:
+        data = fit_cox(data).counts
 
     contest = Contest(
-        data, kind, reference, linear_only=methods == "linear", neural=neural, most_folds=most_folds(folds, data)
+        data,
+        kind,
+        reference,
+        linear_only=methods == "linear",
+        neural=neural,
+        most_folds=most_folds(folds, data),
+        horizon=horizon_for(data.columns, horizon),
     )
     if not contest.folds and ordered == "auto":  # dates, but too few of them to hold out in time
         data = replace(data, time_order=None)
@@ -158,7 +174,7 @@ def compare(
         recommended = contest.pooled if leaks else _recommend(contest, models, errors, stronger)
         models[recommended] = _on_all_rows(models[recommended], data)
         model = _calibrated(models[recommended], contest, calibration)
-        held_out = {name: _held_out(data, scores[name].held_out) for name in (recommended, CONSTANT)}
+        held_out = {name: _held_out(contest, scores[name].held_out) for name in (recommended, CONSTANT)}
         plain = pd.DataFrame({name: plain_errors(kind, each, scores[name].errors) for name, each in held_out.items()})
         predictions = held_out[recommended]
         table = prediction_table(predictions, scores[recommended].held_out.rows, model, X, sample_weight)
@@ -169,9 +185,9 @@ def compare(
         test_errors, test_sampling = _test_errors(models, recommended, contest, test_data)
         if model is not None:
             positions = np.arange(len(test_data))
-            test_predictions = _held_out(test_data, CrossFit(positions, model.predict_mean(test_data.X)))
+            test_predictions = contest.scorer.held_out(contest.scorer.means(model, test_data.X), test_data)
             test_table = prediction_table(test_predictions, positions, model, testing["X"])
-        if model is not None and model.highest_level_ >= 0.9:
+        if model is not None and model.highest_level_ >= 0.9 and not kind.censored:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
     return Comparison(
@@ -180,6 +196,7 @@ def compare(
         models={name: as_given(each) for name, each in models.items()},
         extra=[name for name in extras if name in models],
         pooled=contest.pooled,
+        horizon=contest.horizon,
         reference=contest.reference,
         held_out=bool(contest.folds),
         ordered=data.time_order is not None,
@@ -202,7 +219,7 @@ def compare(
         test_rows={} if test_data is None else test_data.environments.rows,
         leaks=leaks,
         repeated_subjects=subjects,
-        notes=notes + _cautions(contest, blend) + ([str(subjects)] if subjects else []),
+        notes=notes + _cautions(contest, blend, errors) + ([str(subjects)] if subjects else []),
     )
 
 
@@ -215,11 +232,15 @@ def _under_stronger_shifts(
     if disturbance is None and shift == 1:
         return None
     missed = pd.DataFrame({name: shifted_part(outcome, contest.data, each.held_out) for name, each in scores.items()})
-    stronger = errors + (shift - 1) * missed.loc[errors.index].to_numpy()
-    if disturbance is None:
-        return stronger
-    models = {name: _taking_gaps(each.model, contest.fill) for name, each in scores.items()}
-    return stronger + disturbance_costs(models, data, disturbance, shift).loc[errors.index].to_numpy()
+    added = (shift - 1) * missed.loc[errors.index].to_numpy()
+    if disturbance is not None:
+        models = {name: _taking_gaps(each.model, contest.fill) for name, each in scores.items()}
+        added += disturbance_costs(models, data, disturbance, shift).loc[errors.index].to_numpy()
+    if contest.horizon is not None:  # these are deviances, and raise the Brier score by as large a share
+        pooled = scores[contest.pooled].held_out
+        rows = contest.data.subset(pooled.rows)
+        added *= errors[contest.pooled].mean() / outcome.loss(rows.y.take(), rows.expected(pooled.predictions)).mean()
+    return errors + added
 
 
 def _recommend(contest: Contest, models: dict[str, Model], errors: pd.DataFrame, stronger: pd.DataFrame | None) -> str:
@@ -246,26 +267,28 @@ def _calibrated(model: Model, contest: Contest, settings: dict[str, Any]) -> Ada
     return wrapper.calibrate(chosen, contest.data, contest.candidates, contest.sample)
 
 
-def _held_out(data: Dataset, found: CrossFit) -> HeldOut:
-    rows = data.subset(found.rows)
-    return HeldOut.of(rows, rows.expected(found.predictions), np.ones_like(found.predictions))
+def _held_out(contest: Contest, found: CrossFit) -> HeldOut:
+    return contest.scorer.held_out(found.predictions, contest.data.subset(found.rows))
 
 
 def _test_errors(
     models: dict[str, Model], recommended: str | None, contest: Contest, test: Dataset
 ) -> tuple[pd.DataFrame, SamplingErrors | None]:
     """Each model's mean loss in each test environment, and how sure that is for the recommended one."""
-    scorer = Scorer(contest.data, contest.outcome, [], None, lambda _: None)
-    means = {name: _taking_gaps(model, contest.fill).predict_mean(test.X) for name, model in models.items()}
+    scorer = contest.scorer
+    means = {name: scorer.means(_taking_gaps(model, contest.fill), test.X) for name, model in models.items()}
     errors = pd.DataFrame({name: scorer.errors(each, test) for name, each in means.items()})
     if recommended is None:
         return errors, None
     own, constant = (scorer.losses(means[name], test) for name in (recommended, CONSTANT))
-    return errors, SamplingErrors.of(own, constant, test.environments)
+    known = np.flatnonzero(~np.isnan(own))
+    return errors, SamplingErrors.of(own[known], constant[known], test.environments.subset(known))
 
 
-def _cautions(contest: Contest, blend: BlendModel | None) -> list[str]:
+def _cautions(contest: Contest, blend: BlendModel | None, errors: pd.DataFrame) -> list[str]:
     notes = []
+    if contest.horizon and (short := [label for label in contest.plan.held_out if label not in errors.index]):
+        notes.append(f"The follow-up of {listing(short)} ends before the horizon, so no Brier score counts it.")
     if not contest.conditions.tuned and len(contest.templates) > 2:
         notes.append(
             "There are too few environments to tune within each fold, so each linear method has one moderate setting."

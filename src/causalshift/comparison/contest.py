@@ -21,6 +21,7 @@ from causalshift.data.gaps import column_means, fill_gaps, has_gaps
 from causalshift.data.protocols import Model, Outcome
 from causalshift.estimators.blend import BlendClassifier, BlendRegressor
 from causalshift.estimators.blend_model import BlendModel
+from causalshift.estimators.blend_survival import BlendSurvival
 from causalshift.models.adapter import as_given
 from causalshift.models.imputed import Imputed
 from causalshift.models.linear.grouping import compact_moments
@@ -28,6 +29,7 @@ from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.reference import find_reference
 from causalshift.models.refit import QUICK_FOLDS
 from causalshift.models.trees.estimators import BoostedClassifier, BoostedRegressor
+from causalshift.outcomes.horizon import Horizon
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.plan import FOLDS, Fold, FoldPlan
 
@@ -42,6 +44,7 @@ class Contest:
     linear_only: bool
     neural: bool
     most_folds: int | None = None  # if the user chose them
+    horizon: Horizon | None = None
 
     @cached_property
     def fill(self) -> Floats:
@@ -110,10 +113,17 @@ class Contest:
         """The name of the pooled linear fit."""
         return list(self.templates)[1]
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        """What scores predictions that are already made."""
+        return Scorer(self.data, self.outcome, [], None, lambda _: None, horizon=self.horizon)
+
     def blend(self, **settings: Any) -> BlendModel | None:
         """The unfitted blend with these settings, if it takes part."""
         if self.linear_only:
             return None
+        if self.outcome.censored:
+            return BlendSurvival(reference=self.reference, shift=settings["shift"], ordered=settings["ordered"])
         if self.outcome.categorical:
             return BlendClassifier(reference=self.reference, **settings)
         return BlendRegressor(reference=self.reference, outcome=self.outcome.name, **settings)
@@ -138,7 +148,7 @@ class Contest:
             # With gaps, fill-ins are learnt inside each fold, so the moments of all rows are of no use.
             moments = self.moments if self.moments and self.moments.separate and not self._gaps else None
             wanted = None if self.sample is None else np.isin(np.arange(len(self.data)), self.sample)
-            scorer = Scorer(self.data, self.outcome, self.folds, moments, advance, wanted=wanted, sample=self.sample)
+            scorer = Scorer(self.data, self.outcome, self.folds, moments, advance, wanted, self.sample, self.horizon)
             for name, template in (self.templates | extras).items():
                 with noting_failure(name):
                     fits[name] = scorer.fitted(self._for_these_rows(template))
@@ -146,6 +156,7 @@ class Contest:
                 scorer, scores[BLEND] = self._blended(
                     scorer, blend, {name: extras[name] for name in extras if name in fits}
                 )
+            if blend is not None and not self.outcome.censored:
                 with noting_failure(BOOSTING):
                     scores[BOOSTING] = scorer.tuned_once(self._boosting())
             for name, model in fits.items():
@@ -155,9 +166,11 @@ class Contest:
 
     def _blended(self, scorer: Scorer, blend: BlendModel, extras: dict[str, Model]) -> tuple[Scorer, Scores]:
         """Fit the blend with those extras that can be members. It keeps only those that got some weight."""
+        if not extras:
+            return scorer.blend(blend.set_params(extra=None) if blend.extra else blend, self.plan)
         members = {name: as_given(each) for name, each in extras.items()}
         try:
-            found = scorer.blend(blend.set_params(extra=members or None), self.plan)
+            found = scorer.blend(blend.set_params(extra=members), self.plan)
         except ExtraFailed as failure:
             if failure.name not in extras:
                 raise

@@ -17,6 +17,7 @@ def evaluate(
     environment: Any = None,
     sample_weight: Any = None,
     level: float = 0.9,
+    horizon: float | None = None,
     **given: Any,
 ) -> pd.DataFrame:
     """Score a fitted model in each environment.
@@ -31,8 +32,10 @@ def evaluate(
     sample_weight : array of shape (n,), optional
     level : float
         The level of the intervals that are scored.
+    horizon : float, optional
+        For a time to event, the time by which the risks are scored; by default that of the median training event.
     **given
-        Passed to the model, such as a count's `exposure` or DIV's `covariates`.
+        What else the model takes, such as a count's `exposure`, a time's `event` or DIV's `covariates`.
 
     Returns
     -------
@@ -42,13 +45,14 @@ def evaluate(
         and `width` of its intervals. Counts also get their `deviance`. Classes get `log_loss`, `brier`, `auc`,
         `accuracy`, `calibration_slope` and `calibration_intercept` and, once calibrated, the `coverage` and
         `set_size` of their class sets. One response gets `observed_over_expected` unless some y is negative, for each
-        class if there are more than two, and a continuous one gets `observed_minus_expected`. The standard errors
+        class if there are more than two, and a continuous one gets `observed_minus_expected`. A time to event
+        gets its `concordance`, and `brier`, `auc` and the calibration of the risk by the horizon. The standard errors
         come last, under names such as `mse_se`. `Validation` of this table prints it whole, and pools it.
 
     Examples
     --------
     >>> evaluate(model, X_test, y_test, environment=site_test)["mse"].max()
     """
-    evaluation = Evaluation(as_fitted_model(model), level)
+    evaluation = Evaluation(as_fitted_model(model), level, horizon)
     evaluation.add(X, y, environment=environment, sample_weight=sample_weight, **given)
     return evaluation.table()

@@ -18,11 +18,11 @@ _TOLERATED = 0.05  # a smaller shortfall in coverage is no failure, however many
 
 
 def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.Series:
-    """By environment, the share of rows given the wrong class, or the root mean squared error.
+    """By environment, the share of rows given the wrong class, or the root mean squared error of y or of a risk.
 
     `losses` are the mean losses of the same predictions. Several responses are in standard deviations there.
     """
-    if outcome.quadratic:
+    if outcome.quadratic or outcome.censored:
         return np.sqrt(losses)
     y, mean, codes = held_out.y, held_out.mean, held_out.environments.codes
     if outcome.categorical:

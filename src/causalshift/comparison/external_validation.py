@@ -1,7 +1,7 @@
 """`validate`: a fitted model on new data, as a result that prints and has a page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,12 @@ class ExternalValidation(Validation):
     model: Model
     level: float = 0.9  # of the intervals or sets whose coverage is measured
 
+    @property
+    def verdict(self) -> str:
+        """The first metric, in a sentence, after the horizon if there is one."""
+        horizon = self.predictions.horizon
+        return super().verdict if horizon is None else f"{horizon.scope} {super().verdict}"
+
     @classmethod
     def of_batches(
         cls, table: pd.DataFrame, batches: Sequence[HeldOut], model: Model, level: float
@@ -33,7 +39,7 @@ class ExternalValidation(Validation):
         weights = [each.weights for each in batches if each.weights is not None]
         environments = encode_labels(np.concatenate(labels), "environment")
         rows = HeldOut(y, mean, np.ones_like(mean), environments, np.concatenate(weights) if weights else None)
-        return cls(table, rows, model, level)
+        return cls(table, replace(rows, horizon=batches[0].horizon), model, level)
 
 
 def validate(
@@ -44,11 +50,12 @@ def validate(
     environment: Any = None,
     sample_weight: Any = None,
     level: float = 0.9,
+    horizon: float | None = None,
     **given: Any,
 ) -> ExternalValidation:
     """Validate a fitted model on new data: `evaluate`'s table, its random-effects summary, and what a report needs.
 
-    `model`, `X`, `y`, `environment`, `sample_weight`, `level` and what else is `given` are as in `evaluate`.
+    `model`, `X`, `y`, `environment`, `sample_weight`, `level`, `horizon` and what is `given` are as in `evaluate`.
 
     Returns
     -------
@@ -61,6 +68,6 @@ def validate(
     >>> report.write_report(validate(model, X_new, y_new, environment=site_new), "validation.html")
     """
     fitted = as_fitted_model(model)
-    evaluation = Evaluation(fitted, level)
+    evaluation = Evaluation(fitted, level, horizon)
     rows = evaluation.add(X, y, environment=environment, sample_weight=sample_weight, **given)
     return ExternalValidation(evaluation.table(), rows, fitted, level)

@@ -4,18 +4,22 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalshift.base.errors import InputError
+from causalshift.comparison.event_leak import check_no_event_leak
 from causalshift.data.dataset import Dataset, check_environments
+from causalshift.data.predictor_columns import predictor_values
+from causalshift.data.protocols import Outcome
 from causalshift.data.screening import screen_dataset
 from causalshift.outcomes.classifier import check_several_classes
 
 
-def named_test_arguments(test: Any) -> dict[str, Any]:
+def named_test_arguments(test: Any, outcome: Outcome) -> dict[str, Any]:
     """`test`, under the names that `evaluate` takes."""
     if not isinstance(test, tuple | list) or len(test) not in (2, 3, 4):
-        raise InputError("test must be (X, y), (X, y, environment) or, for counts, (X, y, environment, exposure).")
-    return dict(zip(("X", "y", "environment", "exposure"), test, strict=False))
+        raise InputError("test must be (X, y), (X, y, environment) or (X, y, environment, exposure or event).")
+    return dict(zip(("X", "y", "environment", "event" if outcome.censored else "exposure"), test, strict=False))
 
 
 def most_folds(folds: Any, data: Dataset) -> int | None:
@@ -25,6 +29,19 @@ def most_folds(folds: Any, data: Dataset) -> int | None:
     if not isinstance(folds, str) or folds not in ("auto", "each"):
         raise InputError(f'folds must be "auto", "each" or a whole number from 2 up, and is {folds!r}.')
     return len(data.environments.labels) if folds == "each" else None
+
+
+def _check_declared(data: Dataset) -> None:
+    features, responses = data.columns.features, data.columns.responses
+
+    def has_two_values(name: str) -> bool:
+        if name not in features.names:
+            return len(np.unique(data.y.take(), axis=0)) == 2
+        return pd.Series(predictor_values(data.X, np.array([features.names.index(name)]))[:, 0]).nunique() == 2
+
+    if len(responses.names) == 1:
+        remedy = "Pass {time!r} as y and {event!r} as event=, and neither in X. If it is known, set trust_values=True."
+        check_no_event_leak(responses.names[0], features.names, has_two_values, remedy)
 
 
 def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> None:
@@ -37,5 +54,7 @@ def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> No
             screen_dataset(rows, training=rows is data)
     if test is not None and (test.exposure is None) != (data.exposure is None):
         raise InputError("Give an exposure for both training and test rows: test=(X, y, environment, exposure).")
-    if not np.ptp(y := data.y.take(), axis=0).any():
+    if data.times is None and not trust_values:
+        _check_declared(data)
+    if data.times is None and not np.ptp(y := data.y.take(), axis=0).any():
         raise InputError(f"y is {y[0, 0]:g} in every row, so there is nothing to predict. Check the target.")

@@ -22,6 +22,8 @@ def prediction_table(
     if model.outcome_.categorical:
         columns["observed"] = pd.Index(responses.classes)[rows.y.argmax(axis=1)]
         columns |= {f"probability_{label}": each for label, each in zip(responses.classes, rows.mean.T, strict=True)}
+    elif rows.horizon is not None:
+        columns |= {"time": rows.y[:, 0], "event": rows.y[:, 1].astype(int), rows.horizon.column: rows.mean[:, 0]}
     else:
         for name, y, mean in zip(responses.term_names, rows.y.T, rows.mean.T, strict=True):
             suffix = f"_{name}" if responses.width > 1 else ""

@@ -18,6 +18,7 @@ from causalshift.comparison.subjects import RepeatedSubjects
 from causalshift.comparison.verdict import verdict_of
 from causalshift.data.protocols import Model, Outcome
 from causalshift.diagnosis.result import Diagnosis
+from causalshift.outcomes.horizon import Horizon
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.rule import tail_risks
@@ -32,7 +33,7 @@ class Comparison(Result):
     ----------
     recommended : str or None
         The recommended method; None with too few environments to tell.
-    model : BlendRegressor, BlendClassifier, Calibrated or None
+    model : a blend, Calibrated or None
         That method, fitted to all rows, with intervals or class sets.
     models : dict
         Every method by name, fitted to all rows or, if `notes` says so, to a sample.
@@ -40,6 +41,8 @@ class Comparison(Result):
         The names of your own estimators.
     pooled : str
         The name of the pooled linear fit, such as least squares, from which changes are measured.
+    horizon : Horizon or None
+        For a time to event, its `time` is that by which the risks are scored.
     reference : label or None
     held_out : bool
         False where `errors` and `paths` are those of the training environments.
@@ -89,6 +92,7 @@ class Comparison(Result):
     models: dict[str, Model]
     extra: list[str]
     pooled: str
+    horizon: Horizon | None
     reference: Label | None
     held_out: bool
     ordered: bool
@@ -126,7 +130,7 @@ class Comparison(Result):
     @property
     def loss_name(self) -> str:
         """The measure in `errors`, in words."""
-        return self.outcome.loss_name
+        return (self.horizon or self.outcome).loss_name
 
     @property
     def table(self) -> pd.DataFrame:
@@ -187,7 +191,7 @@ class Comparison(Result):
     @property
     def coverage_failures(self) -> pd.Series:
         """The 90% coverage in the held-out environments where it is below 85% and chance does not explain that."""
-        if self.model is None or self.predictions is None:
+        if self.model is None or self.predictions is None or self.horizon:
             return pd.Series(name="coverage", dtype=float)
         return coverage_failures(self.model, self.predictions)
 
@@ -276,10 +280,11 @@ class Comparison(Result):
                 f"Of the methods that clearly beat {self.pooled}, the one with the lowest tail is recommended. "
                 "None was fitted or tuned on the environment it is scored on."
             )
+        flattered = "the blend and boosting" if BOOSTING in self.models else "the blend"
         return (
             "No method was fitted on the environment it is scored on, nor did the blend's weights or the linear "
-            "methods' tuning see it. Boosting's rounds, and the rounds and ridges of the blend's members, were chosen "
-            "on all folds together, which flatters those two a little."
+            "methods' tuning see it. The trees' rounds, and the ridges of the blend's members, were chosen on all "
+            f"folds together, which flatters {flattered} a little."
         )
 
     def _is_nested(self, name: str) -> bool:

@@ -37,7 +37,7 @@ def verdict_of(result: "Comparison") -> str:
             "training shifts should the model withstand?"
         )
     sentences = [_advice(result, name), *_performance(result, result.validation), _expected_loss(result, name)]
-    sentences.append(_coverage(result))
+    sentences.append(_coverage(result) if result.horizon is None else result.horizon.scope)
     if name != CONSTANT:
         sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
         if name in result.final_settings:
@@ -48,6 +48,7 @@ def verdict_of(result: "Comparison") -> str:
 
 def _advice(result: "Comparison", name: str) -> str:
     constant = "the share of each class" if result.outcome.categorical else "the average"
+    constant = "the survival curve of all rows" if result.outcome.censored else constant
     if failures_in_test(result):
         choice = f"predict the constant: {constant} in training" if name == CONSTANT else f"use {subject(name)}"
         return (

@@ -52,6 +52,10 @@ class BaselineHazard:
         """The longest time for which a training row was followed."""
         return float(self.times[-1])
 
+    def risks(self, X: Matrix, hazards: Floats, horizons: Floats | list[float]) -> Floats:
+        """The chances (n, h) of the event by the `horizons` (h,), in rows with these relative `hazards` (n, 1)."""
+        return -np.expm1(-hazards * self.cumulative(X, np.array([horizons])))
+
     def cumulative(self, X: Matrix, times: Floats) -> Floats:
         """The exposure (n, h) of the rows of X by the `times`, which are (1, h) for all rows or (n, h)."""
         if self.course is None:

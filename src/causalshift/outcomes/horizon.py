@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, Ratio, rows_by_code, totals
+from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
 from causalshift.outcomes.class_metrics import (
     Linearised,
@@ -34,6 +35,24 @@ class Horizon:
     def loss_name(self) -> str:
         """The mean loss in words."""
         return f"Brier score at time {self.time:g}"
+
+    @property
+    def column(self) -> str:
+        """The name of a column of such risks."""
+        return f"risk_{self.time:.12g}"
+
+    @property
+    def scope(self) -> str:
+        """What the metrics are of, as a sentence."""
+        return f"All metrics but the concordance are for the risk of the event by time {self.time:g}."
+
+    def check_reached(self, losses: Floats) -> None:
+        """Refuse rows whose `losses` (m,) are unknown in every environment."""
+        if np.isnan(losses).all():
+            raise InputError(
+                f"The horizon {self.time:g} is past the follow-up of every environment that is scored. "
+                "Choose an earlier one."
+            )
 
     def as_classes(self, y: Floats, codes: Integers, weights: Floats | None) -> tuple[Floats, Floats]:
         """Whether each row (n,) had the event by the horizon, and its inverse-censoring weight (n,).

@@ -11,9 +11,10 @@ from causalshift.data.dataset import check_length, to_weights
 from causalshift.data.estimator import Estimator, R, check_roles_apply
 from causalshift.data.follow_up import to_follow_up
 from causalshift.data.inputs import to_matrix
-from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome
+from causalshift.data.schema import Columns
 from causalshift.outcomes.concordance import concordance
+from causalshift.outcomes.horizon import Horizon
 from causalshift.outcomes.survival import SURVIVAL
 
 
@@ -33,9 +34,9 @@ class PredictsRisk(Estimator[R]):
         -------
         ndarray of shape (n, h)
         """
-        baseline = baseline_of(self)
+        baseline = baseline_of(self.columns_)
         horizons, X = check_horizons(horizons, baseline.end), self._design(X)
-        return risks(self.predict_mean(X), baseline, X, horizons)
+        return baseline.risks(X, self.predict_mean(X), horizons)
 
     def _concordance(self, X: Any, y: Any, event: Any, sample_weight: Any) -> float:
         follow_up, hazards = to_follow_up(y, event).check_complete(), self.predict_mean(X)[:, 0]
@@ -71,16 +72,22 @@ class SurvivalModel(PredictsRisk[R]):
         return tags
 
 
-def baseline_of(model: Model) -> BaselineHazard:
-    """The baseline hazard of a fitted model. Any model of another outcome is refused."""
-    if (baseline := model.columns_.baseline) is None:
+def baseline_of(columns: Columns) -> BaselineHazard:
+    """The baseline hazard of a fitted model with these columns. Any model of another outcome is refused."""
+    if columns.baseline is None:
         raise InputError("Risks and horizons need a model of a time to event. Fit one with event=, or --event.")
-    return baseline
+    return columns.baseline
 
 
-def risks(hazards: Floats, baseline: BaselineHazard, X: Matrix, horizons: Floats) -> Floats:
-    """The probabilities (n, h) of the event by the `horizons` (h,), in rows with these relative `hazards` (n, 1)."""
-    return -np.expm1(-hazards * baseline.cumulative(X, horizons[None]))
+def horizon_for(columns: Columns, time: Any) -> Horizon | None:
+    """Where a time to event is scored: at this time, or else the median event's. Other outcomes have None."""
+    if columns.baseline is None and time is None:
+        return None
+    baseline = baseline_of(columns)
+    first, *others = check_horizons(baseline.median if time is None else time, baseline.end)
+    if others:
+        raise InputError("Scores are for one horizon at a time. Give a single number.")
+    return Horizon(float(first))
 
 
 def check_horizons(horizons: Any, end: float) -> Floats:
@@ -104,7 +111,7 @@ def labels_as_counts(model: Model, X: Any, y: Any, event: Any, exposure: Any) ->
     check_roles_apply(model.outcome_, exposure=exposure if model.outcome_.censored else None, event=event)
     if not model.outcome_.censored:
         return y, exposure
-    baseline = baseline_of(model)
+    baseline = baseline_of(model.columns_)
     if y is None and event is None:
         return None, baseline.usual
     follow_up, X = to_follow_up(y, event), to_matrix(X, "X", model.columns_.features, gaps=True)[0]

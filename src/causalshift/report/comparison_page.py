@@ -48,12 +48,13 @@ def plots_of(comparison: Comparison) -> Plots:
     effects: list[Plot] = []
     weights: list[Plot] = []
     directions: list[Plot] = []
-    if comparison.model is not None:
+    if comparison.model is not None and comparison.horizon is None:
         coverage.append(partial(plot_coverage, comparison))
         if comparison.test_intervals is not None:
             coverage.append(partial(plot_coverage, comparison, test=True))
     if comparison.recommended not in (None, CONSTANT):
-        coverage.insert(0, partial(plot_coverage_by_prediction, comparison))
+        if comparison.horizon is None:
+            coverage.insert(0, partial(plot_coverage_by_prediction, comparison))
         effects = [partial(plot_importance, comparison), partial(plot_effects, comparison)]
     if comparison.recommended == BLEND:
         weights.append(partial(plot_weights, comparison))

@@ -30,6 +30,8 @@ def plot_coverage_by_prediction(comparison: Comparison, *, ax: Axes | None = Non
     """
     if comparison.model is None:
         raise InputError(NO_MODEL)
+    if comparison.horizon is not None:
+        raise InputError(comparison.model.promise_)
     ax, coverage = open_axes(ax), comparison.model.coverage_by_prediction_
     ax.plot(coverage.to_numpy(), color=BLUE, marker="o")
     ax.axhline(0.9, color=GREY, linestyle=":")
@@ -136,7 +138,7 @@ def plot_label_plan(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
             text = f"−{-change:.0%}" if change <= -0.005 else "no gain"
             ax.annotate(text, (place, loss), (-3, -14), textcoords="offset points", ha="right", color=BLUE)
     ax.set_xticks(range(len(plan)), list(map(str, plan.index)))
-    ax.set(xlabel="labelled rows in the new environment", ylabel=comparison.loss_name)
+    ax.set(xlabel="labelled rows in the new environment", ylabel=comparison.outcome.loss_name)
     ax.set(xlim=(-0.7, len(plan) - 0.6), ylim=(0, 1.25 * unadapted or 1))
     ax.legend(frameon=False, ncols=2, loc="upper right", fontsize="small")
     return ax

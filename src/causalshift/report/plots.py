@@ -163,6 +163,8 @@ def plot_coverage(comparison: Comparison, *, test: bool = False, ax: Axes | None
     """
     if comparison.model is None or (test and comparison.test_intervals is None):
         raise InputError("This comparison has no calibrated model, or no test data.")
+    if comparison.horizon is not None:
+        raise InputError(comparison.model.promise_)
     shown = with_small_environments_pooled(comparison)
     coverage = (shown.test_coverage if test else comparison.model.coverage_).sort_values()
     ax, named = open_axes(ax), len(coverage) <= NAMED

@@ -44,7 +44,7 @@ def net_benefit(risk: Floats, happened: Floats, weights: Floats) -> pd.DataFrame
     return pd.DataFrame(curves, pd.Index(thresholds, name="threshold"))
 
 
-def draw_calibration(ax: Axes, curves: list[pd.DataFrame], names: list[str]) -> None:
+def draw_calibration(ax: Axes, curves: list[pd.DataFrame], names: list[str], title: str | None = "class") -> None:
     """Draw each `calibration_curve`, with bars of two standard errors."""
     lines, top = [], 0.0
     for curve in curves:
@@ -54,7 +54,7 @@ def draw_calibration(ax: Axes, curves: list[pd.DataFrame], names: list[str]) -> 
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
     limits = (0, min(1.05 * top, 1))
     ax.set(xlim=limits, ylim=limits, xlabel="predicted probability", ylabel="observed share")
-    ax.legend(lines, names, title="class", frameon=False, fontsize="small")
+    ax.legend(lines, names, title=title, frameon=False, fontsize="small")
 
 
 def draw_net_benefit(ax: Axes, curves: pd.DataFrame, event: str) -> None:

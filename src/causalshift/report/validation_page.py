@@ -33,7 +33,7 @@ class ValidationPart(NamedTuple):
         rows = whole.predictions.y
         curves: list[Plot] = []
         if len(rows) >= FEWEST_ROWS:
-            responses = 1 if whole.model.outcome_.categorical else min(rows.shape[1], _MOST_RESPONSES)
+            responses = 1 if whole.model.outcome_.categorical else min(whole.predictions.mean.shape[1], _MOST_RESPONSES)
             curves += [partial(plot_predictions, whole, response=place) for place in range(responses)]
             curves += [partial(plot_net_benefit, whole)] if has_two_classes(whole) else []
         environments = len(shown.by_environment)

@@ -44,10 +44,13 @@ def plot_predictions(
     """
     shown = _with_five_rows(comparison, test)
     rows, responses = shown.predictions, shown.model.columns_.responses
-    width = 1 if shown.model.outcome_.categorical else rows.y.shape[1]
+    width = 1 if shown.model.outcome_.categorical else rows.mean.shape[1]
     if response not in range(width):
         raise InputError(f"response must be a position from 0 to {width - 1}, not {response!r}.")
     ax = open_axes(ax)
+    if rows.horizon is not None:
+        draw_calibration(ax, [calibration_curve(*_columns(rows, 0))], [_event(shown)], title=None)
+        return ax
     if shown.model.outcome_.categorical:
         classes = as_text(responses.classes)
         places = [1] if len(classes) == 2 else np.argsort(-rows.y.sum(axis=0), kind="stable")[:_MOST_CLASSES].tolist()
@@ -63,15 +66,15 @@ def plot_predictions(
 def plot_net_benefit(
     comparison: Comparison | ExternalValidation, *, test: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Plot the decision curve for the second of two classes, against treating all rows and treating none.
+    """Plot the decision curve for an event, or the second of two classes, against treating all rows and treating none.
 
     `comparison`, `test`, `ax` and the result are as in `plot_predictions`.
     """
     shown = _with_five_rows(comparison, test)
     if not has_two_classes(shown):
-        raise InputError("Net benefit needs a target with two classes. Use plot_predictions for this one.")
-    ax, event = open_axes(ax), as_text(shown.model.columns_.responses.classes)[1]
-    draw_net_benefit(ax, net_benefit(*_columns(shown.predictions, 1)), f"class {event}")
+        raise InputError("Net benefit needs a target with two classes, or a time to event. Use plot_predictions.")
+    ax = open_axes(ax)
+    draw_net_benefit(ax, net_benefit(*_columns(shown.predictions, -1)), _event(shown))
     return ax
 
 
@@ -114,7 +117,15 @@ def validation_of(result: Comparison | ExternalValidation, test: bool) -> Extern
 
 def has_two_classes(validation: ExternalValidation) -> bool:
     """Whether there is a decision curve."""
-    return validation.model.outcome_.categorical and validation.predictions.y.shape[1] == 2
+    rows = validation.predictions
+    return rows.horizon is not None or (validation.model.outcome_.categorical and rows.y.shape[1] == 2)
+
+
+def _event(validation: ExternalValidation) -> str:
+    """What a risk is of."""
+    if (horizon := validation.predictions.horizon) is not None:
+        return f"the event by time {horizon.time:g}"
+    return f"class {as_text(validation.model.columns_.responses.classes)[1]}"
 
 
 def _with_five_rows(result: Comparison | ExternalValidation, test: bool) -> ExternalValidation:
@@ -126,7 +137,11 @@ def _with_five_rows(result: Comparison | ExternalValidation, test: bool) -> Exte
 
 def _columns(rows: HeldOut, place: int) -> tuple[Floats, Floats, Floats]:
     """A prediction, its y and the weights. Were environments to weigh equally, a tiny one's row would show."""
-    return rows.mean[:, place], rows.y[:, place], np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    if rows.horizon is None:
+        return rows.mean[:, place], rows.y[:, place], weights
+    happened, factors = rows.horizon.as_classes(rows.y, rows.environments.codes, rows.weights)
+    return rows.mean[:, 0], happened, weights * np.nan_to_num(factors)
 
 
 def _binned_predictions(ax: Axes, mean: Floats, y: Floats, weights: Floats) -> None:

@@ -8,11 +8,15 @@ import pandas as pd
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.errors import InputError
 from causalshift.data.dataset import check_exposure_given, check_indexes, check_length, to_environments, to_weights
+from causalshift.data.estimator import check_roles_apply
+from causalshift.data.follow_up import to_follow_up
 from causalshift.data.protocols import Model
 from causalshift.data.wrapper import find_ability, rows_for_ability
 from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.model import Probabilistic
 from causalshift.outcomes.metrics import metric_of
+from causalshift.outcomes.survival_model import PredictsRisk, horizon_for
+from causalshift.validation.held_out import HeldOut
 from causalshift.validation.metric_table import MetricTable, metric_columns
 
 
@@ -34,14 +38,32 @@ def predictive_distribution(model: Model, X: Any, **given: Any) -> Distribution 
 class Evaluation:
     """`evaluate`, a batch at a time."""
 
-    def __init__(self, model: Model, level: float = 0.9) -> None:
+    def __init__(self, model: Model, level: float = 0.9, horizon: float | None = None) -> None:
         self._model, self._level, self._outcome = model, level, model.outcome_
-        self._table = MetricTable(model.outcome_, model.columns_.responses)
+        self.horizon = horizon_for(model.columns_, horizon)
+        self._table = MetricTable(self.horizon or model.outcome_, model.columns_.responses)
 
-    def add(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, **given: Any) -> None:
-        """Score a batch of rows, given as to `evaluate`."""
+    def add(self, X: Any, y: Any, *, environment: Any = None, sample_weight: Any = None, **given: Any) -> HeldOut:
+        """Score a batch of rows, given as to `evaluate`, and return them with their predictions."""
         given = {name: values for name, values in given.items() if values is not None}
         check_indexes(X=X, y=y, environment=environment, sample_weight=sample_weight, **given)
+        check_roles_apply(self._outcome, event=given.get("event"))
+        truth, predicted, scores = (
+            self._predictions(X, y, given) if self.horizon is None else self._risks(X, y, **given)
+        )
+        environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
+        self._table.add(truth, predicted, environments, weights, scores)
+        return HeldOut(truth, predicted, np.ones_like(predicted), environments, weights, horizon=self.horizon)
+
+    def table(self) -> pd.DataFrame:
+        """One row for each environment of all batches so far."""
+        table = self._table.table()
+        if self.horizon is not None:
+            self.horizon.check_reached(table["brier"].to_numpy())
+        return table
+
+    def _predictions(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Floats, Floats, dict[str, Floats]]:
+        """y and its predicted mean, both (n, k), and each row's scores for any intervals or sets."""
         columns = self._model.columns_
         check_exposure_given(columns, given.get("exposure"))
         responses, schema = self._outcome.encode(y, columns.responses if columns.responses.names else None)
@@ -54,16 +76,21 @@ class Evaluation:
             raise InputError(f"y has shape {truth.shape} but the model predicts shape {predicted.shape}.")
         predicted = predicted.reshape(truth.shape)
 
-        environments, weights = to_environments(environment, len(truth)), to_weights(sample_weight, len(truth))
         scores = {} if distribution is None else _distribution_scores(distribution, truth, self._level)
         if self._outcome.categorical and isinstance(self._model, GivesSets):
             sets = self._model.sets_of(predicted, self._level)
             scores = {"coverage": (sets * truth).sum(axis=1), "set_size": sets.sum(axis=1, dtype=float)}
-        self._table.add(truth, predicted, environments, weights, scores)
+        return truth, predicted, scores
 
-    def table(self) -> pd.DataFrame:
-        """One row for each environment of all batches so far."""
-        return self._table.table()
+    def _risks(
+        self, X: Any, y: Any, event: Any = None, exposure: Any = None
+    ) -> tuple[Floats, Floats, dict[str, Floats]]:
+        """The times and events (n, 2), and the risks (n, 1) by the horizon."""
+        assert self.horizon is not None and isinstance(self._model, PredictsRisk)
+        check_roles_apply(self._outcome, exposure=exposure)
+        follow_up, risks = to_follow_up(y, event).check_complete(), self._model.predict_risk(X, self.horizon.time)
+        check_length("y", len(follow_up.times), len(risks))
+        return np.column_stack([follow_up.times, follow_up.events]), risks, {}
 
     def _mean(self, X: Any, given: dict[str, Any]) -> Floats:
         model: Any = self._model  # each model's `predict` names what else it takes

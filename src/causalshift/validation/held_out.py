@@ -10,6 +10,7 @@ from causalshift.base.labels import Label, Labelled
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Schema
+from causalshift.outcomes.horizon import Horizon
 from causalshift.validation.plan import Fold, FoldPlan, row_folds
 
 _CLEARLY = 5
@@ -29,6 +30,7 @@ class HeldOut:
     features: Schema | None = None  # the columns of X
     periods: Integers | None = None  # (r,) each row's fold, if the folds follow each other in time
     exposure: Floats | None = None  # (r,) at which `mean` is
+    horizon: Horizon | None = None  # with one, y (r, 2) is the time and the event, and `mean` the risk by then
 
     @classmethod
     def of(cls, rows: Dataset, mean: Floats, spread: Floats, folds: Integers | None = None) -> "HeldOut":

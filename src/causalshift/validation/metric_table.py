@@ -9,6 +9,7 @@ from causalshift.base.arrays import EPSILON, Floats, Integers, rows_by_code, tot
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
+from causalshift.outcomes.horizon import Horizon
 from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, METRICS, HasJointMetrics, Metric, metric_of
 
 ERROR_SUFFIX = "_se"
@@ -21,7 +22,7 @@ class MetricTable:
     errors take rows as independent and the weights w as sampling weights, whose scale does not matter.
     """
 
-    def __init__(self, outcome: Outcome, responses: Schema) -> None:
+    def __init__(self, outcome: Outcome | Horizon, responses: Schema) -> None:
         self._outcome, self._classes = outcome, responses.classes
         self._sums: pd.DataFrame | None = None  # environments × (metric, sum)
         self._rows: list[tuple[Floats, Floats, Floats, Labelled]] = []

@@ -40,7 +40,7 @@ class Validation(Result):
     @classmethod
     def of(cls, rows: HeldOut, outcome: Outcome, responses: Schema) -> "Validation":
         """From rows with their predictions."""
-        table = MetricTable(outcome, responses)
+        table = MetricTable(rows.horizon or outcome, responses)
         table.add(rows.y, rows.mean, rows.environments, rows.weights, {})
         return cls(table.table())
 

@@ -105,12 +105,12 @@ class AnchorCox(SurvivalModel[GlmFit], AnchorGlm):
     @property
     def baseline_hazard_(self) -> pd.Series:
         """The cumulative hazard of an average training row, by time. It is linear between those times."""
-        baseline = baseline_of(self)
+        baseline = baseline_of(self.columns_)
         points = pd.Series(baseline.values, pd.Index(baseline.times, name="time"), name="cumulative hazard")
         return points[~points.index.duplicated()]
 
     def _from_score(self) -> str:
-        baseline = baseline_of(self)
+        baseline = baseline_of(self.columns_)
         times = np.unique(np.minimum(baseline.median * np.array([0.5, 1, 2]), baseline.end))
         values = np.interp(times, baseline.times, baseline.values)
         points = ", ".join(f"H({time:g}) = {EXACT(value)}" for time, value in zip(times, values, strict=True))
