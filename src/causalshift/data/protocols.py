@@ -12,8 +12,8 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import pandas as pd
 
-from causalshift.base.arrays import Floats
-from causalshift.base.labels import Label, Labelled
+from causalshift.base.arrays import Floats, Ratio
+from causalshift.base.labels import Label
 from causalshift.data.dataset import Dataset, ResponseEncoder
 from causalshift.data.equation import EXACT, Equation
 from causalshift.data.partitions import Partitions
@@ -102,8 +102,8 @@ class Outcome(ResponseEncoder, Protocol):
     def derivatives(self, y: Floats, score: Floats) -> tuple[Floats, Floats]:
         """The gradient and the curvature, both (n, s), of the negative log likelihood by each raw score."""
 
-    def metrics(self, y: Floats, mean: Floats, environments: Labelled, weights: Floats | None) -> dict[str, Floats]:
-        """The columns of `evaluate`, each with one value for each environment."""
+    def row_metrics(self, y: Floats, mean: Floats, classes: tuple[Label, ...]) -> dict[str, Floats | Ratio]:
+        """The columns of `evaluate` that are a mean of one value (n,) for each row, or a ratio of two such means."""
 
 
 @dataclass(frozen=True)
