@@ -11,6 +11,7 @@ from causalshift.data.dataset import check_length, to_weights
 from causalshift.data.estimator import Estimator, R, check_roles_apply
 from causalshift.data.follow_up import to_follow_up
 from causalshift.data.inputs import to_matrix
+from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome
 from causalshift.data.schema import Columns
 from causalshift.outcomes.concordance import concordance
@@ -114,7 +115,8 @@ def labels_as_counts(model: Model, X: Any, y: Any, event: Any, exposure: Any) ->
     baseline = baseline_of(model.columns_)
     if y is None and event is None:
         return None, baseline.usual
-    follow_up, X = to_follow_up(y, event), to_matrix(X, "X", model.columns_.features, gaps=True)[0]
+    follow_up = to_follow_up(y, event)
+    X = X if isinstance(X, Matrix) else to_matrix(X, "X", model.columns_.features, gaps=True)[0]
     check_length("y", len(follow_up.times), X.length)
     X.check_finite(model.columns_.features.term_names, gaps=True)
     return baseline.as_counts(X, follow_up.times, follow_up.events)
