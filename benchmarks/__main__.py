@@ -14,6 +14,7 @@ SUITES = (
     "stability",
     "linear",
     "glm",
+    "survival",
     "boosting",
     "ipp",
     "iv",

@@ -44,11 +44,11 @@ def test_hazards_that_are_not_proportional_help_the_blend(blend):
 
 def test_with_proportional_hazards_and_heavy_ties_the_risks_are_right():
     (table, _), (new, truth) = study(2), study(3)
-    table["days"] = np.ceil(table["days"] / 0.3) * 0.3
-    table = table.assign(days=table["days"].round(6) - 0.3 * (1 - table["died"]))  # censored at the last visit
-    model = cs.BlendSurvival().fit(**arguments(table.assign(days=table["days"].round(6).clip(0))))
+    visits = np.ceil(table["days"] / 0.3) - (1 - table["died"])  # an event is seen at the next visit
+    model = cs.BlendSurvival().fit(**arguments(table.assign(days=(0.3 * visits).round(6))))
+    exact = cs.AnchorCox(1).fit(**arguments(table)).predict_risk(new, HORIZONS)
     assert error(model, new, truth) < 0.035
-    assert model.predict_risk(new, HORIZONS).mean(axis=0) == pytest.approx(truth.mean(axis=0), abs=0.02)
+    assert model.predict_risk(new, HORIZONS).mean(axis=0) == pytest.approx(exact.mean(axis=0), abs=0.02)
 
 
 def test_adapting_mends_a_sites_level_from_censored_and_partly_labelled_rows(blend):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from causalshift.base import names
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
+from causalshift.cli.describe import equation_as_json
 from causalshift.cli.options import Reading, Roles, Saving
 from causalshift.cli.printing import note, say, show_json, show_result
 from causalshift.cli.split import split_rows
@@ -27,6 +28,7 @@ from causalshift.cli.tables import (
 )
 from causalshift.cli.target import Target, find_target
 from causalshift.cli.validation import as_json, explain_summary, show_summary
+from causalshift.comparison.candidates import CONSTANT
 from causalshift.comparison.compare import compare
 from causalshift.comparison.result import Comparison
 from causalshift.data.inputs import to_matrix
@@ -143,6 +145,8 @@ def _prediction_rows(table: pd.DataFrame, part: str, read: pa.Table, kept: list[
 def show_comparison(result: Comparison) -> None:
     """Print the verdict, the table and the notes."""
     show_result(result)
+    if result.model and result.recommended != CONSTANT and (table := result.model.summary().coefficients_as_text()):
+        say(f"\nCoefficients of {result.recommended}\n\n{table}")
     if result.validation is not None:
         where = counted(len(result.validation.by_environment), "held-out environment")
         show_summary(result.validation, f"Validation of {result.recommended} in {where}")
@@ -187,6 +191,7 @@ def _show_json(result: Comparison) -> None:
             "label_plan": None if model is None else _by_row(model.label_plan_),
             "effects": _by_row(result.effects),
             "weights": model.weights_.to_dict() if isinstance(model, BlendModel) else None,
+            **equation_as_json(None if model is None else model.summary().equation),
             "methods": _by_row(result.table),
             "final_settings": result.final_settings,
             "errors": result.errors.to_dict(),

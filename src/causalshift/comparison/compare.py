@@ -245,6 +245,9 @@ def _under_stronger_shifts(
 
 def _recommend(contest: Contest, models: dict[str, Model], errors: pd.DataFrame, stronger: pd.DataFrame | None) -> str:
     if contest.linear_only:
+        # In tiny environments the constant has the lowest tail, however much the predictors tell.
+        if errors[CONSTANT].mean() > errors[contest.pooled].mean():
+            errors = errors.drop(columns=CONSTANT)
         return unless_clearly_beaten(errors, contest.pooled)
     linear = [name for name in errors.mean().sort_values().index if name in contest.templates and name != CONSTANT]
     simpler = [contest.pooled, *(name for name in linear if not is_neural(models[name])), BOOSTING]

@@ -86,7 +86,9 @@ class Diagnosis(Result):
 
     def _losses(self) -> str:
         worst = self._by_concern.iloc[0]
-        where = f" in {listing([worst.name])}, the first by concern" if len(self.batches) > 1 else ""
+        where = (
+            f" in {listing(self._by_concern.index[:1].tolist())}, the first by concern" if len(self.batches) > 1 else ""
+        )
         expected = _figure(worst["expected loss"])
         if worst["answer"] == LIKE:
             expected += f" (90% range {_figure(worst['low'])} to {_figure(worst['high'])})"
@@ -107,7 +109,7 @@ class Diagnosis(Result):
             return first if worst["answer"] == NOT_CHECKED else f"{first} No alarm.".strip()
         if len(self.batches) == 1:
             return f"Alarm: {first}"
-        return f"Alarms in {alarms:,} of the {len(self.batches):,}. In {listing([worst.name])}: {first}"
+        return f"Alarms in {alarms:,} of the {len(self.batches):,}. In {listing(self._by_concern.index[:1].tolist())}: {first}"
 
     @property
     def _is_labelled(self) -> pd.Series:

@@ -39,6 +39,7 @@ class Classes:
         "the probabilities",
         "logistic regression",
         "The usual linear model of the odds of each class, which ignores the environments.",
+        "odds ratio",
     )
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:

@@ -49,7 +49,9 @@ class Family(ABC):
     def words(self) -> Words:
         """Phrases made from the name."""
         description = f"The usual generalised linear model of a {self.name} target, which ignores the environments."
-        return Words(f"a {self.name} target", "small and large values alike", f"{self.name} regression", description)
+        ratio = "ratio of means" if type(self).link is Family.link else ""
+        pooled = f"{self.name} regression"
+        return Words(f"a {self.name} target", "small and large values alike", pooled, description, ratio)
 
     def encode(self, y: Any, known: Schema | None = None) -> tuple[Matrix, Schema]:
         """Wrap y, which must be one column of possible values."""
