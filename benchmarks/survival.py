@@ -11,7 +11,7 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.util import Surv
 
 from benchmarks.measure import Rows, timed
-from benchmarks.real import data_folder
+from benchmarks.real import folder
 from causalshift import AnchorCox, BlendSurvival
 
 TABLE_NAMES = ("dialysis_centres", "ovarian_studies", "rotterdam_gbsg", "support_diseases")
@@ -87,7 +87,7 @@ def _against_cox(name: str, splits: list[tuple[pd.DataFrame, pd.DataFrame]]) -> 
 def tables(tiny: bool) -> Rows:
     """The weighted Brier score in new environments, over that of lifelines' Cox model."""
     for name in () if tiny else TABLE_NAMES:
-        table = pd.read_parquet(data_folder() / "survival" / f"{name}.parquet")
+        table = pd.read_parquet(folder() / "survival" / f"{name}.parquet")
         text = table.iloc[:, _FIRST_PREDICTOR:].select_dtypes(exclude="number").columns
         yield _against_cox(name, list(_splits(table.astype(dict.fromkeys(text, "category")))))
     for seed, (name, turn) in enumerate({"proportional": 0.0, "crossing": 0.8}.items()):

@@ -36,6 +36,7 @@ def roles_for(method, X, y):
         "adaptive-drig",
         "blend-regressor",
         "blend-classifier",
+        "blend-survival",
     ):
         return {"environment": labels_for(y)}
     if method.causal:
@@ -48,12 +49,20 @@ def self_labelling(method):
     base = method.estimator_class()
 
     def fit(self, X, y, sample_weight=None):
-        return base.fit(self, X, y, sample_weight=sample_weight, **roles_for(method, X, y))
+        roles = roles_for(method, X, y)
+        if "survival" in method.outcomes and y is not None:
+            y, roles["event"] = np.abs(np.asarray(y)), np.ones(len(np.asarray(y)))
+        return base.fit(self, X, y, sample_weight=sample_weight, **roles)
+
+    def score(self, X, y):
+        return base.score(self, X, np.abs(y), event=np.ones(len(y)))
 
     def partial_fit(self, X, y):
         return base.partial_fit(self, X, y, **roles_for(method, X, y))
 
     members = {"fit": fit, "__module__": __name__}
+    if "survival" in method.outcomes:
+        members["score"] = score
     if hasattr(base, "partial_fit"):
         members["partial_fit"] = partial_fit
     name = f"Labelled{method.class_name}"

@@ -91,7 +91,7 @@ def test_an_old_file_can_be_saved_again_whole(name, tmp_path):
 
 
 def test_every_released_estimator_has_a_saved_model():
-    unreleased = {"AnchorGlmRegressor"}  # their first files will be of the next format
+    unreleased = {"AnchorGlmRegressor", "AnchorCox", "BlendSurvival"}  # their first files will be of the next format
     estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
     assert estimators - unreleased <= {path.stem for path in SAVED.glob("*/*.model")}
 
