@@ -75,3 +75,13 @@ def test_one_environment_is_its_own_summary_and_two_predict_nothing():
 def test_perfect_discrimination_everywhere_is_near_1():
     found = validation("auc", np.ones(6), np.full(6, 0.007), 100).pooled.iloc[0]
     assert 0.95 < found["low"] < found["estimate"] < 1
+
+
+def test_shares_near_one_get_the_prediction_interval_of_their_true_values():
+    rng, rows = np.random.default_rng(0), 60
+    shares = rng.binomial(rows, expit(rng.normal(3, 1.3, 2000))) / rows
+    errors = np.maximum(np.sqrt(shares * (1 - shares) / (rows - 1)), np.sqrt(0.5) / rows)
+    pooled = validation("coverage", shares, errors, rows).pooled.loc["coverage"]
+    assert pooled["scale"] == "logit, linearised"
+    found = pooled[["next_low", "estimate", "next_high"]].to_numpy(float)
+    assert_allclose(logit(found), 3 + 1.3 * np.array([-1.96, 0, 1.96]), atol=0.25)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import chdtrc, ndtr, stdtrit
+from scipy.optimize import brentq, least_squares
+from scipy.special import chdtrc, ndtr, roots_hermitenorm, stdtrit
 
 from causalshift.base.arrays import Floats
-from causalshift.outcomes.metrics import LOG, Scale
+from causalshift.outcomes.metrics import Scale
 
 _TAIL = 0.025  # beyond each end of an interval
+_NODES = 60  # of Gauss-Hermite quadrature
 _TAU_GRID = np.append(0, np.geomspace(1e-3, 1e3, 400))  # in units of the estimates' spread
 
 
@@ -98,11 +99,27 @@ def linearised(values: Floats, errors: Floats, rows: Floats, scale: Scale) -> Ra
     centre = scale.inside(shares @ values, np.sqrt(shares**2 @ errors**2))
     deviations = scale.slope(centre) * (values - centre)
     errors = scale.slope(centre) * np.sqrt(np.mean(rows * errors**2) / rows)
-    if scale is LOG and (spread := RandomEffects(deviations, errors).tau) > 0:
-        # That is the coefficient of variation of a lognormal, whose median lies below its mean.
-        tau = np.sqrt(np.log1p(spread**2))
-        deviations, errors = deviations * tau / spread - tau**2 / 2, errors * tau / spread
+    if (spread := RandomEffects(deviations, errors).tau) > 0:
+        shift, tau = _off_the_tangent(centre, spread, scale)
+        deviations, errors = deviations * tau / spread + shift, errors * tau / spread
     return RandomEffects(scale.link(centre) + deviations, errors)
+
+
+def _off_the_tangent(centre: Floats, spread: float, scale: Scale) -> tuple[float, float]:
+    """The normal on the scale whose values have the mean `centre`, and on the tangent there the deviation `spread`.
+
+    It returns that normal's distance from the link of `centre`, and its standard deviation.
+    """
+    nodes, weights = roots_hermitenorm(_NODES)
+    weights = weights / weights.sum()
+
+    def misfit(guess: Floats) -> Floats:
+        values = scale.inverse(scale.link(centre) + spread * (guess[0] + guess[1] * nodes))
+        deviations = scale.slope(centre) * (values - centre) / spread
+        return np.arcsinh([weights @ deviations, np.sqrt(weights @ deviations**2) - 1])
+
+    shift, tau = spread * least_squares(misfit, [0, 1 / np.hypot(1, spread)], bounds=([-np.inf, 0], np.inf)).x
+    return shift, tau
 
 
 def t_interval(centre: Floats | float, error: Floats | float, freedom: Floats | float) -> Floats:
