@@ -14,7 +14,7 @@ from causalshift.base.names import split
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading, Roles
 from causalshift.cli.target import Target
-from causalshift.comparison.event_leak import check_no_event_leak
+from causalshift.comparison.event_leak import check_no_event_leak, check_no_other_endpoint
 from causalshift.data.protocols import Model
 from causalshift.data.schema import Schema
 from causalshift.models.linear.moments import Moments
@@ -91,7 +91,10 @@ def training_arguments(
     frame: pa.Table, table: Table, roles: Roles, target: Target, sides: dict[str, list[str]] | None = None
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
-    if roles.features is None and len(target.names) == 1:
+    if roles.features is None and target.outcome.censored:
+        remedy = "Name them in --exclude or, if they are known, in --features."
+        check_no_other_endpoint(table.features, partial(_has_two_values, frame), remedy)
+    elif roles.features is None and len(target.names) == 1:
         remedy = "Use --target {time} --event {event}. If it is known, list it in --features; or --exclude it."
         check_no_event_leak(target.names[0], table.features, partial(_has_two_values, frame), remedy)
     arguments = {"X": frame.select(table.features), "y": response(target.spelt(frame), target.names)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from causalshift.base.errors import InputError
+from causalshift.base.errors import InputError, listing
 
 _EVENTS = "events?|f?u?stat(us)?|dead|death|died|deceased|cens(or|ored|oring)?|observed|relapse|recurrence|progression"
 _TIMES = "(f|fu|surv|survival|os|pfs|dfs|rfs)?times?|duration|follow(up)?|survival|surv|tte|days|weeks|months"
@@ -29,6 +29,18 @@ def check_no_event_leak(
                     f"{time!r} and {event!r} look like a time to event. The predictor {name!r} is then not known "
                     f"beforehand, and would give the target away. {advice}"
                 )
+
+
+def check_no_other_endpoint(predictors: Iterable[str], has_two_values: Callable[[str], bool], remedy: str) -> None:
+    """Refuse a second time to event among the predictors of one, such as dfs_months and dfs_status."""
+    names = list(predictors)
+    times = [name for name in names if _only(name, _TIMES) and not has_two_values(name)]
+    events = [name for name in names if _only(name, _EVENTS) and has_two_values(name)]
+    if times and events:
+        raise InputError(
+            f"The predictors {listing(times + events)} look like another time to event. They are then not known "
+            f"beforehand, and would give the target away. {remedy}"
+        )
 
 
 def _words(name: str) -> list[str]:

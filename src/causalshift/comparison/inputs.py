@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.base.errors import InputError
-from causalshift.comparison.event_leak import check_no_event_leak
+from causalshift.comparison.event_leak import check_no_event_leak, check_no_other_endpoint
 from causalshift.data.dataset import Dataset, check_environments
 from causalshift.data.predictor_columns import predictor_values
 from causalshift.data.protocols import Outcome
@@ -39,7 +39,10 @@ def _check_declared(data: Dataset) -> None:
             return len(np.unique(data.y.take(), axis=0)) == 2
         return pd.Series(predictor_values(data.X, np.array([features.names.index(name)]))[:, 0]).nunique() == 2
 
-    if len(responses.names) == 1:
+    if data.times is not None:
+        remedy = "Leave them out of X or, if they are known, set trust_values=True."
+        check_no_other_endpoint(features.names, has_two_values, remedy)
+    elif len(responses.names) == 1:
         remedy = "Pass {time!r} as y and {event!r} as event=, and neither in X. If it is known, set trust_values=True."
         check_no_event_leak(responses.names[0], features.names, has_two_values, remedy)
 
@@ -54,7 +57,7 @@ def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> No
             screen_dataset(rows, training=rows is data)
     if test is not None and (test.exposure is None) != (data.exposure is None):
         raise InputError("Give an exposure for both training and test rows: test=(X, y, environment, exposure).")
-    if data.times is None and not trust_values:
+    if not trust_values:
         _check_declared(data)
     if data.times is None and not np.ptp(y := data.y.take(), axis=0).any():
         raise InputError(f"y is {y[0, 0]:g} in every row, so there is nothing to predict. Check the target.")

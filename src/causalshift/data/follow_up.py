@@ -1,5 +1,6 @@
 """A time to event as the user gives it: for each row, how long it was followed and whether that ended in the event."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +93,20 @@ def _events(column: pd.Series) -> Floats:
             f"The event column must have two values, and has {len(found):,}: {shown}. {_CODING} "
             "Competing risks are not handled."
         )
-    values = [_WORDS.get(str(each).strip().lower(), pd.to_numeric(each, errors="coerce")) for each in found]
+    words = [str(each).strip().lower() for each in found]
+    values = [_meaning(word) for word in words]
     if not set(values) <= {0, 1}:
         raise InputError(f"The event column holds {shown}, which does not say which is the event. {_CODING}")
+    if re.fullmatch("(is_?)?censored|cnsr", str(column.name).lower()) and not {"censored", "alive"} & set(words):
+        raise InputError(
+            f"By its name, {column.name!r} marks the censored rows, which would be taken for the events. {_CODING} "
+            'Then call the column "event".'
+        )
     return np.append(np.array(values, float), np.nan)[codes]
+
+
+def _meaning(word: str) -> float:
+    """The number that a word, a numeral or a pair such as "1:deceased" stands for. NaN if the pair disagrees."""
+    code, _, label = word.partition(":")
+    value = _WORDS.get(code, float(pd.to_numeric(code, errors="coerce")))
+    return value if _WORDS.get(label.strip(), value) == value else np.nan

@@ -88,6 +88,8 @@ def horizon_for(columns: Columns, time: Any) -> Horizon | None:
     first, *others = check_horizons(baseline.median if time is None else time, baseline.end)
     if others:
         raise InputError("Scores are for one horizon at a time. Give a single number.")
+    if not np.interp(first, baseline.times, baseline.values) > 0:
+        raise InputError(f"Every risk by time {first:g} is 0, so there is nothing to score. Choose a later horizon.")
     return Horizon(float(first))
 
 

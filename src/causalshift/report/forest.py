@@ -55,9 +55,9 @@ def draw_forest(ax: Axes, validation: Validation, metric: str, ideal: float | No
 
 def _set_value_axis(ax: Axes, rows: pd.DataFrame, summary: pd.DataFrame, scale: Scale, ideal: float | None) -> None:
     """Span the intervals but the widest, on the log scale if the metric has it, and mark the ideal value."""
-    logarithmic = scale is LOG and rows["estimate"].median() > 0
+    logarithmic = scale is LOG and rows["estimate"].dropna().median() > 0
     each, pooled = _ends(rows, logarithmic), _ends(summary, logarithmic)
-    shown = _values_within(each, _WIDEST * (each["high"] - each["low"]).median())
+    shown = _values_within(each, _WIDEST * (each["high"] - each["low"]).dropna().median())
     for ends in (each, pooled):
         shown += _values_within(ends, _WIDEST * np.ptp(shown or 0))
     if ideal is not None and scale.limits[0] < ideal < scale.limits[1]:

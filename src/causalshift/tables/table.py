@@ -53,7 +53,7 @@ class Table:
         self._kinds, self._first_path = layout.kinds, layout.first_path
         self.features, self.environment = layout.features, selection.environment
         watched = [name for name in (*self.features, *selection.beside) if self._kinds[name].startswith("label")]
-        watched += [name for name, known in selection.classes.items() if not known]
+        watched += [name for name, known in selection.classes.items() if not known and name in self._kinds]
         watched += [self.environment] if self.environment and selection.labelled else []
         self.spellings = Spellings(() if dialect.exact_labels else watched)
         if dialect.environment_from_filename:

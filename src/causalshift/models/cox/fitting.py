@@ -40,7 +40,10 @@ def fit_cox(data: Dataset, alpha: float | None = None, *, efron: bool = True) ->
     assert data.times is not None
     events = data.y.take()[:, 0]
     if not events.any():
-        raise InputError("No row has the event, so there is nothing to learn from. Check that 1 marks the event.")
+        raise InputError(
+            "No row has the event, so there is nothing to learn from. Check that 1 marks the event. If it does, all "
+            "events lie in environments that were held out for a check: merge those that have none with others."
+        )
     problem = problem_of(data, SURVIVAL)
     assert isinstance(problem.parts, Whole)
     rows = problem.parts.part
@@ -83,7 +86,10 @@ def _minimise(sets: RiskSets, X: Floats, given: float | None, unit: float) -> tu
         else:
             break
         coef = coef + step
-    raise ConvergenceError("Cox regression did not converge: some columns order the events perfectly. Raise alpha.")
+    raise ConvergenceError(
+        "Cox regression did not converge: some columns order the events perfectly, as a copy of the time would. "
+        "Remove any such copy, or raise alpha."
+    )
 
 
 def _likeliest_ridge(alphas: Floats, curvatures: Floats, slopes: Floats, rows: float) -> float:

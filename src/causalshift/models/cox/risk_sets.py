@@ -10,6 +10,7 @@ from causalshift.base.disclosure import group_quantiles, quantile_groups
 from causalshift.data.baseline_hazard import BaselineHazard
 
 _MOST_KNOTS = 200
+_LEAST_AT_RISK = 1e-290  # the derivatives divide by it, and must not overflow
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class RiskSets:
     def loss(self, scores: Floats) -> float:
         """The negative log partial likelihood of the log relative hazards (n,)."""
         scores = scores - scores.max()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value = self.shared_weights @ np.log(self._at_risk(np.exp(scores))[:, 0])
-        return float(value - self.weights[self.event_rows] @ scores[self.event_rows]) if np.isfinite(value) else np.inf
+        at_risk = self._at_risk(np.exp(scores))[:, 0]
+        if not at_risk.min() > _LEAST_AT_RISK:
+            return np.inf
+        return float(self.shared_weights @ np.log(at_risk) - self.weights[self.event_rows] @ scores[self.event_rows])
 
     def derivatives(self, X: Floats, scores: Floats) -> tuple[Floats, Floats]:
         """The gradient (p,) and the Hessian (p, p) of `loss`, by the coefficients of X (n, p)."""
