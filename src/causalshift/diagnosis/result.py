@@ -109,7 +109,8 @@ class Diagnosis(Result):
             return first if worst["answer"] == NOT_CHECKED else f"{first} No alarm.".strip()
         if len(self.batches) == 1:
             return f"Alarm: {first}"
-        return f"Alarms in {alarms:,} of the {len(self.batches):,}. In {listing(self._by_concern.index[:1].tolist())}: {first}"
+        where = listing(self._by_concern.index[:1].tolist())
+        return f"Alarms in {alarms:,} of the {len(self.batches):,}. In {where}: {first}"
 
     @property
     def _is_labelled(self) -> pd.Series:

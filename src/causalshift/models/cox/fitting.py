@@ -88,7 +88,7 @@ def _minimise(sets: RiskSets, X: Floats, given: float | None, unit: float) -> tu
         coef = coef + step
     raise ConvergenceError(
         "Cox regression did not converge: some columns order the events perfectly, as a copy of the time would. "
-        "Remove any such copy, or raise alpha."
+        "Remove any such copy and any wild value, or raise alpha."
     )
 
 
