@@ -40,7 +40,7 @@ CASES = [
     "--target count --outcome count --exposure w --gamma 2 --alpha 0.1",
     "--target group --features a,kind,gappy --sample-weight sparse --gamma 2 --alpha 0.1",
 ]
-IN_MEMORY_ONLY = {"cluster", "divergence", "adapt_to", "seed", "steps", "members", "learning_rate"}
+IN_MEMORY_ONLY = {"event", "cluster", "divergence", "adapt_to", "seed", "steps", "members", "learning_rate"}
 IN_MEMORY_ONLY |= {"n_estimators", "max_depth", "shift", "class_order"}
 
 

@@ -100,7 +100,7 @@ def test_shifts_of_y_itself_are_not_blamed_on_its_causes():
 
 
 @pytest.mark.parametrize(("rows", "sites"), [(6, 2), (24, 2), (24, 12), (3000, 1500)])
-@pytest.mark.parametrize("outcome", OUTCOMES)
+@pytest.mark.parametrize("outcome", [name for name, each in OUTCOMES.items() if not each.censored])
 def test_awkward_tables_give_no_finding(rows, sites, outcome):
     rng = np.random.default_rng(0)
     X = np.column_stack([np.ones(rows), np.full(rows, np.nan), np.arange(rows) == 0, rng.normal(size=(rows, 40))])

@@ -125,3 +125,10 @@ def test_the_baseline_holds_no_rows_time_but_the_longest():
     baseline = cs.AnchorCox(1).fit(X, time, event=event).baseline_hazard_
     assert np.intersect1d(baseline.index, time).tolist() == [time.max()]
     assert len(baseline) <= event.sum() / 5 + 2
+
+
+def test_the_path_from_the_pooled_fit_is_the_fit_at_each_gamma():
+    X, time, event, site = follow_up(step=0.1)
+    pooled, guarded = (cs.AnchorCox(gamma, 0.01).fit(X, time, event=event, environment=site) for gamma in (1, 5))
+    for start, end in [(pooled, guarded), (guarded, pooled)]:
+        np.testing.assert_allclose(start.path([end.gamma_])[0].predict(X), end.predict(X), rtol=1e-5)

@@ -12,7 +12,9 @@ from causalshift.data.equation import EXACT
 from causalshift.data.partitions import Whole
 from causalshift.models.cox.fitting import fit_cox
 from causalshift.models.glm.estimators import AnchorGlm, check_gamma
-from causalshift.models.glm.fitting import GlmFit, fit_glm
+from causalshift.models.glm.fitting import GlmFit, Unsaved, fit_glm
+from causalshift.models.glm.solver import NewtonSolver
+from causalshift.models.linear.statistics import statistics_of
 from causalshift.outcomes.survival_model import SurvivalModel, baseline_of
 
 
@@ -89,7 +91,13 @@ class AnchorCox(SurvivalModel[GlmFit], AnchorGlm):
         check_choice("ties", self.ties, ("efron", "breslow"))
         gamma = check_gamma(self.gamma)
         cox = fit_cox(data, check_tunable("alpha", self.alpha), efron=self.ties == "efron")
-        self._record = fit_glm(Whole(cox.counts), self.outcome_, gamma, cox.alpha)
+        counts = cox.counts
+        if gamma == 1:
+            statistics, unsaved = statistics_of(counts), Unsaved(NewtonSolver(cox.problem))
+            rows = counts.environments.rows
+            self._record = GlmFit(counts.columns, rows, statistics, cox.line, 1.0, cox.alpha, None, unsaved)
+        else:
+            self._record = fit_glm(Whole(counts), self.outcome_, gamma, cox.alpha)
         return self
 
     @property
