@@ -10,7 +10,7 @@ from causalshift.base.disclosure import group_quantiles, quantile_groups
 from causalshift.data.baseline_hazard import BaselineHazard
 
 _MOST_KNOTS = 200
-_LEAST_AT_RISK = 1e-290  # the derivatives divide by it, and must not overflow
+_LEAST_AT_RISK = 1e-140  # the derivatives divide by it, and must not overflow
 
 
 @dataclass(frozen=True)
