@@ -103,10 +103,7 @@ class FirstStages:
         errors = gradients.reshape(-1, len(coef)) @ self._coefficient_errors(
             stage, _BINARY_EXTRA_SIZE if binary else _EXTRA_SIZE
         )
-        directions, sizes, _ = np.linalg.svd(errors, full_matrices=False)
-        leading = np.zeros((len(errors), ERRORS))
-        leading[:, : len(sizes)] = _WIDENING * (directions * sizes)[:, :ERRORS]
-        return means, leading.reshape(*points.shape, ERRORS)
+        return means, _WIDENING * leading_errors(errors).reshape(*points.shape, ERRORS)
 
     def _coefficient_errors(self, stage: SecondStage, extra_size: float) -> Floats:
         """Independent errors (m, r): the second stage's own, and those that each first stage hands on to it."""
@@ -118,6 +115,14 @@ class FirstStages:
             gradients = stage.block.columns.T @ ((stage.precision * slope)[:, None] * control.errors)
             errors.append(stage.posterior.covariance @ gradients)
         return np.hstack(errors)
+
+
+def leading_errors(errors: Floats) -> Floats:
+    """The independent errors (rows, ERRORS) that keep the most of the covariance of `errors` (rows, r)."""
+    directions, sizes, _ = np.linalg.svd(errors, full_matrices=False)
+    leading = np.zeros((len(errors), ERRORS))
+    leading[:, : len(sizes)] = (directions * sizes)[:, :ERRORS]
+    return leading
 
 
 def _points(stages: list[SecondStage], j: int) -> Floats:
