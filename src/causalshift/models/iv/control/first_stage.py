@@ -7,8 +7,10 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.control.bases import TermBlock, additive
 from causalshift.models.iv.control.smoothing import regress
+from causalshift.models.iv.control.uneven import Uneven
 
-_WIDEST_SPREADS = 4  # the factor by which the causes may change a treatment's spread
+_LEAST_SPREAD = 0.1  # of the usual one
+_EVEN = 0.05  # the variation in the spread that is taken for chance
 _DEPENDENCE = 0.005  # the share of a wave's variance that the causes may explain, beyond chance
 _MOST_INTERACTING = 2  # instruments whose slope may change with the other causes
 
@@ -18,14 +20,14 @@ class Control:
     """A control variable."""
 
     values: Floats  # (n,) of variance 1
-    spread: Floats  # (n,) the treatment's, over its mean
+    uneven: Uneven | None  # if the causes change the treatment's spread or shape
     errors: Floats  # (n, r) independent errors that the estimation leaves in the values
 
 
 def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weights: Floats) -> Control | None:
     """The standardised residual, or None if the causes also change its shape, so that it is no valid control."""
     causes = np.hstack([instruments, covariates])
-    for_mean, for_spread = _mean_terms(causes, instruments.shape[1]), additive(causes, 24)
+    for_mean, for_spread = mean_terms(causes, instruments.shape[1]), additive(causes, 24)
     spread = np.ones(len(treatment))
     for _ in range(2):  # the second time, each row counts by its precision
         location = regress(for_mean, treatment, weights / spread**2)
@@ -35,21 +37,22 @@ def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weig
             return None
         scale = regress(for_spread, np.abs(residual) / usual, weights / spread**2)
         spread = for_spread.columns @ scale.mean
-        low, high = np.quantile(spread, [0.02, 0.98])
-        if high >= _WIDEST_SPREADS * low:
-            return None
-        spread = np.maximum(spread, low / 2)
+        spread = np.maximum(spread, max(np.quantile(spread, 0.02) / 2, _LEAST_SPREAD))
     unit = spread * np.sqrt(np.average((residual / spread) ** 2, weights=weights))
     values = residual / unit
-    if _shape_depends(for_spread, values, weights):
-        return None
+    uneven = None
+    if spread.std() > _EVEN * spread.mean() or _shape_depends(for_spread, values, weights):
+        by_instruments = for_mean.columns @ location.mean
+        of_covariates = additive(covariates, 8).columns
+        by_instruments -= of_covariates @ np.linalg.lstsq(of_covariates, by_instruments)[0]
+        uneven = Uneven.of(causes, by_instruments, spread / spread.mean())
     moved = for_mean.columns @ location.root / unit[:, None]
     stretched = for_spread.columns @ scale.root / spread[:, None]
     stretched -= stretched.mean(axis=0)  # the control's unit is arbitrary
-    return Control(values, spread / spread.mean(), np.hstack([moved, values[:, None] * stretched]))
+    return Control(values, uneven, np.hstack([moved, values[:, None] * stretched]))
 
 
-def _mean_terms(causes: Floats, instrument_count: int) -> TermBlock:
+def mean_terms(causes: Floats, instrument_count: int) -> TermBlock:
     """A curve for each cause, and the first instruments times curves of the causes after them."""
     blocks = [additive(causes, 48)]
     for j in range(min(instrument_count, _MOST_INTERACTING, causes.shape[1] - 1)):

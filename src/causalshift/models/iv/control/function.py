@@ -72,7 +72,7 @@ class FirstStages:
                 fit_second_stage(
                     treatments=self.treatments,
                     controls=np.column_stack([control.values for control in self.controls]),
-                    spreads=np.column_stack([control.spread for control in self.controls]),
+                    uneven=tuple(control.uneven for control in self.controls),
                     covariates=self.covariates,
                     response=response,
                     weights=self.weights,

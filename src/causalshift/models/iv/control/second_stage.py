@@ -11,6 +11,7 @@ from causalshift.models.iv.control.bases import TermBlock, additive
 from causalshift.models.iv.control.breaks import best_break
 from causalshift.models.iv.control.smoothing import Smoothing, regress
 from causalshift.models.iv.control.terms import Product, TreatmentTerms
+from causalshift.models.iv.control.uneven import Uneven
 from causalshift.numerics.ridge import Posterior
 
 _ROUNDS, _BINARY_ROUNDS = 3, 5
@@ -25,7 +26,7 @@ class Design:
 
     treatments: Floats
     controls: Floats
-    spreads: Floats
+    uneven: tuple[Uneven | None, ...]
     of_covariates: TermBlock  # with the intercept
     terms: tuple[TreatmentTerms, ...]
 
@@ -49,12 +50,11 @@ class Design:
     @cached_property
     def others(self) -> TermBlock:
         """The terms that hold no treatment."""
-        blocks = [self.of_covariates, TermBlock.free(self.controls), TermBlock.shrunk(self.controls**2)]
-        # Where noise of the treatment's own widens its spread, v says less about the confounder (Kim and Petrin 2022).
-        blocks.append(TermBlock.shrunk(self.controls * (1 / self.spreads - 1)))
-        return TermBlock.join(
-            blocks + [each.control_waves.at(v) for each, v in zip(self.terms, self.controls.T, strict=True)]
-        )
+        blocks = [self.of_covariates]
+        for terms, uneven, v in zip(self.terms, self.uneven, self.controls.T, strict=True):
+            curve = TermBlock.join([TermBlock.free(v[:, None]), TermBlock.shrunk(v[:, None] ** 2), terms.control_waves.at(v)])
+            blocks.append(curve if uneven is None else uneven.terms(curve, v))
+        return TermBlock.join(blocks)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def fit_second_stage(
     *,
     treatments: Floats,
     controls: Floats,
-    spreads: Floats,
+    uneven: tuple[Uneven | None, ...],
     covariates: Floats,
     response: Floats,
     weights: Floats,
@@ -121,7 +121,7 @@ def fit_second_stage(
 ) -> SecondStage:
     """Fit in rounds, each of which renews the rows' precisions, the breaks and the gains. A binary response is 0/1."""
     terms = tuple(map(TreatmentTerms.over, treatments.T, controls.T))
-    design = Design(treatments, controls, spreads, additive(covariates, 32), terms)
+    design = Design(treatments, controls, uneven, additive(covariates, 32), terms)
     if binary:
         share = np.average(response, weights=weights)
         fitted = np.full(len(response), np.log(share / (1 - share)))
