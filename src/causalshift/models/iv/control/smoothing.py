@@ -2,9 +2,10 @@
 
 The coefficients are independent and normal. Their variances are a sum of profiles, such as those of slow and of fast
 waves, each with a size that maximises the marginal likelihood (MacKay 1992). Profiles that add little are dropped.
+Errors come from a posterior in which the sizes are uncertain too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _FREE = 1e2  # the variance of a coefficient that no profile covers
 _STEPS = 25
 _NEGLIGIBLE = 1e-4  # degrees of freedom
 _WORTH_KEEPING = 2.0  # in log marginal likelihood
+_PRIOR_SCALE = 0.04  # of a term, over the noise: larger widens the bands where the data cannot tell terms apart
+_BURN_IN, _SWEEPS = 10, 60
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,36 @@ class Smoothing:
             if (left := self.posterior(trial).evidence) > evidence - _WORTH_KEEPING:
                 sizes, evidence = trial, left
         return sizes
+
+    def integrated(self, sizes: Floats, noise: float) -> Posterior:
+        """The posterior's mean and covariance over all sizes, by Gibbs sampling from `sizes`.
+
+        The root of each size has a half-Cauchy prior (Gelman 2006) in proportion to `noise`, the standard deviation of
+        a row's. Given the shape of each profile's term, these roots are the coefficients of a regression, so that a
+        size of 0 does not stay 0 (Frühwirth-Schnatter and Wagner 2010). The other fields are those at `sizes`.
+        """
+        rng, scales = np.random.default_rng(0), np.sqrt(sizes)
+        free = np.eye(self.profiles.shape[1])[~self.profiles.any(axis=0)]
+        means, covariance = [], np.zeros_like(self.ridge.gram)
+        for sweep in range(_BURN_IN + _SWEEPS):
+            posterior = self.posterior(scales**2)
+            if sweep >= _BURN_IN:
+                means.append(posterior.mean)
+                covariance += posterior.covariance / _SWEEPS
+            # Shapes from the prior, moved so that their terms add up to a draw of the coefficients.
+            shapes = np.sqrt(self.profiles) * rng.standard_normal(self.profiles.shape)
+            left = (_draw(posterior, rng) - scales @ shapes) / np.maximum(self.variances(scales**2), 1e-14)
+            terms = np.vstack([shapes + scales[:, None] * self.profiles * left, free])
+            mixing = ((_PRIOR_SCALE * noise) ** 2 + scales**2) / rng.chisquare(2, len(scales))  # a Cauchy is a mixture
+            on_terms = BayesianRidge(terms @ self.ridge.gram @ terms.T, terms @ self.ridge.cross)
+            variances = np.append(np.minimum(mixing, _FREE), np.full(len(free), _FREE))
+            scales = _draw(on_terms.posterior(variances), rng)[: len(scales)]
+        values, vectors = np.linalg.eigh(covariance + np.cov(np.transpose(means)))
+        return replace(self.posterior(sizes), mean=np.mean(means, axis=0), root=vectors * np.sqrt(values.clip(0)))
+
+
+def _draw(posterior: Posterior, rng: np.random.Generator) -> Floats:
+    return posterior.mean + posterior.root @ rng.standard_normal(posterior.root.shape[1])
 
 
 def regress(block: TermBlock, target: Floats, precision: Floats, *, prune: bool = True) -> Posterior:
