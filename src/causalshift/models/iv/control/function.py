@@ -6,8 +6,10 @@ stands for the confounder. The mean of y under do(X = x) is then E[y | x, v] ave
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.fft import dct
 from scipy.special import expit
 
 from causalshift.base.arrays import Floats
@@ -20,9 +22,7 @@ from causalshift.models.iv.control.second_stage import SecondStage, fit_second_s
 _MOST_TREATMENTS, _MOST_RESPONSES, _MOST_CAUSES = 4, 8, 300
 _FEWEST_ROWS = 200
 _FEWEST_VALUES = 20  # of a treatment
-_EXTRA_SIZE = 1e-4  # added to each size for the errors: a term that the data do not ask for may yet be there
-_WIDENING = 1.25  # the posterior takes the sizes and breaks as known; this gave the stated coverage in simulations
-_BINARY_EXTRA_SIZE = 2e-2  # since log odds spread several times as far as a standardised response
+_AVERAGED_ROWS = 128  # over which the errors of a probability are averaged
 
 
 @dataclass(frozen=True)
@@ -85,29 +85,29 @@ class FirstStages:
         return ControlFunction(Curves(points, np.stack(means, axis=2)), Curves(points, np.stack(errors, axis=2)))
 
     def _averaged(self, stage: SecondStage, points: Floats, binary: bool) -> tuple[Floats, Floats]:
-        """Each treatment's curve (p, g) and its errors (p, g, ERRORS). The curves share the other terms equally."""
-        design, shares = stage.design, self.weights / self.weights.sum()
-        coef, others = stage.posterior.mean, design.places[-1]
-        rest = stage.block.columns[:, others] / len(points)
-        means, gradients = np.empty(points.shape), np.zeros((*points.shape, len(coef)))
-        for j, (terms, own) in enumerate(zip(design.terms, design.places, strict=False)):
-            products = terms.products(points[j], design.controls[:, j])
-            coefs = np.split(coef[own], np.cumsum([product.width for product in products]))
-            values = rest @ coef[others] + sum(each.crossed(part) for each, part in zip(products, coefs, strict=False))
-            values = expit(values) if binary else values
-            slopes = shares * (values * (1 - values) if binary else np.ones_like(values))
-            means[j] = values @ shares
-            averaged = [replace(product, of_control=slopes @ product.of_control) for product in products]
-            gradients[j, :, own] = np.hstack([product.block().columns for product in averaged])
-            gradients[j, :, others] = slopes @ rest
-        errors = gradients.reshape(-1, len(coef)) @ self._coefficient_errors(
-            stage, _BINARY_EXTRA_SIZE if binary else _EXTRA_SIZE
-        )
-        return means, _WIDENING * leading_errors(errors).reshape(*points.shape, ERRORS)
+        """Each treatment's curve (p, g) and its errors (p, g, ERRORS).
 
-    def _coefficient_errors(self, stage: SecondStage, extra_size: float) -> Floats:
+        The errors are those of draws of the coefficients. A slope would not do: it vanishes where a probability is
+        near 0 or 1, however little is known there.
+        """
+        shares, coef = self.weights / self.weights.sum(), stage.posterior.mean
+        errors = self._coefficient_errors(stage)
+        # A rotation makes each column like a normal draw, and keeps their covariance exact.
+        draws = dct(errors, norm="ortho", type=4) * np.sqrt(errors.shape[1])
+        curves = partial(_curves, stage, points, binary)
+        means = curves(shares, coef[:, None])[0]
+        order = np.argsort(stage.design.controls[:, 0])
+        some = order[np.searchsorted(np.cumsum(shares[order]), (np.arange(_AVERAGED_ROWS) + 0.5) / _AVERAGED_ROWS)]
+        few = np.bincount(some, minlength=len(shares)) / _AVERAGED_ROWS if binary else shares
+        moved = curves(few, coef[:, None] + draws) - curves(few, coef[:, None])
+        errors = moved.reshape(len(moved), -1).T / np.sqrt(len(moved))
+        return means, leading_errors(errors).reshape(*points.shape, ERRORS)
+
+    def _coefficient_errors(self, stage: SecondStage) -> Floats:
         """Independent errors (m, r): the second stage's own, and those that each first stage hands on to it."""
-        errors = [stage.smoothing.posterior(stage.sizes + extra_size).root]
+        noise = np.sqrt(self.weights.sum() / stage.precision.sum())
+        integrated = stage.smoothing.integrated(stage.sizes, noise)
+        errors = [integrated.root, (integrated.mean - stage.posterior.mean)[:, None]]
         design, coef, step = stage.design, stage.posterior.mean, 1e-4
         for j, control in enumerate(self.controls):
             moved = replace(design, controls=design.controls + step * (np.arange(len(self.controls)) == j))
@@ -115,6 +115,28 @@ class FirstStages:
             gradients = stage.block.columns.T @ ((stage.precision * slope)[:, None] * control.errors)
             errors.append(stage.posterior.covariance @ gradients)
         return np.hstack(errors)
+
+
+def _curves(stage: SecondStage, points: Floats, binary: bool, shares: Floats, coefs: Floats) -> Floats:
+    """The curves (s, p, g) under each set of coefficients (m, s), averaged over the rows by their `shares` (n,).
+
+    The curves share the terms that hold no treatment equally.
+    """
+    design, rows = stage.design, np.flatnonzero(shares)
+
+    def gathered(columns: Floats) -> Floats:
+        return columns[rows] if binary else shares[None] @ columns  # without a link, one average row serves
+
+    rest = gathered(stage.block.columns[:, design.places[-1]]) @ coefs[design.places[-1]] / len(points)
+    curves = np.empty((coefs.shape[1], *points.shape))
+    for j, (terms, own) in enumerate(zip(design.terms, design.places, strict=False)):
+        products = terms.products(points[j], design.controls[:, j])
+        products = [replace(product, of_control=gathered(product.of_control)) for product in products]
+        parts = np.split(coefs[own], np.cumsum([product.width for product in products]))
+        for s in range(len(curves)):
+            values = rest[:, s] + sum(each.crossed(part[:, s]) for each, part in zip(products, parts, strict=False))
+            curves[s, j] = expit(values) @ shares[rows] if binary else values[:, 0]
+    return curves
 
 
 def leading_errors(errors: Floats) -> Floats:

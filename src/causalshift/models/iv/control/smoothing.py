@@ -17,7 +17,7 @@ _FREE = 1e2  # the variance of a coefficient that no profile covers
 _STEPS = 25
 _NEGLIGIBLE = 1e-4  # degrees of freedom
 _WORTH_KEEPING = 2.0  # in log marginal likelihood
-_PRIOR_SCALE = 0.04  # of a term, over the noise: larger widens the bands where the data cannot tell terms apart
+_PRIOR_SCALE = 0.1  # of a term, over the noise: larger widens the bands where the data cannot tell terms apart
 _BURN_IN, _SWEEPS = 10, 60
 
 
