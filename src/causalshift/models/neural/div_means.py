@@ -12,6 +12,7 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.control.curves import Curves
 from causalshift.models.iv.control.function import ControlFunction, FirstStages
+from causalshift.models.iv.control.selection import Selection
 from causalshift.models.neural.div_rows import InstrumentRows
 from causalshift.models.neural.ensemble import Ensemble
 from causalshift.models.neural.network import Singles
@@ -19,7 +20,7 @@ from causalshift.models.neural.sampling import Generated
 from causalshift.models.neural.scaling import Scaling
 
 
-def control_function(stages: FirstStages, rows: InstrumentRows, known: Floats | float = 0) -> ControlFunction | None:
+def control_function(stages: FirstStages | Selection, rows: InstrumentRows, known: Floats | float = 0) -> ControlFunction | None:
     """The control function of the responses, less a part (n, k) of their mean that is `known`."""
     if rows.binary_response:
         return stages.control_function((rows.responses > 0).astype(float), binary=True)

@@ -8,8 +8,11 @@ from causalshift.base.arrays import Floats, Integers, has_two_values
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.models.iv.control.function import FirstStages
+from causalshift.models.iv.control.selection import Selection
 from causalshift.models.neural.network import Singles
 from causalshift.models.neural.scaling import Scaling
+
+_MOST_TREATMENTS, _MOST_CAUSES, _FEWEST_ROWS = 4, 300, 200
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,18 @@ class InstrumentRows:
             weights=self.weights[rows],
         )
 
-    def first_stages(self) -> FirstStages | None:
+    def first_stages(self) -> FirstStages | Selection | None:
         """The first half of a control function, if one applies."""
-        return FirstStages.fit(
+        count, causes = self.treatments.shape[1], self.causes.shape[1]
+        if count > _MOST_TREATMENTS or causes > _MOST_CAUSES or len(self.weights) < _FEWEST_ROWS:
+            return None
+        if np.linalg.matrix_rank(self.instruments.astype(float), rtol=1e-5) < count:
+            return None
+        return (Selection if self.binary == (True,) else FirstStages).fit(
             instruments=self.instruments.astype(float),
             covariates=self.covariates.astype(float),
             treatments=self.treatments.astype(float),
-            weights=self.weights,
+            weights=self.weights * self.weights.sum() / (self.weights @ self.weights),  # they sum to the effective rows
         )
 
 

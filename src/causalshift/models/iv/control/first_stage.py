@@ -11,7 +11,7 @@ from causalshift.models.iv.control.uneven import Uneven
 
 _LEAST_SPREAD = 0.1  # of the usual one
 _EVEN = 0.05  # the variation in the spread that is taken for chance
-_DEPENDENCE = 0.005  # the share of a wave's variance that the causes may explain, beyond chance
+_DEPENDENCE = 10  # the χ² statistic that is taken for chance, beyond two for each degree of freedom
 _MOST_INTERACTING = 2  # instruments whose slope may change with the other causes
 
 
@@ -25,7 +25,7 @@ class Control:
 
 
 def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weights: Floats) -> Control | None:
-    """The standardised residual, or None if the causes also change its shape, so that it is no valid control."""
+    """The standardised residual, or None if the causes leave none."""
     causes = np.hstack([instruments, covariates])
     for_mean, for_spread = mean_terms(causes, instruments.shape[1]), additive(causes, 24)
     spread = np.ones(len(treatment))
@@ -40,12 +40,12 @@ def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weig
         spread = np.maximum(spread, max(np.quantile(spread, 0.02) / 2, _LEAST_SPREAD))
     unit = spread * np.sqrt(np.average((residual / spread) ** 2, weights=weights))
     values = residual / unit
-    uneven = None
-    if spread.std() > _EVEN * spread.mean() or _shape_depends(for_spread, values, weights):
+    uneven, reshapes = None, _shape_depends(for_spread, values, weights)
+    if reshapes or spread.std() > _EVEN * spread.mean():
         by_instruments = for_mean.columns @ location.mean
         of_covariates = additive(covariates, 8).columns
         by_instruments -= of_covariates @ np.linalg.lstsq(of_covariates, by_instruments)[0]
-        uneven = Uneven.of(causes, by_instruments, spread / spread.mean())
+        uneven = Uneven.of(causes, by_instruments, spread / spread.mean(), reshapes=reshapes)
     moved = for_mean.columns @ location.root / unit[:, None]
     stretched = for_spread.columns @ scale.root / spread[:, None]
     stretched -= stretched.mean(axis=0)  # the control's unit is arbitrary
@@ -64,10 +64,10 @@ def mean_terms(causes: Floats, instrument_count: int) -> TermBlock:
 
 
 def _shape_depends(causes: TermBlock, control: Floats, weights: Floats) -> bool:
-    """Whether the causes explain more than a little of any of a few waves of the control variable."""
+    """Whether the causes explain more than chance would of any of a few waves of the control variable."""
     for wave in (np.cos(1.5 * control), np.sin(1.5 * control), np.cos(3 * control), np.sin(3 * control)):
         posterior = regress(causes, wave, weights, prune=False)
         explained = np.var(causes.columns @ posterior.mean) / np.var(wave)
-        if explained > _DEPENDENCE + (20 + 2 * posterior.freedom) / len(wave):
+        if explained > (_DEPENDENCE + 2 * posterior.freedom) / len(wave):
             return True
     return False

@@ -17,11 +17,11 @@ from causalshift.base.threads import serial_blas
 from causalshift.models.iv.control.bases import grid_over
 from causalshift.models.iv.control.curves import ERRORS, POINTS, Curves
 from causalshift.models.iv.control.first_stage import Control, fit_control
+from causalshift.numerics.ridge import BayesianRidge
 from causalshift.models.iv.control.second_stage import SecondStage, fit_second_stage
 
-_MOST_TREATMENTS, _MOST_RESPONSES, _MOST_CAUSES = 4, 8, 300
-_FEWEST_ROWS = 200
-_FEWEST_VALUES = 20  # of a treatment
+_MOST_RESPONSES = 8
+_UNEVEN_SIZE = 1.0
 _AVERAGED_ROWS = 128  # over which the errors of a probability are averaged
 
 
@@ -46,14 +46,7 @@ class FirstStages:
     def fit(
         cls, *, instruments: Floats, covariates: Floats, treatments: Floats, weights: Floats
     ) -> "FirstStages | None":
-        """Fit to standardised columns, or return None where a control function does not apply."""
-        too_wide = treatments.shape[1] > _MOST_TREATMENTS or instruments.shape[1] + covariates.shape[1] > _MOST_CAUSES
-        coarse = any(len(np.unique(column)) < _FEWEST_VALUES for column in treatments.T)
-        if too_wide or coarse or len(treatments) < _FEWEST_ROWS:
-            return None
-        if np.linalg.matrix_rank(instruments, rtol=1e-5) < treatments.shape[1]:
-            return None
-        weights = weights * weights.sum() / (weights @ weights)  # they sum to the effective number of rows
+        """Fit to standardised columns, or return None if the causes give a treatment exactly."""
         controls = []
         for treatment in treatments.T:
             with serial_blas:
@@ -108,6 +101,7 @@ class FirstStages:
         noise = np.sqrt(self.weights.sum() / stage.precision.sum())
         integrated = stage.smoothing.integrated(stage.sizes, noise)
         errors = [integrated.root, (integrated.mean - stage.posterior.mean)[:, None]]
+        errors += [_unchecked_errors(stage, j) for j, each in enumerate(stage.design.uneven) if each and each.reshapes]
         design, coef, step = stage.design, stage.posterior.mean, 1e-4
         for j, control in enumerate(self.controls):
             moved = replace(design, controls=design.controls + step * (np.arange(len(self.controls)) == j))
@@ -115,6 +109,25 @@ class FirstStages:
             gradients = stage.block.columns.T @ ((stage.precision * slope)[:, None] * control.errors)
             errors.append(stage.posterior.covariance @ gradients)
         return np.hstack(errors)
+
+
+def _unchecked_errors(stage: SecondStage, j: int) -> Floats:
+    """Errors (m, r) in the curve of a treatment whose shape the instruments change, so that v is no valid control.
+
+    Some of the confounding may then have passed into the curve. Only the instruments' means can rule that out, so this
+    is the posterior of nonparametric two-stage least squares, under a prior in proportion to the confounding.
+    """
+    design, coef, uneven = stage.design, stage.posterior.mean, stage.design.uneven[j]
+    assert uneven is not None
+    confounding = design.confounding(coef).var()
+    curve = design.terms[j].curve(design.treatments[:, j])
+    moments = uneven.basis.T @ curve.columns
+    noise = confounding + 1 / stage.precision.mean()
+    prior = _UNEVEN_SIZE**2 * confounding * design.terms[j].waves_profile()
+    root = BayesianRidge(moments.T @ moments / noise, np.zeros(len(prior))).posterior(prior).root
+    errors = np.zeros((len(coef), root.shape[1]))
+    errors[design.places[j]][: len(root)] = root
+    return errors
 
 
 def _curves(stage: SecondStage, points: Floats, binary: bool, shares: Floats, coefs: Floats) -> Floats:

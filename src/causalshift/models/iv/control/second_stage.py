@@ -52,9 +52,18 @@ class Design:
         """The terms that hold no treatment."""
         blocks = [self.of_covariates]
         for terms, uneven, v in zip(self.terms, self.uneven, self.controls.T, strict=True):
-            curve = TermBlock.join([TermBlock.free(v[:, None]), TermBlock.shrunk(v[:, None] ** 2), terms.control_waves.at(v)])
-            blocks.append(curve if uneven is None else uneven.terms(curve, v))
-        return TermBlock.join(blocks)
+            line, parabola = TermBlock.free(v[:, None]), TermBlock.shrunk(v[:, None] ** 2)
+            curve = TermBlock.join([line, parabola, terms.control_waves.at(v)])
+            blocks.append(curve if uneven is None else uneven.centred(curve))
+        changes = [uneven.changes(v) for uneven, v in zip(self.uneven, self.controls.T, strict=True) if uneven]
+        return TermBlock.join(blocks + changes)
+
+    def confounding(self, coef: Floats) -> Floats:
+        """The part (n,) of the fit with these coefficients that is no curve of a treatment or a covariate."""
+        curves = [terms.curve(x) for terms, x in zip(self.terms, self.treatments.T, strict=True)]
+        plain = zip([*curves, self.of_covariates], self.places, strict=True)
+        explained = sum(each.columns @ coef[own][: each.columns.shape[1]] for each, own in plain)
+        return self.block().columns @ coef - explained
 
 
 @dataclass(frozen=True)

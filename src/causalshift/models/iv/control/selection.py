@@ -4,8 +4,8 @@ Each row has a hidden reluctance u, which is uniform, and is treated if that is 
 a + c(u) without the treatment, and higher by τ + d(u) with it. For a binary y these are log odds.
 
 For the estimate, the confounding c is left all but free, so that its shape lends no information: with d = 0 this is
-two-stage least squares on the best instrument. d enters only as far as the instruments show it, by bending the mean of y
-against the propensity. Two values cannot, and the effect is then that on the rows which they move (Imbens and Angrist
+two-stage least squares on the best instrument. d enters only as far as the instruments show it, by bending the mean of
+y against the propensity. Two values cannot, and the effect is then that on the rows which they move (Imbens and Angrist
 1994). The errors also allow for the differing effects that a smooth c would imply, which the data cannot rule out.
 """
 
@@ -34,7 +34,7 @@ _ROUGHNESS = 0.3  # of a smooth function of u: its slowest wave against its tren
 
 
 def _shapes() -> Floats:
-    """Functions (cells, 1 + waves) of u with mean 0: its normal score, and waves that are smaller the faster they are."""
+    """Functions (cells, 1 + waves) of u with mean 0: its normal score, and waves that shrink as they quicken."""
     middles, orders = _EDGES[:-1] + _WIDTHS / 2, np.arange(1, _WAVES + 1)
     shapes = np.column_stack([ndtri(middles), np.cos(np.pi * np.outer(middles, orders)) * np.sqrt(2) / orders])
     return shapes - _WIDTHS @ shapes
@@ -127,6 +127,6 @@ class Selection:
 
     @cached_property
     def _others(self) -> Floats:
-        """The intercept and the covariates' terms. With the propensity's part that is theirs, only the instruments tell."""
+        """The intercept, the covariates, and their part in the propensity, so that only the instruments tell."""
         curves = additive(self.covariates, 8).columns
         return np.column_stack([curves, self.propensity.by_covariates]) if self.covariates.size else curves

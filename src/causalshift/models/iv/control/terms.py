@@ -57,6 +57,11 @@ class TreatmentTerms:
         blocks = [TermBlock.free(x[:, None]), TermBlock.shrunk(x[:, None] ** 2), self.waves.at(x)]
         return TermBlock.join(blocks + [TermBlock.shrunk(each.at(x)[:, None]) for each in self.breaks])
 
+    def waves_profile(self) -> Floats:
+        """Prior variances for the functions of `curve`, which give a curve of variance about 1 with all lengths in it."""
+        waves = 2 * self.waves.at(np.zeros(1)).profiles.mean(axis=0)
+        return np.concatenate([np.zeros(2), waves, np.zeros(len(self.breaks))])
+
     def products(self, x: Floats, v: Floats) -> list[Product]:
         """The terms: g's own, the step in the gain, and then the further products."""
         curve, coarse, v = self.curve(x), self.coarse_waves.at(x), v[:, None]

@@ -1,12 +1,11 @@
 """Terms for a treatment that responds unevenly to the instruments, so that they change its spread or its shape.
 
 The control variable v then says different things about the confounder at different values of the instruments. What
-remains true is that the confounding has the same mean at all of them. So its terms are centred given the causes, and may
-change with the instruments (Kim and Petrin 2022). If they change freely, that is nonparametric two-stage least squares.
+remains true is that the confounding has the same mean at all of them. So its terms are centred given the causes, and
+may change with the instruments (Kim and Petrin 2022).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
@@ -14,36 +13,40 @@ from scipy.linalg import orth
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.control.bases import TermBlock, Waves, additive
 
-P = dict(zw=8,vw=8,cen=8,center=True)
+_WAVES = 8
 
 
 @dataclass(frozen=True)
 class Uneven:
-    """Functions (n, ...) of the causes."""
+    """Functions of the causes, in n rows."""
 
-    basis: Floats  # orthonormal: what terms are centred on
+    basis: Floats  # (n, b) orthonormal: what terms are centred on
     of_instruments: TermBlock  # what terms may change with
+    reshapes: bool  # whether the causes change more than the spread
 
     @classmethod
-    def of(cls, causes: Floats, moved: Floats, spread: Floats) -> "Uneven":
+    def of(cls, causes: Floats, moved: Floats, spread: Floats, *, reshapes: bool) -> "Uneven":
         """`moved` (n,) is the instruments' part in the treatment's mean, and `spread` (n,) its relative spread."""
-        index = (moved - moved.mean()) / (moved.std() or 1)
-        precision = 1 / spread - np.mean(1 / spread)
-        curves = additive(index[:, None], P["zw"])
-        basis = orth(np.column_stack([additive(causes, P["cen"]).columns, precision]), rcond=1e-6)
-        columns = curves.columns[:, 1:] - curves.columns[:, 1:].mean(axis=0)
-        sizes = np.append(0.3, np.sqrt(curves.profiles[: 2, 2:].mean(axis=0)) if len(curves.profiles) else [])
-        return cls(basis, TermBlock.join([TermBlock.shrunk(precision[:, None]), TermBlock.shrunk(columns * sizes)]))
+        # Where noise of the treatment's own widens its spread, v says that much less about the confounder.
+        dilution = 1 / spread[:, None]
+        basis = orth(np.hstack([additive(causes, _WAVES).columns, dilution]), rcond=1e-6)
+        curves = _smooth((moved - moved.mean()) / (moved.std() or 1))
+        blocks = [TermBlock.shrunk(each - each.mean(axis=0)) for each in (dilution, curves)]
+        return cls(basis, TermBlock.join(blocks), reshapes)
 
-    def terms(self, block: TermBlock, control: Floats) -> TermBlock:
-        """A `block` of functions of the `control` (n,), centred, and the ways in which the instruments change them."""
-        waves = Waves.over(np.array([-3.0, 3.0]), P["vw"]).at(control)
-        shapes = self._centred(np.column_stack([control, waves.columns * np.sqrt(2*waves.profiles[-1])]))
-        z = self.of_instruments
-        products = (z.columns[:, :, None] * shapes[:, None]).reshape(len(control), -1)
-        by_shape = np.array([np.arange(shapes.shape[1]) == 0, np.arange(shapes.shape[1]) > 0])
-        main = TermBlock(self._centred(block.columns) if P["center"] else block.columns, block.profiles)
-        return TermBlock.join([main, TermBlock(products, np.kron(z.profiles, by_shape))])
+    def centred(self, block: TermBlock) -> TermBlock:
+        """The columns less their mean given the causes."""
+        return TermBlock(block.columns - self.basis @ (self.basis.T @ block.columns), block.profiles)
 
-    def _centred(self, columns: Floats) -> Floats:
-        return columns - self.basis @ (self.basis.T @ columns)
+    def changes(self, control: Floats) -> TermBlock:
+        """The ways in which the instruments may change the slope and the curve of the `control` (n,)."""
+        curves = _smooth(control)
+        own = self.centred(TermBlock.join([TermBlock.shrunk(curves[:, :1]), TermBlock.shrunk(curves[:, 1:])]))
+        products = self.of_instruments.columns[:, :, None] * own.columns[:, None]
+        return TermBlock(products.reshape(len(control), -1), np.kron(self.of_instruments.profiles, own.profiles))
+
+
+def _smooth(values: Floats) -> Floats:
+    """Standardised `values` (n,), and waves of them that are smaller the faster they are."""
+    waves = Waves.over(np.array([-3.0, 3.0]), _WAVES).at(values)
+    return np.column_stack([values / 3, waves.columns * np.sqrt(waves.profiles[-1])])
