@@ -10,6 +10,8 @@ from causalshift.outcomes.distributions.scores import crps, scrps
 
 _GROUP = 8  # draws are paired within groups of at most this many, which keeps the cost linear
 _INSTRUMENT_POWER = 0.5  # below 1 the score sees finer structure
+# A coin that always shows one side has no gradient and stays so. Half log odds past this are therefore drawn back.
+_NEARLY_SURE, _SURENESS_PENALTY = 3.0, 1e-3
 
 
 def distances(draws: Any, observed: Any, power: float) -> tuple[Any, Any]:
@@ -86,8 +88,8 @@ class InstrumentLoss:
         coins = len(self.binary) if any(self.binary) else 0
         return self.treatment.noise + 1 + coins + self.binary_response
 
-    def pairs(self, flat: Any, causes: Any, covariates: Any, noise: Any) -> tuple[Any, Any, Any]:
-        """Generated treatments and responses, and the log probability of the binary ones' values."""
+    def pairs(self, flat: Any, causes: Any, covariates: Any, noise: Any) -> tuple[Any, Any, Any, Any]:
+        """Generated treatments and responses, the log probability of the binary ones' values, and a penalty."""
         first, second = jnp.split(flat, [self.treatment.size])
         own = self.treatment.noise
         x = generate(self.treatment, self.treatment.unpack(first, jnp), causes, noise[..., :own], jnp)
@@ -98,22 +100,24 @@ class InstrumentLoss:
             x, chance = jnp.where(binary, side, x), (binary * log_chance).sum(axis=-1)
         inputs = jnp.concatenate([x, jnp.broadcast_to(covariates, (len(x), *covariates.shape))], axis=-1)
         y = generate(self.response, self.response.unpack(second, jnp), inputs, noise[..., 1 : own + 1], jnp)
+        penalty = jnp.zeros_like(chance)
         if self.binary_response:
+            penalty = _SURENESS_PENALTY * jax.nn.relu(jnp.abs(y[..., 0]) - _NEARLY_SURE) ** 2
             y, log_chance = _flip(y, noise[..., -1:])
             chance = chance + log_chance[..., 0]
-        return x, y, chance
+        return x, y, chance, penalty
 
     def __call__(self, flat: Any, batch: Any, noise: Any) -> Any:
         """Each row's score, for a batch of causes, covariates and observed (X, y), and the matrix that scales gaps."""
         causes, covariates, observed, metric = batch
-        x, y, chance = self.pairs(flat, causes, covariates, noise)
+        x, y, chance, penalty = self.pairs(flat, causes, covariates, noise)
         generated = jnp.concatenate([x, y], axis=-1) @ metric
         miss, apart = distances(generated, observed @ metric, _INSTRUMENT_POWER)
         # A coin has no derivative, so its odds learn from how each draw fares against the row's other draws.
         # That baseline must leave out every pair that holds the draw, or the gradient is biased.
         others = (miss.sum(axis=0) - miss) / (self.draws - 1) - (apart.sum(axis=0) - 2 * apart) / (self.draws - 2)
         credit = jax.lax.stop_gradient(miss - apart - others)
-        return (crps(miss, apart) + credit * (chance - jax.lax.stop_gradient(chance))).mean(axis=0)
+        return (crps(miss, apart) + penalty + credit * (chance - jax.lax.stop_gradient(chance))).mean(axis=0)
 
 
 def _flip(half_log_odds: Any, noise: Any) -> tuple[Any, Any]:
