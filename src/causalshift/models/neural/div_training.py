@@ -23,8 +23,7 @@ from causalshift.models.neural.validation import Validation
 
 CHECKED_ROWS = 10_240  # the sample on which the instruments and the fit are checked
 _TREATMENT_WEIGHT = 3.0  # in the score: the treatments' law must be right before the response's can be
-_ALLOWED_MISMATCH = 0.07  # beyond sampling noise
-_ALLOWED_WITH_CURVES = 0.15  # where the mean does not rest on the networks; smoothing off sharp edges comes to 0.1
+_ALLOWED_MISMATCH = 0.1  # standard deviations by which generated rows may be out of place, beyond sampling noise
 
 
 class Trained(NamedTuple):
@@ -82,8 +81,7 @@ def train_generators(
     jobs = [partial(train_member, rows.weights * own, rng) for own, rng in zip(shares, streams, strict=True)]
     members = side_by_side("DIV", jobs, steps=len(jobs) * steps, verbose=settings.verbose)
     gaps = np.array([member.mismatch.gap for member in members])
-    allowed = _ALLOWED_MISMATCH if curves is None else _ALLOWED_WITH_CURVES
-    sound, tolerance = _sound_members(gaps, members[0].mismatch.by_chance, allowed)
+    sound, tolerance = _sound_members(gaps, members[0].mismatch.by_chance)
     kept = np.array([members[i].weights[loss.treatment.size :] for i in sound])
     ensemble = Ensemble(loss.response, kept, rows.inputs, rows.outputs, binary=rows.binary_response)
     return Trained(ensemble, float(gaps[sound].max()), tolerance)
@@ -105,7 +103,7 @@ def _mismatch(
 ) -> Mismatch:
     causes, observed = checked.causes, checked.observed
     padded = np.resize(causes, (CHECKED_ROWS, causes.shape[1]))  # so that any number of rows compiles once
-    x, y, _ = _pair_generator(loss)(weights, padded, padded[:, checked.instruments.shape[1] :], noise)
+    x, y, *_ = _pair_generator(loss)(weights, padded, padded[:, checked.instruments.shape[1] :], noise)
     generated = np.array([_plus_curves(draw, curves) for draw in np.concatenate([x, y], axis=-1)[:, : len(causes)]])
     whitening = _whitening(observed)
     return mismatch(causes, observed @ whitening, generated @ whitening, checked.weights / checked.weights.sum())
@@ -120,17 +118,17 @@ def _plus_curves(pairs: Singles, curves: Curves | None, sign: int = 1) -> Single
     return moved
 
 
-def _sound_members(gaps: Floats, by_chance: float, allowed: float) -> tuple[Integers, float]:
-    """The members whose mismatch is tolerable and near the best, and the tolerance. Raises if there are none."""
-    tolerance = by_chance + allowed
+def _sound_members(gaps: Floats, by_chance: float) -> tuple[Integers, float]:
+    """The best two members and any others near the best, and the tolerance. Raises if even the best exceeds it."""
+    tolerance = by_chance + _ALLOWED_MISMATCH
     if gaps.min() > tolerance:
         raise ConvergenceError(
             f"The fit does not reproduce the observed treatments and response (mismatch {gaps.min():.3f}, where "
             f"{tolerance:.3f} is allowed), so its causal answer cannot be trusted. Raise steps or members, or check "
             "that the instruments reach the response only through the treatments."
         )
-    near = max(gaps.min() + by_chance, np.sort(gaps)[:2].max())  # bands need a second member
-    return np.flatnonzero(gaps <= min(tolerance, near)), tolerance
+    near, second = min(gaps.min() + by_chance, tolerance), np.sort(gaps)[:2].max()  # bands need a second member
+    return np.flatnonzero(gaps <= max(near, second)), tolerance
 
 
 @cache

@@ -65,14 +65,17 @@ class Mismatch(NamedTuple):
 
 
 def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Floats) -> Mismatch:
-    """Measure the largest gap between observed and generated rows in the mean of a wave.
+    """Measure the largest gap between observed and generated rows in the mean of a wave, over its frequency.
 
     `observed` (n, d) and `generated` (draws, n, d) are whitened. The waves exp(i·wᵀ(causes, values)) have
     random directions and periods of 2 to 12 standard deviations, too long to see that values are whole numbers.
+    A wave over its frequency has a slope of at most 1, so the gap is a lower bound on the Wasserstein distance: how
+    far, in standard deviations, the generated rows must move on average. A blurred edge moves them little.
     """
     rng = np.random.default_rng(0)
     along, across = (rng.normal(size=(array.shape[1], _WAVES)) for array in (observed, causes))
-    along *= rng.uniform(0.5, 3, _WAVES) / np.linalg.norm(along, axis=0)
+    frequencies = rng.uniform(0.5, 3, _WAVES)
+    along *= frequencies / np.linalg.norm(along, axis=0)
     across *= rng.uniform(0, 1.5, _WAVES) / np.linalg.norm(across, axis=0)
     phase, along = causes @ across.astype(np.float32), along.astype(np.float32)
 
@@ -81,4 +84,4 @@ def mismatch(causes: Singles, observed: Singles, generated: Singles, weights: Fl
         return weights @ np.cos(angle) + 1j * (weights @ np.sin(angle))
 
     gaps = means(observed) - np.mean([means(draw) for draw in generated], axis=0)
-    return Mismatch(gap=float(np.abs(gaps).max()), by_chance=float(3 * np.linalg.norm(weights)))
+    return Mismatch(gap=float(np.max(np.abs(gaps) / frequencies)), by_chance=float(3 * np.linalg.norm(weights)))
