@@ -21,7 +21,7 @@ from causalshift.numerics.ridge import BayesianRidge
 from causalshift.models.iv.control.second_stage import SecondStage, fit_second_stage
 
 _MOST_RESPONSES = 8
-_UNEVEN_SIZE = 1.0
+_PASSED_ON = 0.3  # the share of the confounding that an invalid control may leave in a curve; 0.15 covered too little
 _AVERAGED_ROWS = 128  # over which the errors of a probability are averaged
 
 
@@ -123,7 +123,7 @@ def _unchecked_errors(stage: SecondStage, j: int) -> Floats:
     curve = design.terms[j].curve(design.treatments[:, j])
     moments = uneven.basis.T @ curve.columns
     noise = confounding + 1 / stage.precision.mean()
-    prior = _UNEVEN_SIZE**2 * confounding * design.terms[j].waves_profile()
+    prior = _PASSED_ON**2 * confounding * design.terms[j].waves_profile()
     root = BayesianRidge(moments.T @ moments / noise, np.zeros(len(prior))).posterior(prior).root
     errors = np.zeros((len(coef), root.shape[1]))
     errors[design.places[j]][: len(root)] = root
