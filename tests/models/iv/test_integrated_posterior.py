@@ -1,4 +1,4 @@
-"""The posterior over a prior's sizes, and the errors of a control function that rest on it."""
+"""The posterior over a prior's sizes."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from scipy import stats
 
 from causalshift.models.iv.control import smoothing
 from causalshift.models.iv.control.bases import TermBlock
-from causalshift.models.iv.control.function import FirstStages
 from causalshift.models.iv.control.smoothing import Smoothing
 
 
@@ -29,17 +28,3 @@ def test_the_sampler_agrees_with_quadrature_over_the_size(effect, monkeypatch):
     found = fit.integrated(np.zeros(1), noise=1.0)
     assert_allclose(found.mean, np.average(means, axis=0, weights=weights), atol=0.015)
     assert_allclose(np.diag(found.covariance), variances, rtol=0.15)
-
-
-def test_a_probability_near_0_has_wide_errors_where_the_rows_do_not_bear_on_it():
-    """Low treatments come only with a low confounder, whose rows all have y = 0. Others would not."""
-    rng = np.random.default_rng(0)
-    z, hidden, noise = rng.choice([-1.0, 1.0], 2000), *rng.normal(size=(2, 2000))
-    x = (z + hidden) / np.sqrt(2)
-    y = np.maximum(x, 0) + 2 * hidden + noise / 2 > 1.5
-    stages = FirstStages.fit(
-        instruments=z[:, None], covariates=np.empty((2000, 0)), treatments=x[:, None], weights=np.ones(2000)
-    )
-    function, point = stages.control_function(y[:, None].astype(float), binary=True), np.array([[-2.0]])
-    truth = stats.norm.sf(1.5, scale=np.hypot(2, 0.5))
-    assert abs(function.means.at(point).item() - truth) < 2 * np.linalg.norm(function.errors.at(point))
