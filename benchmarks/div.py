@@ -1,4 +1,4 @@
-"""DIV on random structural models, beside a spline control function, sieve two-stage least squares and kernel IV."""
+"""DIV on random structural models, beside the peers in div_peers.py."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from benchmarks.neural import effort
 from causalshift import DIV, ConvergenceError, InputError
 from causalshift.datasets.instrumental import InstrumentalSystem
 
-FIRST_SEED = 200
+FIRST_SEED, FRESH_SEED = 200, 90_000
 _LINKS = (
     lambda x, a: a * x,
     lambda x, a: 2 * np.tanh(a * x) + x**2 / 4,
@@ -108,7 +108,7 @@ def other_system(seed: int, *, treatment: str, binary_response: bool) -> Instrum
 
 
 def scores(case: Case, seed: int, tiny: bool) -> dict[str, float]:
-    """Each method's mean squared error, and the coverage and half width of DIV's 90% band. NaN if DIV refuses."""
+    """Each method's mean squared error, and the coverage and RMS half width of DIV's 90% band. NaN if DIV refuses."""
     found = {name: np.mean((peer(case) - case.truth) ** 2) for name, peer in PEERS.items()}
     try:
         model = DIV(seed, **effort(tiny)).fit(case.X, case.y, instruments=case.Z, covariates=case.W)
@@ -117,20 +117,21 @@ def scores(case: Case, seed: int, tiny: bool) -> dict[str, float]:
         return found | dict.fromkeys(["DIV", "coverage", "half width"], np.nan)
     error = np.mean((model.predict(case.points, covariates=case.points_W) - case.truth) ** 2)
     coverage = np.mean((low <= case.truth) & (case.truth <= high))
-    return found | {"DIV": error, "coverage": coverage, "half width": np.mean(high - low) / 2}
+    return found | {"DIV": error, "coverage": coverage, "half width": np.sqrt(np.mean((high - low) ** 2)) / 2}
 
 
 def summary(name: str, table: pd.DataFrame) -> dict[str, object]:
-    """Geometric means of the errors, on the cases that DIV took."""
+    """Geometric means of the errors, on the cases that DIV took. A refusal covers nothing."""
     taken = table.dropna()
     over_best = taken["DIV"] / taken[list(PEERS)].min(axis=1)
     return {
         "cases": name,
         **np.exp(np.log(taken[[*PEERS, "DIV"]]).mean()),
         "DIV ÷ best peer, at worst": over_best.max(),
-        "over 2": (over_best > 2).sum(),
+        "over 5": (over_best > 5).sum(),
+        "of those, past the band": ((over_best > 5) & (taken["DIV"] > taken["half width"] ** 2)).sum(),
         "refused": len(table) - len(taken),
-        "90% band covers": taken["coverage"].mean(),
+        "90% band covers": table["coverage"].fillna(0).mean(),
     }
 
 
@@ -154,8 +155,8 @@ def other_kinds(tiny: bool) -> Rows:
         "both binary": ("binary", True),
         "uneven response to the instrument": ("uneven", False),
     }
-    for name, (treatment, binary) in list(kinds.items())[: 1 if tiny else None]:
-        seeds = range(FIRST_SEED + 100, FIRST_SEED + (101 if tiny else 108))
+    for place, (name, (treatment, binary)) in enumerate(list(kinds.items())[: 1 if tiny else None]):
+        seeds = range(FRESH_SEED + 100 * place, FRESH_SEED + 100 * place + (1 if tiny else 25))
         systems = {seed: other_system(seed, treatment=treatment, binary_response=binary) for seed in seeds}
         cases = {seed: drawn(system, seed, 1000 if tiny else 5000) for seed, system in systems.items()}
         yield summary(name, pd.DataFrame([scores(case, seed, tiny) for seed, case in cases.items()]))

@@ -1,4 +1,4 @@
-"""Our own spline control function, sieve two-stage least squares and kernel IV."""
+"""EconML's sieve two-stage least squares, and our own spline control function, sieve and kernel IV."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import SplineTransformer
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 Features = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # of some columns and the covariates
 
@@ -86,4 +86,22 @@ def kernel_iv(case: Case) -> np.ndarray:
     return _ridge(expected, case.y[half:]).predict(of_x(beside(case.points, case.points_W)))
 
 
-PEERS = {"control function": control_function, "sieve": sieve, "kernel IV": kernel_iv}
+def econml_sieve(case: Case) -> np.ndarray:
+    """Newey and Powell's estimator on polynomials: cubic, or a line if the treatment or instrument is binary."""
+    from econml.iv.sieve import SieveTSLS
+
+    def scaled(values: np.ndarray | None, like: np.ndarray | None) -> np.ndarray:
+        return np.zeros((len(case.y), 1)) if values is None or like is None else (values - like.mean(0)) / like.std(0)
+
+    curved = min(len(np.unique(case.X)), len(np.unique(case.Z))) > 2
+    of_x, of_z = PolynomialFeatures(3 if curved else 1), PolynomialFeatures(4 if curved else 1)
+    model = SieveTSLS(t_featurizer=of_x, x_featurizer=PolynomialFeatures(3), z_featurizer=of_z, dt_featurizer=None)
+    X, W, points = scaled(case.X, case.X), scaled(case.W, case.W), scaled(case.points, case.X)
+    model.fit(case.y, X, Z=scaled(case.Z, case.Z), X=W)
+    # It gives only effects. What they leave of y is the level, which depends on the covariates alone.
+    left, at = case.y - model.effect(W, T0=0 * X, T1=X), scaled(case.points_W, case.W)[: len(points)]
+    level = _ridge(PolynomialFeatures(3).fit_transform(W), left).predict(PolynomialFeatures(3).fit_transform(at))
+    return level + model.effect(at, T0=0 * points, T1=points)
+
+
+PEERS = {"EconML": econml_sieve, "control function": control_function, "sieve": sieve, "kernel IV": kernel_iv}

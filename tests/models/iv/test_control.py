@@ -76,9 +76,17 @@ def test_a_binary_response_follows_the_probit_model():
     assert_allclose(fit.means.at(POINTS), stats.norm.cdf(POINTS / np.sqrt(2)), atol=0.04)
 
 
-def test_there_is_no_control_where_the_instrument_changes_the_treatments_shape():
+@pytest.mark.parametrize("kind", ["random slope", "count"])
+def test_a_treatment_that_responds_unevenly_gets_its_curve_and_a_wider_band(kind):
     rng = np.random.default_rng(4)
-    z, skewed = rng.normal(size=4000), rng.exponential(size=4000) - 1
-    assert first_stages(z + skewed, z) is not None
-    assert first_stages(z + np.sign(z) * skewed, z) is None
-    assert first_stages(z * skewed, z) is None
+    z, (hidden, own, noise) = rng.normal(size=5000), rng.uniform(-1.73, 1.73, (3, 5000))
+    even = 0.8 * z + hidden / 2 + own / 3
+    x = 0.8 * z * (1 + 0.6 * own) + hidden / 2 if kind == "random slope" else np.round(even).clip(-1, 2)
+    at = POINTS[::5] if kind == "random slope" else np.arange(-1.0, 3)[:, None]
+    fit, plain = (
+        first_stages(each, z).control_function((np.sin(each) + hidden / 2 + noise / 4)[:, None], binary=False)
+        for each in (x, even)
+    )
+    errors, plain_errors = (np.linalg.norm(each.errors.at(at), axis=2) for each in (fit, plain))
+    assert (np.abs(fit.means.at(at) - np.sin(at)) < np.minimum(2 * errors, 0.15)).all()
+    assert errors.mean() > 2 * plain_errors.mean()

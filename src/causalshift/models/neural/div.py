@@ -30,6 +30,8 @@ class DIV(NeuralRegressor[InstrumentFit]):
     Trains X̂ = g(Z, W, ε_X, ε_H) and Ŷ = f(X̂, W, ε_Y, ε_H) on the energy score of (X, y), for instruments Z and
     covariates W. Every prediction describes y under the intervention do(X = x), and not y among the rows where X
     happens to be x. Where a control function applies, it gives each treatment's mean effect, and the networks the rest.
+    Effects are averages over all rows. With a two-valued treatment the data show them only for the rows whose treatment
+    the instruments change, and `mean_band` allows for the others to differ.
 
     Parameters
     ----------
@@ -49,9 +51,9 @@ class DIV(NeuralRegressor[InstrumentFit]):
     Attributes
     ----------
     mismatch_ : float
-        How far the generated (X, y) are from the observed, from 0 to 2.
+        How far the generated (X, y) are from the observed, in standard deviations, for the worst member kept.
     mismatch_tolerance_ : float
-        The mismatch past which `fit` raises.
+        `fit` raises if every member's mismatch is past this.
     covariates_ : Schema
         The names and categories of the covariates.
 
@@ -234,12 +236,12 @@ class DIV(NeuralRegressor[InstrumentFit]):
 
     @property
     def mismatch_(self) -> float:
-        """How far the generated (X, y) are from the observed: 0 for not at all, and at most 2."""
+        """How far the generated (X, y) are from the observed, in standard deviations, for the worst member kept."""
         return self._fitted.mismatch
 
     @property
     def mismatch_tolerance_(self) -> float:
-        """The mismatch past which `fit` raises."""
+        """`fit` raises if every member's mismatch is past this."""
         return self._fitted.mismatch_tolerance
 
     @property
@@ -287,7 +289,14 @@ class DIV(NeuralRegressor[InstrumentFit]):
         return pd.DataFrame([row] * count, index, list(self.columns_.features.names))
 
     def _facts(self) -> dict[str, Fact]:
-        return {
+        facts = {}
+        if self._fitted.compliers is not None:
+            meaning = (
+                "about the share of rows whose treatment the instruments change. The effect is the average over all "
+                "rows; for the others it is carried over from these, and the band allows for them to differ"
+            )
+            facts["compliers"] = Fact(round(self._fitted.compliers, 2), meaning)
+        return facts | {
             "control_function": Fact(self._fitted.errors is not None, "whether one gave the mean effects"),
             "mismatch": Fact(self.mismatch_, "between generated and observed data"),
             "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted"),

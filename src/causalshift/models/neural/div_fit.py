@@ -1,6 +1,7 @@
 """Distributional IV as a pure function from data to a frozen record."""
 
 from causalshift.data.dataset import Dataset
+from causalshift.models.iv.control.selection import Selection
 from causalshift.models.neural.div_means import control_function, interactions, with_means
 from causalshift.models.neural.div_rows import InstrumentRows
 from causalshift.models.neural.div_training import CHECKED_ROWS, train_generators
@@ -48,4 +49,5 @@ def fit_div(data: Dataset, settings: TrainingSettings) -> InstrumentFit:
         resampled=True,
         mismatch=trained.mismatch,
         mismatch_tolerance=trained.tolerance,
+        compliers=stages.propensity.moved_share() if isinstance(stages, Selection) else None,
     )

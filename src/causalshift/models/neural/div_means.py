@@ -20,7 +20,9 @@ from causalshift.models.neural.sampling import Generated
 from causalshift.models.neural.scaling import Scaling
 
 
-def control_function(stages: FirstStages | Selection, rows: InstrumentRows, known: Floats | float = 0) -> ControlFunction | None:
+def control_function(
+    stages: FirstStages | Selection, rows: InstrumentRows, known: Floats | float = 0
+) -> ControlFunction | None:
     """The control function of the responses, less a part (n, k) of their mean that is `known`."""
     if rows.binary_response:
         return stages.control_function((rows.responses > 0).astype(float), binary=True)

@@ -73,6 +73,7 @@ class InstrumentFit:
     resampled: bool  # whether each member saw the rows under weights of its own, so that they differ by sampling error
     mismatch: float
     mismatch_tolerance: float
+    compliers: float | None = None  # the share of rows whose two-valued treatment the instruments can change
 
     def for_file(self, rows: dict[Label, int], statistics: bool) -> "InstrumentFit":
         """A sample of real covariates, as the oldest files hold, gives way to a synthetic one."""

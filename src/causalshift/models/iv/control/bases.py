@@ -81,3 +81,8 @@ def additive(columns: Floats, waves: int) -> TermBlock:
     curved = [column for column in columns.T if len(np.unique(column)) >= _FEWEST_VALUES][:_MOST_CURVED]
     count = max(waves * 3 // max(len(curved), 3), 8)
     return TermBlock.join(blocks + [Waves.over(column, count).at(column) for column in curved])
+
+
+def projected(values: Floats, columns: Floats) -> Floats:
+    """The least-squares fit (n,) of the `values` on `columns` (n, m), which may repeat each other."""
+    return columns @ np.linalg.lstsq(columns, values, rcond=1e-6)[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.models.iv.control.bases import TermBlock, additive
+from causalshift.models.iv.control.bases import TermBlock, additive, projected
 from causalshift.models.iv.control.smoothing import regress
 from causalshift.models.iv.control.uneven import Uneven
 
@@ -38,13 +38,14 @@ def fit_control(instruments: Floats, covariates: Floats, treatment: Floats, weig
         scale = regress(for_spread, np.abs(residual) / usual, weights / spread**2)
         spread = for_spread.columns @ scale.mean
         spread = np.maximum(spread, max(np.quantile(spread, 0.02) / 2, _LEAST_SPREAD))
+    even = spread.std() < _EVEN * spread.mean()
+    spread = np.ones(len(spread)) if even else spread  # or chance would make v a poorer control than the plain residual
     unit = spread * np.sqrt(np.average((residual / spread) ** 2, weights=weights))
     values = residual / unit
     uneven, reshapes = None, _shape_depends(for_spread, values, weights)
-    if reshapes or spread.std() > _EVEN * spread.mean():
+    if reshapes or not even:
         by_instruments = for_mean.columns @ location.mean
-        of_covariates = additive(covariates, 8).columns
-        by_instruments -= of_covariates @ np.linalg.lstsq(of_covariates, by_instruments)[0]
+        by_instruments -= projected(by_instruments, additive(covariates, 8).columns)
         uneven = Uneven.of(causes, by_instruments, spread / spread.mean(), reshapes=reshapes)
     moved = for_mean.columns @ location.root / unit[:, None]
     stretched = for_spread.columns @ scale.root / spread[:, None]

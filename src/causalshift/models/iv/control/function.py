@@ -1,8 +1,8 @@
 """The interventional mean by a control function, with its uncertainty.
 
-Where the causes move a treatment's mean and spread and leave its shape alone, the standardised first-stage residual v
-stands for the confounder. The mean of y under do(X = x) is then E[y | x, v] averaged over all v (Blundell and Powell
-2003; Imbens and Newey 2009).
+Where the causes move a treatment's mean and leave its shape alone, the standardised first-stage residual v
+stands for the confounder; `uneven` has the other case. The mean of y under do(X = x) is then E[y | x, v] averaged
+over all v (Blundell and Powell 2003; Imbens and Newey 2009).
 """
 
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from causalshift.base.threads import serial_blas
 from causalshift.models.iv.control.bases import grid_over
 from causalshift.models.iv.control.curves import ERRORS, POINTS, Curves
 from causalshift.models.iv.control.first_stage import Control, fit_control
-from causalshift.numerics.ridge import BayesianRidge
 from causalshift.models.iv.control.second_stage import SecondStage, fit_second_stage
+from causalshift.numerics.ridge import BayesianRidge
 
 _MOST_RESPONSES = 8
 _PASSED_ON = 0.3  # the share of the confounding that an invalid control may leave in a curve; 0.15 covered too little

@@ -128,5 +128,4 @@ class Selection:
     @cached_property
     def _others(self) -> Floats:
         """The intercept, the covariates, and their part in the propensity, so that only the instruments tell."""
-        curves = additive(self.covariates, 8).columns
-        return np.column_stack([curves, self.propensity.by_covariates]) if self.covariates.size else curves
+        return np.hstack([additive(self.covariates, 8).columns, self.propensity.by_covariates])

@@ -58,7 +58,7 @@ class TreatmentTerms:
         return TermBlock.join(blocks + [TermBlock.shrunk(each.at(x)[:, None]) for each in self.breaks])
 
     def waves_profile(self) -> Floats:
-        """Prior variances for the functions of `curve`, which give a curve of variance about 1 with all lengths in it."""
+        """Prior variances for the functions of `curve`, which give waves of all lengths and a variance near 1."""
         waves = 2 * self.waves.at(np.zeros(1)).profiles.mean(axis=0)
         return np.concatenate([np.zeros(2), waves, np.zeros(len(self.breaks))])
 

@@ -43,7 +43,8 @@ class Uneven:
         curves = _smooth(control)
         own = self.centred(TermBlock.join([TermBlock.shrunk(curves[:, :1]), TermBlock.shrunk(curves[:, 1:])]))
         products = self.of_instruments.columns[:, :, None] * own.columns[:, None]
-        return TermBlock(products.reshape(len(control), -1), np.kron(self.of_instruments.profiles, own.profiles))
+        profiles = np.kron(self.of_instruments.profiles, own.profiles).astype(float)
+        return TermBlock(products.reshape(len(control), -1), profiles)
 
 
 def _smooth(values: Floats) -> Floats:
