@@ -10,6 +10,7 @@ from ivmodels.tests import inverse_anderson_rubin_test
 
 from benchmarks.measure import Rows, timed
 from causalshift import IVRegression
+from causalshift.models.iv.robust_sets import RobustTests
 
 _CLUSTERS = 50
 
@@ -84,4 +85,67 @@ def coverage(tiny: bool) -> Rows:
             yield {"errors": errors, "treatments": treatments, "F": strength, **shares}
 
 
-TABLES = (speed, coverage)
+# Rows in each unit or cluster, and what else differs from 3 normal instruments with independent errors of one variance.
+_DESIGNS: dict[str, dict] = {
+    "fixed effects, 2 rows a unit": {"sizes": [2] * 60, "fixed": True},
+    "the same, 1 instrument, unequal errors": {"sizes": [2] * 60, "fixed": True, "count": 1, "unequal": True},
+    "3 rows a unit, 1 instrument, unequal errors": {"sizes": [3] * 50, "fixed": True, "count": 1, "unequal": True},
+    "1 to 12 rows a unit, unequal errors": {"sizes": [1, 2, 2, 3, 12] * 10, "fixed": True, "unequal": True},
+    "60 covariates in 150 rows, 1 instrument, unequal": {"sizes": [150], "covariates": 60, "count": 1, "unequal": True},
+    "lognormal instruments": {"sizes": [150], "kind": "lognormal"},
+    "lognormal instruments, unequal errors": {"sizes": [150], "kind": "lognormal", "unequal": True},
+    "a dummy of 6 rows, unequal errors": {"sizes": [150], "kind": "dummies", "count": 1, "unequal": True},
+    "3 dummies of 6 rows, unequal errors": {"sizes": [150], "kind": "dummies", "unequal": True},
+    "9 clusters": {"sizes": [20] * 9, "clustered": True},
+    "40 clusters of 2, fixed effects": {"sizes": [2] * 40, "clustered": True, "fixed": True, "unequal": True},
+    "24 clusters of 2 to 40 rows": {"sizes": [2, 5, 10, 40] * 6, "clustered": True},
+}
+
+
+def _design(
+    rng: np.random.Generator,
+    sizes: list[int],
+    count: int = 3,
+    kind: str = "normal",
+    covariates: int = 0,
+    fixed: bool = False,
+    unequal: bool = False,
+    clustered: bool = False,
+) -> dict:
+    """The arguments of `fit`, with strong instruments and an effect of 1. Unequal errors grow with an instrument."""
+    unit = np.repeat(np.arange(len(sizes)), sizes)
+    draws = rng.normal(size=(len(unit), count + 2)) + clustered * rng.normal(size=(len(sizes), count + 2))[unit]
+    Z, noise = draws[:, 2:], draws[:, :2]
+    if kind == "lognormal":
+        Z = np.exp(Z)
+    if kind == "dummies":
+        Z = 3.0 * (np.arange(len(unit))[:, None] // 6 == np.arange(count))
+    if unequal:
+        noise = noise * np.sqrt((1 + Z[:, [0]] ** 2) / 2)
+    W = np.eye(len(sizes))[unit, 1:] if fixed else rng.normal(size=(len(unit), covariates))
+    x = 3 * Z.sum(axis=1) + W.sum(axis=1) + 0.5 * noise[:, 0] + noise[:, 1]
+    roles = {"instruments": Z, "covariates": W if W.size else None, "cluster": unit if clustered else None}
+    return {"X": x[:, None], "y": x + W.sum(axis=1) + noise[:, 0], **roles}
+
+
+def _verdicts(model: IVRegression) -> list[float]:
+    """Whether each 95% set holds the effect, and whether Hansen's test rejects."""
+    ar, wald = (any(low <= 1 <= high for low, high in model.confidence_set(test=test)) for test in ("ar", "wald"))
+    if model.overidentification_ is None:
+        return [ar, ar, wald, np.nan]
+    fit, error = model.record_to_save(), model.standard_errors_[0]
+    tests = RobustTests(fit.form, fit.scores, fit.coef, 0, error)  # testing one effect is far quicker than the set
+    clr = tests.likelihood_ratio_p_value(np.arctan((1 - fit.coef[0]) / error)) >= 0.05
+    return [ar, clr, wald, model.overidentification_.p_value < 0.05]
+
+
+def leverage(tiny: bool, draws: int = 2000, seed: int = 2027) -> Rows:
+    for number, (name, design) in enumerate(_DESIGNS.items()):
+        rng = np.random.default_rng([seed, number])
+        with warnings.catch_warnings(action="ignore"):
+            found = [_verdicts(IVRegression().fit(**_design(rng, **design))) for _ in range(2 if tiny else draws)]
+        shares = ["" if np.isnan(share) else f"{share:.3f}" for share in np.mean(found, axis=0)]
+        yield {"design": name, **dict(zip(('`"ar"`', '`"clr"`', '`"wald"`', "J rejects"), shares, strict=True))}
+
+
+TABLES = (speed, coverage, leverage)

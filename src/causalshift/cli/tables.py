@@ -193,6 +193,8 @@ def with_targets(selection: Selection, names: Sequence[str], responses: Schema |
     """Add the columns that stand for `responses`: labels if its classes are no numbers. None is a time to event."""
     if responses is None:
         return replace(selection, numbers=[*selection.numbers, *names[:1]], classes=dict.fromkeys(names[1:], ()))
+    if responses.coding:
+        return replace(selection, classes=dict.fromkeys(names, tuple(label for label, _ in responses.coding)))
     if any(isinstance(each, str | bool) for each in responses.classes):
         return replace(selection, classes=dict.fromkeys(names, responses.levels[0] or ()))
     return replace(selection, numbers=[*selection.numbers, *names])

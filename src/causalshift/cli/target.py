@@ -45,7 +45,7 @@ class Target:
 def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal: bool = False) -> Target:
     """The outcome that the options name or, by `choose_outcome`, the one that the target's values suggest.
 
-    For a `causal` method, numbers are always continuous: the effect on a 0/1 target is that on its mean.
+    For a `causal` method, the target is always continuous: the effect on a yes/no target is that on its mean.
     """
     names = split(roles.target)
     check_choice("--outcome", roles.outcome, ("auto", *OUTCOMES))
@@ -65,12 +65,12 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal
         return Target(names, COUNTS, reason=f"Treating {names[0]!r} as a count, since it has an exposure.")
     others = split(roles.environment) + split(roles.features)
     if causal:
-        if named or holds_labels(files, names[0], dialect, others):
+        if named:
             raise InputError(
-                f"An effect is measured on numbers, not on the classes of {names[0]!r}. Write yes and no as 1 and "
-                "0, or as true and false, and leave out --outcome: the effect is then on the probability of a yes."
+                f"An effect is measured on numbers, not on the classes of {names[0]!r}. Leave out --outcome: with two "
+                "values, such as yes and no, the effect is then on the probability of a yes."
             )
-        return Target(names, CONTINUOUS)
+        return Target(names, CONTINUOUS, TargetValues(text=holds_labels(files, names[0], dialect, others)))
     values = survey_target(files, names[0], dialect, others)
     if named:
         return Target(names, named, values)

@@ -12,7 +12,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
 from causalshift.data.frames import as_frame
 
-_WORDS = {
+EVENT_WORDS = {
     **dict.fromkeys(("yes", "y", "true", "event", "dead", "died", "death", "deceased", "relapse", "recurrence"), 1.0),
     **dict.fromkeys(("no", "n", "false", "no event", "censored", "censor", "alive", "living"), 0.0),
 }
@@ -108,5 +108,5 @@ def _events(column: pd.Series) -> Floats:
 def _meaning(word: str) -> float:
     """The number that a word, a numeral or a pair such as "1:deceased" stands for. NaN if the pair disagrees."""
     code, _, label = word.partition(":")
-    value = _WORDS.get(code, float(pd.to_numeric(code, errors="coerce")))
-    return value if _WORDS.get(label.strip(), value) == value else np.nan
+    value = EVENT_WORDS.get(code, float(pd.to_numeric(code, errors="coerce")))
+    return value if EVENT_WORDS.get(label.strip(), value) == value else np.nan

@@ -28,6 +28,7 @@ class Schema:
     levels: Annotated[tuple[Levels, ...], "names"] = ()
     named: bool = False  # False where the names were made up for an array
     classes: tuple[Label, ...] = ()  # of a response: the user's own value for each of its levels
+    coding: tuple[tuple[str, int], ...] = ()  # of a numeric response that came as labels: each with its 0 or 1
     empty: Annotated[frozenset[str], Mark.NOT_SAVED] = field(
         default=frozenset(), compare=False
     )  # without a value, so of either type in a union
@@ -97,6 +98,11 @@ class Schema:
             classes = sorted_labels(self.classes + other.classes)
             check_one_spelling(classes, "A class")
             return replace(self, levels=(tuple(map(label_text, classes)),), classes=classes)
+        if self.coding or other.coding:
+            coding = tuple(sorted({*self.coding, *other.coding}, key=lambda pair: pair[1]))
+            if len({value for _, value in coding}) < len(coding):
+                raise InputError(f"y has the labels {listing([label for label, _ in coding])}. Merge them into two.")
+            return replace(self, coding=coding)
         theirs = dict(zip(other.names, other.levels, strict=True))
         if differing := sorted(set(self.names) ^ set(theirs)):
             raise InputError(

@@ -1,6 +1,7 @@
 """Linear instrumental-variable regression."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +14,19 @@ from causalshift.base.settings import check_choice
 from causalshift.data.dataset import Dataset, covariate_rows
 from causalshift.data.inputs import is_lazy
 from causalshift.data.partitions import Partitions
-from causalshift.data.protocols import Fact, Summary
+from causalshift.data.protocols import Fact, Outcome, Summary
 from causalshift.models.iv.classical_sets import ConfidenceSet, anderson_rubin_set, likelihood_ratio_set
 from causalshift.models.iv.fitting import IVFit, fit_iv
 from causalshift.models.iv.k_class import METHODS, Overidentification, first_stage_f
 from causalshift.models.iv.reduced_form import treatment_terms
 from causalshift.models.iv.robust_sets import RobustTests
-from causalshift.models.iv.wording import describe_set
+from causalshift.models.iv.wording import WEAK, describe_clusters, describe_set
 from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
 from causalshift.outcomes.distributions.base import check_level
 from causalshift.outcomes.regressor import Regressor
+from causalshift.outcomes.yes_no import NUMBER_OR_YES_NO, coding_facts, with_yes_last, yes_last
 
-_WEAK = 10  # first-stage F
 _TITLES = {"tsls": "two-stage least squares", "liml": "LIML", "fuller": "Fuller's estimator"}
 
 
@@ -85,6 +86,7 @@ class IVRegression(Regressor[IVFit]):
         X : array, frame or Dask collection of shape (n, p)
             The treatments alone.
         y : array of shape (n,)
+            Numbers, or two labels such as yes and no. The summary says which counts as 1, in y and in a treatment.
         instruments : array or frame of shape (n,) or (n, q)
             Numeric or categorical, and at least as many as the treatments.
         covariates : array or frame of shape (n,) or (n, r), optional
@@ -109,6 +111,7 @@ class IVRegression(Regressor[IVFit]):
         """Fit to rows that are already checked and that have instruments, and return the estimator."""
         if data.clusters is not None and self.takes_moments():
             raise InputError('Clusters need covariance="robust", the default. Remove one of the two.')
+        data = with_yes_last(data)
         return self._fit(compact_moments(data), data)
 
     def fit_partitions(self, parts: Partitions) -> Self:
@@ -128,8 +131,12 @@ class IVRegression(Regressor[IVFit]):
 
     def _fit(self, moments: Moments, data: Dataset | Partitions | None) -> Self:
         check_choice("method", self.method, METHODS)
-        self._record = fit_iv(moments, self.method, None if self.takes_moments() else data)
-        if (weakest := min(self.cragg_donald_, np.nanmin(self.robust_first_stage_f_))) < _WEAK:
+        if (columns := yes_last(moments.columns)) != moments.columns:
+            order = columns.positions_in(moments.columns)
+            scatter = moments.scatter[:, order][:, :, order]
+            moments = replace(moments, columns=columns, means=moments.means[:, order], scatter=scatter)
+        self._record = fit_iv(moments, self.method, data, robust=not self.takes_moments())
+        if (weakest := min(self.cragg_donald_, np.nanmin(self.robust_first_stage_f_))) < WEAK:
             warnings.warn(
                 f"The instruments are weak (first-stage F = {weakest:.3g}), so the estimate and its standard error "
                 "may mislead. Report the Anderson-Rubin confidence set.",
@@ -160,9 +167,9 @@ class IVRegression(Regressor[IVFit]):
         """
         check_choice("test", test, ("ar", "clr", "wald"))
         fit, level, place = self._fitted, check_level(level), self._place_of(treatment)
-        estimate, error = float(fit.coef[place]), float(np.sqrt(fit.covariance[place, place]))
+        estimate, error = float(fit.coef[place]), float(fit.standard_errors[place])
         if test == "wald":
-            margin = error * float(stdtrit(fit.freedom, (1 + level) / 2))
+            margin = error * float(stdtrit(fit.freedom[place], (1 + level) / 2))
             return [(estimate - margin, estimate + margin)]
         if fit.scores is None:
             return (anderson_rubin_set if test == "ar" else likelihood_ratio_set)(fit.form, place, level)
@@ -197,14 +204,19 @@ class IVRegression(Regressor[IVFit]):
         return self._like_y(mean + given.times(fit.covariate_coef[:, None]))
 
     @property
+    def outcome_(self) -> Outcome:
+        """The kind of response: numbers, or two labels that count as 0 and 1."""
+        return NUMBER_OR_YES_NO
+
+    @property
     def coef_(self) -> Floats:
         """The effect (p,) of each treatment."""
         return self._by_term(self._fitted.coef, baseline=0)
 
     @property
     def standard_errors_(self) -> Floats:
-        """Those of the effects (p,), with the usual small-sample factors."""
-        return self._by_term(np.sqrt(np.diag(self._fitted.covariance)))
+        """Those of the effects (p,), which if robust are corrected for leverage (HC2, or CR2 for clusters)."""
+        return self._by_term(self._fitted.standard_errors)
 
     @property
     def covariate_coef_(self) -> Floats:
@@ -228,7 +240,7 @@ class IVRegression(Regressor[IVFit]):
 
     @property
     def robust_first_stage_f_(self) -> Floats:
-        """The same (p,) under the fit's own `covariance` and clusters."""
+        """The same (p,) under the fit's own `covariance` and clusters: Montiel Olea and Pflueger's effective F."""
         scores = self._fitted.scores
         return self.first_stage_f_ if scores is None else self._by_term(scores.first_stage_f)
 
@@ -262,18 +274,20 @@ class IVRegression(Regressor[IVFit]):
             "covariate_coef": dict(zip(fit.columns.covariates.term_names, fit.covariate_coef.tolist(), strict=True)),
             "intercept": fit.intercept,
         }
+        clusters, strength = fit.scores and fit.scores.clusters, min(self.cragg_donald_, table["first-stage F"].min())
+        sentences = [describe_set(name, sets[name], table["estimate"][name], strength, clusters) for name in names]
         return Summary(
             method=type(self).__name__,
             intervals="All this assumes that the instruments reach y only through the treatments.",
             facts=self._facts(),
             coefficients=table,
             details=details,
-            headline=" ".join(describe_set(name, sets[name], table["estimate"][name]) for name in names),
+            headline=" ".join(sentences) + describe_clusters(clusters),
         )
 
     def _facts(self) -> dict[str, Fact]:
         fit = self._fitted
-        facts = {"kappa": Fact(fit.kappa, _TITLES[self.method])}
+        facts = coding_facts(fit.columns) | {"kappa": Fact(fit.kappa, _TITLES[self.method])}
         if fit.scores is None:
             facts["covariance"] = Fact("classical", "all errors are taken to have one variance")
         elif fit.scores.clusters is None:

@@ -35,38 +35,44 @@ class IVFit:
     intercept: float
 
     @property
-    def freedom(self) -> int:
-        """The degrees of freedom of a Wald statistic."""
-        if self.scores is not None and self.scores.clusters is not None:
-            return self.scores.clusters - 1
-        return self.form.rows - self._parameters
+    def freedom(self) -> Floats:
+        """The degrees of freedom (p,) of each effect's Wald statistic."""
+        scores = self.scores
+        if scores is not None and scores.small_sample is not None:
+            return scores.small_sample.freedom
+        clusters = None if scores is None else scores.clusters
+        return np.full(len(self.coef), clusters - 1 if clusters else self._residual_freedom)
 
     @property
-    def covariance(self) -> Floats:
-        """That of the effects (p, p)."""
-        inverse = k_class(self.form, self.kappa)[1]
-        if self.scores is None:
-            return inverse * sum(residual_sums(self.form, self.coef)) / self.freedom
-        influence = self.form.effects[:, :-1] @ inverse
-        variance = self.scores.products[-1, :, -1] * self.scores.inflation(self.form.rows, self._parameters)
-        return influence.T @ variance @ influence
+    def standard_errors(self) -> Floats:
+        """Those of the effects (p,)."""
+        scores, rows, inverse = self.scores, self.form.rows, k_class(self.form, self.kappa)[1]
+        if scores is None:
+            return np.sqrt(np.diag(inverse) * sum(residual_sums(self.form, self.coef)) / self._residual_freedom)
+        if scores.small_sample is not None:
+            return np.sqrt(scores.small_sample.variances)
+        influence, clusters = self.form.effects[:, :-1] @ inverse, scores.clusters or rows  # HC1 or CR1
+        factor = clusters / (clusters - 1) * (rows - 1) / self._residual_freedom
+        return np.sqrt(factor * np.diag(influence.T @ scores.products[-1, :, -1] @ influence))
 
     @property
     def overidentification(self) -> Overidentification | None:
         """Basmann's test or, with robust errors, Hansen's J after one reweighting."""
-        form = self.form
+        form, freedom = self.form, self.form.instruments - self.form.treatments
+        if not freedom:
+            return None
         if self.scores is None:
             explained, unexplained = residual_sums(form, self.coef)
-            return Overidentification.of(form.freedom * explained / unexplained, form)
+            return Overidentification.of(form.freedom * explained / unexplained, freedom)
         variance, first_stage = self.scores.products[-1, :, -1], form.effects[:, :-1]
         first_stage = first_stage / np.linalg.norm(first_stage, axis=0)
         total, weighted = form.effects @ np.append(-self.coef, 1), solved(variance, first_stage)
         left = total - first_stage @ solved(weighted.T @ first_stage, total @ weighted)
-        return Overidentification.of(quadratic_form(variance, left), form)
+        return Overidentification.of(self.scores.as_chi_squared(quadratic_form(variance, left), freedom), freedom)
 
     @property
-    def _parameters(self) -> int:
-        return self.form.controls + self.form.treatments
+    def _residual_freedom(self) -> int:
+        return self.form.rows - self.form.controls - self.form.treatments
 
     @property
     def treatments(self) -> int:
@@ -74,38 +80,30 @@ class IVFit:
         return len(treatment_terms(self.columns))
 
 
-def fit_iv(moments: Moments, method: str, data: Dataset | Partitions | None) -> IVFit:
-    """The fit from `moments`. With their rows as `data`, its errors are robust."""
+def fit_iv(moments: Moments, method: str, data: Dataset | Partitions | None, *, robust: bool) -> IVFit:
+    """The fit from `moments`. Their rows are `data`, which `robust` errors need."""
     columns = moments.columns
     if not columns.instruments.width:
         raise InputError("IVRegression needs instruments=: variables that move X, and reach y only through X.")
     if columns.responses.width > 1:
         raise InputError("IVRegression takes one response. Fit one model for each.")
     with blas_for(columns.width):
-        form, partialling = reduced_form(moments)
+        form, partialling = reduced_form(moments, data)
         kappa = kappa_of(method, form)
-        coef = k_class(form, kappa)[0]
+        coef, inverse = k_class(form, kappa)
+    scores = None
+    if robust and data is not None:
+        scores = score_covariance(data, columns, form, partialling, coef, form.effects[:, :-1] @ inverse)
     residual = partialling.variables @ np.append(-coef, 1)  # the residual, as a combination of all columns
     covariates = slice(columns.width - columns.covariates.width, None)
-    covariate_coef, intercept = _against_baselines(-residual[covariates], partialling.mean @ residual, columns)
     return IVFit(
         columns=columns,
         rows=moments.rows,
         form=form,
-        scores=None if data is None else score_covariance(data, columns, form, partialling, coef),
+        scores=scores,
         kappa=kappa,
         coef=coef,
-        covariate_coef=covariate_coef,
+        covariate_coef=0 - residual[covariates],
         covariate_mean=partialling.mean[covariates],
-        intercept=intercept,
+        intercept=float(partialling.mean @ residual),
     )
-
-
-def _against_baselines(coef: Floats, intercept: float, columns: Columns) -> tuple[Floats, float]:
-    """The same fit, with a coefficient of 0 for the first level of each categorical covariate."""
-    coef = coef.copy()
-    for levels, terms in zip(columns.covariates.levels, columns.covariates.slices, strict=True):
-        if levels:
-            intercept += coef[terms.start]
-            coef[terms] -= coef[terms.start]
-    return coef, float(intercept)

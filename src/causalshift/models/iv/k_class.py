@@ -19,10 +19,9 @@ class Overidentification(NamedTuple):
     p_value: float
 
     @classmethod
-    def of(cls, statistic: float, form: ReducedForm) -> "Overidentification | None":
-        """The test with this χ² statistic, or None where there are no more instruments than treatments."""
-        freedom = form.instruments - form.treatments
-        return cls(float(statistic), freedom, float(chdtrc(freedom, statistic))) if freedom else None
+    def of(cls, statistic: float, freedom: int) -> "Overidentification":
+        """The test with this χ² statistic."""
+        return cls(float(statistic), freedom, float(chdtrc(freedom, statistic)))
 
 
 def kappa_of(method: str, form: ReducedForm) -> float:

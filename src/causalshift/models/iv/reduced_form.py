@@ -7,7 +7,10 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, varying
 from causalshift.base.errors import InputError, counted, listing
+from causalshift.data.dataset import Dataset
+from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
+from causalshift.models.iv.covariates import covariate_basis
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import mean_and_covariance
 from causalshift.numerics.whitening import whiten
@@ -73,6 +76,8 @@ class Partialling:
     """Linear maps from a row of all d columns, less their `mean`, to its values net of the covariates."""
 
     mean: Floats  # (d,)
+    mass: float  # the total weight of the rows
+    controls: Floats  # (d, r) to the orthonormal covariates
     instruments: Floats  # (d, k) to the orthonormal instruments
     variables: Floats  # (d, p + 1) to V
 
@@ -82,22 +87,23 @@ def treatment_terms(columns: Columns) -> Integers:
     return np.flatnonzero(~columns.features.baselines)
 
 
-def reduced_form(moments: Moments) -> tuple[ReducedForm, Partialling]:
-    """The reduced form of all environments together. What is not identified is refused."""
+def reduced_form(moments: Moments, data: Dataset | Partitions | None) -> tuple[ReducedForm, Partialling]:
+    """The reduced form of all environments together, whose rows may be `data`. What is not identified is refused."""
     columns, mass, rows = moments.columns, moments.masses.sum(), int(moments.counts.sum())
     if rows < 3:
         raise InputError(f"Effects cannot be estimated from {counted(rows, 'sample')}. Give more rows.")
     mean, covariance = mean_and_covariance(moments, moments.masses / mass)
     roles = np.repeat(np.arange(len(columns.schemas)), [schema.width for schema in columns.schemas])
-    is_instrument, is_covariate, varies = roles == 3, roles == 4, varying(np.diag(covariance), mean)
+    is_instrument, varies = roles == 3, varying(np.diag(covariance), mean)
 
-    controls = whiten(covariance, is_covariate & varies)
-    net = np.eye(len(mean)) - controls @ (controls.T @ covariance)  # column j gives column j, net of the covariates
+    controls, cross = covariate_basis(columns, mean, covariance, mass, data)
+    net = np.eye(len(mean)) - controls @ cross  # column j gives column j, net of the covariates
+    left = covariance - cross.T @ cross  # the covariance of those
     scales = np.sqrt(np.where(varies, np.diag(covariance), np.inf))
 
     def orthonormal(chosen: Integers) -> Floats:
-        standardised = net[:, chosen] / scales[chosen]
-        sizes, directions = np.linalg.eigh(standardised.T @ covariance @ standardised)
+        standardised = np.eye(len(mean))[:, chosen] / scales[chosen]
+        sizes, directions = np.linalg.eigh(standardised.T @ left @ standardised)
         real = sizes > _COLLINEAR
         return standardised @ directions[:, real] / np.sqrt(sizes[real] * mass)
 
@@ -114,8 +120,8 @@ def reduced_form(moments: Moments) -> tuple[ReducedForm, Partialling]:
             f"{counted(instruments.shape[1], 'instrument')}, not counting any that the covariates explain. Add "
             "instruments. A column that only needs adjusting for belongs in the covariates."
         )
-    variables = net[:, np.append(treatments, columns.features.width)]
-    effects, total = mass * instruments.T @ covariance @ variables, mass * variables.T @ covariance @ variables
+    variables = np.append(treatments, columns.features.width)
+    effects, total = mass * instruments.T @ left[:, variables], mass * left[np.ix_(variables, variables)]
     form = ReducedForm(effects, total - effects.T @ effects, rows, controls.shape[1] + 1)
     if form.freedom < 1:
         raise InputError(
@@ -124,4 +130,4 @@ def reduced_form(moments: Moments) -> tuple[ReducedForm, Partialling]:
         )
     if form.roots(slice(-1))[0] < 1e-14:
         raise InputError(f"The instruments have no effect at all on a treatment among {names}. Use other instruments.")
-    return form, Partialling(mean, instruments, variables)
+    return form, Partialling(mean, float(mass), controls / np.sqrt(mass), net @ instruments, net[:, variables])

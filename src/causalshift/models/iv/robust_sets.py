@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigvals
 from scipy.optimize import brentq, minimize
-from scipy.special import chdtri
 
 from causalshift.base.arrays import Floats
 from causalshift.models.iv.classical_sets import ConfidenceSet, conditional_p_value
@@ -34,15 +33,15 @@ class RobustTests:
 
     def anderson_rubin_set(self, level: float) -> ConfidenceSet:
         """The effects at which the instruments' scores are within chance of 0, for some effects of other treatments."""
-        critical = chdtri(self.form.instruments - self.form.treatments + 1, 1 - level)
+        critical = self.scores.critical_value(self.form.instruments - self.form.treatments + 1, level)
         if self.form.treatments == 1:
             return self._accepted(lambda angle: self._statistic(self._at(angle))[0] - critical, self._between(critical))
         return self._accepted(lambda angle: self._profiled(angle) - critical, self._grid)
 
     def likelihood_ratio_set(self, level: float) -> ConfidenceSet:
         """Kleibergen's form of the conditional likelihood ratio test, for a single treatment."""
-        probes = np.union1d(self._grid, self._between(chdtri(self.form.instruments, 1 - level)))
-        return self._accepted(lambda angle: 1 - level - self._conditional_p_value(angle), probes)
+        probes = np.union1d(self._grid, self._between(self.scores.critical_value(self.form.instruments, level)))
+        return self._accepted(lambda angle: 1 - level - self.likelihood_ratio_p_value(angle), probes)
 
     @cached_property
     def _effects(self) -> Floats:
@@ -78,13 +77,16 @@ class RobustTests:
         starts = np.linalg.eigh(effects.T @ effects)[1].T[:2]
         return min(minimize(objective, start, jac=True, method="BFGS", tol=1e-4).fun for start in starts)
 
-    def _conditional_p_value(self, angle: float) -> float:
+    def likelihood_ratio_p_value(self, angle: float) -> float:
+        """That of the effect at one angle."""
         residual, across, between = self._at(angle), self._at(angle + np.pi / 2), self.scores.between
         total, variance, cross = self._effects @ residual, between(residual, residual), between(across, residual)
         weights = solved(variance, total)
         first_stage = self._effects @ across - cross @ weights  # the part that is independent of the scores
         strength = quadratic_form(between(across, across) - cross @ solved(variance, cross.T), first_stage)
         whole, along = total @ weights, (first_stage @ weights) ** 2 / quadratic_form(variance, first_stage)
+        stretch = self.scores.as_chi_squared(whole, self.form.instruments) / whole if whole > 0 else 1
+        whole, along = stretch * whole, stretch * along  # the whitened scores keep their direction, and become normal
         ratio = (whole - strength + np.sqrt((whole - strength) ** 2 + 4 * along * strength)) / 2
         return conditional_p_value(float(ratio), strength, self.form.instruments)
 

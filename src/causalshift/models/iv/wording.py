@@ -4,9 +4,12 @@ import numpy as np
 
 from causalshift.models.iv.classical_sets import ConfidenceSet
 
+WEAK = 10  # first-stage F
+_FEW_CLUSTERS = 30
 
-def describe_set(name: str, found: ConfidenceSet, estimate: float) -> str:
-    """What a treatment's 95% Anderson-Rubin set says."""
+
+def describe_set(name: str, found: ConfidenceSet, estimate: float, strength: float, clusters: int | None) -> str:
+    """What a treatment's 95% Anderson-Rubin set says, given the weakest first-stage F as `strength`."""
     subject = f"The 95% Anderson-Rubin set for the effect of {name!r}"
     if not found:
         return (
@@ -15,11 +18,21 @@ def describe_set(name: str, found: ConfidenceSet, estimate: float) -> str:
         )
     stretches = " or ".join(map(_stretch, found))
     if np.isinf(found).any():
+        cause = "the instruments are too weak"
+        if strength >= WEAK:
+            cause = f"the instruments are strong, but too few {'clusters' if clusters else 'rows'} carry them"
         return (
-            f"{subject} is unbounded ({stretches}): the instruments are too weak to tell its size. "
+            f"{subject} is unbounded ({stretches}): {cause} to tell its size. "
             f"Do not rely on the estimate, {estimate:.4g}, or on its standard error."
         )
     return f"{subject} is {stretches}. It holds even if the instruments are weak. The estimate is {estimate:.4g}."
+
+
+def describe_clusters(clusters: int | None) -> str:
+    """A further sentence, where the clusters are few."""
+    if clusters is None or clusters >= _FEW_CLUSTERS:
+        return ""
+    return f" {clusters} clusters are too few to estimate the errors closely, and the set is wider to allow for that."
 
 
 def _stretch(ends: tuple[float, float]) -> str:
