@@ -85,19 +85,22 @@ def coverage(tiny: bool) -> Rows:
             yield {"errors": errors, "treatments": treatments, "F": strength, **shares}
 
 
-# Rows in each unit or cluster, and what else differs from 3 normal instruments with independent errors of one variance.
+# Rows in each unit or cluster, and what else differs from 3 strong normal instruments with equal errors.
 _DESIGNS: dict[str, dict] = {
     "fixed effects, 2 rows a unit": {"sizes": [2] * 60, "fixed": True},
     "the same, 1 instrument, unequal errors": {"sizes": [2] * 60, "fixed": True, "count": 1, "unequal": True},
     "3 rows a unit, 1 instrument, unequal errors": {"sizes": [3] * 50, "fixed": True, "count": 1, "unequal": True},
     "1 to 12 rows a unit, unequal errors": {"sizes": [1, 2, 2, 3, 12] * 10, "fixed": True, "unequal": True},
     "60 covariates in 150 rows, 1 instrument, unequal": {"sizes": [150], "covariates": 60, "count": 1, "unequal": True},
+    "70 covariates in 100 rows, unequal": {"sizes": [100], "covariates": 70, "unequal": True},
     "lognormal instruments": {"sizes": [150], "kind": "lognormal"},
     "lognormal instruments, unequal errors": {"sizes": [150], "kind": "lognormal", "unequal": True},
     "a dummy of 6 rows, unequal errors": {"sizes": [150], "kind": "dummies", "count": 1, "unequal": True},
     "3 dummies of 6 rows, unequal errors": {"sizes": [150], "kind": "dummies", "unequal": True},
+    "fixed effects, useless instruments": {"sizes": [2] * 40, "fixed": True, "unequal": True, "slope": 0},
     "9 clusters": {"sizes": [20] * 9, "clustered": True},
     "40 clusters of 2, fixed effects": {"sizes": [2] * 40, "clustered": True, "fixed": True, "unequal": True},
+    "21 clusters, one with 100 of 160 rows": {"sizes": [3] * 20 + [100], "clustered": True},
     "24 clusters of 2 to 40 rows": {"sizes": [2, 5, 10, 40] * 6, "clustered": True},
 }
 
@@ -108,11 +111,12 @@ def _design(
     count: int = 3,
     kind: str = "normal",
     covariates: int = 0,
+    slope: float = 3,
     fixed: bool = False,
     unequal: bool = False,
     clustered: bool = False,
 ) -> dict:
-    """The arguments of `fit`, with strong instruments and an effect of 1. Unequal errors grow with an instrument."""
+    """The arguments of `fit`, with an effect of 1. Unequal errors grow with an instrument."""
     unit = np.repeat(np.arange(len(sizes)), sizes)
     draws = rng.normal(size=(len(unit), count + 2)) + clustered * rng.normal(size=(len(sizes), count + 2))[unit]
     Z, noise = draws[:, 2:], draws[:, :2]
@@ -123,7 +127,7 @@ def _design(
     if unequal:
         noise = noise * np.sqrt((1 + Z[:, [0]] ** 2) / 2)
     W = np.eye(len(sizes))[unit, 1:] if fixed else rng.normal(size=(len(unit), covariates))
-    x = 3 * Z.sum(axis=1) + W.sum(axis=1) + 0.5 * noise[:, 0] + noise[:, 1]
+    x = slope * Z.sum(axis=1) + W.sum(axis=1) + 0.5 * noise[:, 0] + noise[:, 1]
     roles = {"instruments": Z, "covariates": W if W.size else None, "cluster": unit if clustered else None}
     return {"X": x[:, None], "y": x + W.sum(axis=1) + noise[:, 0], **roles}
 

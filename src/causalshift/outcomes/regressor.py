@@ -23,6 +23,12 @@ class Regressor(RegressorMixin, Estimator[R]):
         predicted = self.predict(X)
         return predicted[:, None] if predicted.ndim == 1 else predicted
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the share of the variance of y that the predictions for X explain."""
+        if self.columns_.responses.coding:
+            y = self.outcome_.encode(y, self.columns_.responses)[0].take()
+        return float(super().score(X, y, sample_weight=sample_weight))
+
     def _at_exposure(self, means: Floats, exposure: Any) -> Floats:
         """`predict`'s answer, from `predict_mean`'s and the user's exposure, if there is one."""
         return self._like_y(times_exposure(means, exposure, self.outcome_))

@@ -13,7 +13,7 @@ from ivmodels import tests as their
 from linearmodels.iv import IVGMM, IVLIML
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
-from scipy.stats import chi2
+from scipy.stats import beta
 
 import causalshift as cs
 from causalshift import IVRegression
@@ -70,17 +70,30 @@ def test_against_linearmodels(method, errors, treatments, weighted):
     model = IVRegression(method, "classical" if errors == "unadjusted" else "robust")
     model.fit(X, y, instruments=Z, covariates=W, cluster=settings.get("clusters"), sample_weight=weights)
     assert_allclose([model.intercept_, *model.covariate_coef_, *model.coef_], theirs.params, atol=1e-10)
-    assert_allclose(model.standard_errors_, theirs.std_errors[3:], rtol=1e-9)
     assert_allclose(model.predict(X, W), np.column_stack(arguments[1:3]) @ theirs.params, atol=1e-9)
-    if errors != "clustered":
+    if errors == "unadjusted":  # its robust errors have no correction for leverage; see test_leverage.py
+        assert_allclose(model.standard_errors_, theirs.std_errors[3:], rtol=1e-9)
         assert_allclose(model.confidence_set(0.9, "wald", 0), theirs.conf_int(0.9)[3:4], rtol=1e-9)
-    stage = IVLIML(X[:, 0], np.column_stack([arguments[1], Z]), None, None, weights=weights).fit(**settings)
-    slopes = stage.params.to_numpy()[3:]
-    assert model.robust_first_stage_f_[0] == pytest.approx(slopes @ np.linalg.solve(stage.cov.iloc[3:, 3:], slopes) / 4)
-    if method == "tsls" and errors != "unadjusted":
-        clusters = {"clusters": cluster} if errors == "clustered" else {}
-        gmm = IVGMM(*arguments, weights=weights, weight_type=errors, **clusters).fit()
-        assert model.overidentification_.statistic == pytest.approx(gmm.j_stat.stat, rel=1e-8)
+        stage = IVLIML(X[:, 0], np.column_stack([arguments[1], Z]), None, None, weights=weights).fit(**settings)
+        slopes = stage.params.to_numpy()[3:]
+        assert model.first_stage_f_[0] == pytest.approx(slopes @ np.linalg.solve(stage.cov.iloc[3:, 3:], slopes) / 4)
+
+
+@pytest.mark.parametrize("errors", ["robust", "clustered"])
+def test_with_little_leverage_robust_errors_and_hansens_test_are_those_of_linearmodels(errors):
+    Z, W, noise = np.split(np.random.default_rng(1).normal(size=(20_000, 9)), [4, 6], axis=1)
+    X = Z[:, :2] + noise[:, :2]
+    y = X.sum(axis=1) + W[:, 0] + (noise[:, 0] + noise[:, 2]) * np.hypot(1, Z[:, 0])
+    weights = np.random.default_rng(0).uniform(0.2, 3, len(y))
+    clusters = {"clusters": np.arange(len(y)) // 2} if errors == "clustered" else {}
+    arguments = y, np.column_stack([np.ones(len(y)), W]), X, Z
+    model = IVRegression().fit(
+        X, y, instruments=Z, covariates=W, cluster=clusters.get("clusters"), sample_weight=weights
+    )
+    theirs = IVLIML(*arguments, weights=weights, kappa=1).fit(cov_type=errors, debiased=True, **clusters)
+    assert_allclose(model.standard_errors_, theirs.std_errors[3:], rtol=1e-3)
+    gmm = IVGMM(*arguments, weights=weights, weight_type=errors, **clusters).fit()
+    assert model.overidentification_.statistic == pytest.approx(gmm.j_stat.stat, rel=5e-3)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 2), st.sampled_from([0, 0.05, 0.5]))
@@ -110,10 +123,21 @@ def test_the_robust_set_is_where_the_score_test_accepts(seed, clustered, treatme
     model = IVRegression().fit(X, y, instruments=Z, covariates=W, cluster=cluster if clustered else None)
     controls = np.column_stack([np.ones(len(y)), W])
     X, y, Z = (each - controls @ np.linalg.lstsq(controls, each)[0] for each in (X, y, Z))
+    together = cluster[:, None] == cluster if clustered else np.eye(len(y))
+    kept = np.eye(len(y)) - controls @ np.linalg.pinv(controls)
+    shares, vectors = np.linalg.eigh(kept * together)
+    adjusted = vectors / np.sqrt(shares) @ vectors.T @ Z  # CR2, or HC2
+    factor = 1
+    if not clustered:  # one Jacobi step towards Cattaneo, Jansson and Newey's weights
+        wanted = (Z @ np.linalg.pinv(Z)).diagonal()
+        residual = y - X @ model.coef_
+        weights, squares = wanted / kept.diagonal(), (residual - Z @ np.linalg.lstsq(Z, residual)[0]) ** 2
+        step = (wanted - kept**2 @ weights) / kept.diagonal() ** 2
+        factor = np.clip(1 + step @ squares / (weights @ squares), 0.9, 2)
 
     def statistic(residual):
-        scores = (Z * residual[:, None]).reshape(10 if clustered else 1, -1, 3).sum(axis=0)
-        return scores.sum(axis=0) @ np.linalg.solve(scores.T @ scores, scores.sum(axis=0))
+        scores = (adjusted * residual[:, None]).reshape(10 if clustered else 1, -1, 3).sum(axis=0)
+        return residual @ Z @ np.linalg.solve(factor * scores.T @ scores, residual @ Z)
 
     def profiled(value):
         def at(angle):
@@ -123,7 +147,8 @@ def test_the_robust_set_is_where_the_score_test_accepts(seed, clustered, treatme
         return minimize_scalar(at, bounds=(best - 0.04, best + 0.04), options={"xatol": 1e-9}).fun
 
     test = (lambda value: statistic(y - value * X[:, 0])) if treatments == 1 else profiled
-    found, critical = model.confidence_set(treatment=0), chi2.ppf(0.95, 4 - treatments)
+    size, freedom = model.record_to_save().scores.small_sample.size, 4 - treatments
+    found, critical = model.confidence_set(treatment=0), size * beta.ppf(0.95, freedom / 2, (size - freedom) / 2)
     for end in filter(np.isfinite, np.ravel(found)):
         assert test(end) == pytest.approx(critical, rel=1e-8 if treatments == 1 else 1e-4)
     for value in np.tan(np.linspace(-1.55, 1.55, 60 if treatments == 1 else 5)):

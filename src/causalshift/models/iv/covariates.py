@@ -70,8 +70,12 @@ class _Root:
 
     upper: Floats
 
+    @classmethod
+    def of(cls, rows: Floats) -> "_Root":
+        return cls(np.asarray(np.linalg.qr(rows, mode="r")))
+
     def __add__(self, other: "_Root") -> "_Root":
-        return _Root(np.linalg.qr(np.vstack([self.upper, other.upper]), mode="r"))
+        return _Root.of(np.vstack([self.upper, other.upper]))
 
 
 def _root_of(part: Dataset | Partition, columns: Columns, mean: Floats) -> _Root:
@@ -82,6 +86,6 @@ def _root_of(part: Dataset | Partition, columns: Columns, mean: Floats) -> _Root
         block = np.insert(joint.take(rows) - mean, 0, 1, axis=1)  # the constant takes up the mean's rounding
         if data.weights is not None:
             block *= np.sqrt(data.weights[rows, None])
-        return _Root(np.linalg.qr(block, mode="r"))
+        return _Root.of(block)
 
     return reduce(add, map(of_block, blocks(0, len(data), max(joint.block_rows, 8 * joint.width))))

@@ -274,7 +274,8 @@ class IVRegression(Regressor[IVFit]):
             "covariate_coef": dict(zip(fit.columns.covariates.term_names, fit.covariate_coef.tolist(), strict=True)),
             "intercept": fit.intercept,
         }
-        clusters, strength = fit.scores and fit.scores.clusters, min(self.cragg_donald_, table["first-stage F"].min())
+        clusters = None if fit.scores is None else fit.scores.clusters
+        strength = min(self.cragg_donald_, table["first-stage F"].min())
         sentences = [describe_set(name, sets[name], table["estimate"][name], strength, clusters) for name in names]
         return Summary(
             method=type(self).__name__,

@@ -7,6 +7,8 @@ import numpy as np
 from causalshift.base.arrays import Floats
 
 _FITTED_EXACTLY = 1e-9  # one less the leverage, where that is 0 but for rounding
+# The step is noisy where covariates are most of the rows. A lower floor then covers too seldom, and a higher too often.
+_STEP_LIMITS = (0.9, 2)
 
 
 def bias_reduced(values: Floats, basis: Floats) -> Floats:
@@ -64,6 +66,6 @@ class Spillover:
 
     @property
     def factors(self) -> Floats:
-        """What multiplies each of HC2's variances (c,). The step is noisy, so it may at most halve or double one."""
+        """What multiplies each of HC2's variances (c,)."""
         step = self.own - np.tensordot(self.weights, self.squares)
-        return (1 + step / np.maximum(self.plain, np.finfo(float).tiny)).clip(0.5, 2)
+        return (1 + step / np.maximum(self.plain, np.finfo(float).tiny)).clip(*_STEP_LIMITS)

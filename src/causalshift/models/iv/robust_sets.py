@@ -85,7 +85,7 @@ class RobustTests:
         first_stage = self._effects @ across - cross @ weights  # the part that is independent of the scores
         strength = quadratic_form(between(across, across) - cross @ solved(variance, cross.T), first_stage)
         whole, along = total @ weights, (first_stage @ weights) ** 2 / quadratic_form(variance, first_stage)
-        stretch = self.scores.as_chi_squared(whole, self.form.instruments) / whole if whole > 0 else 1
+        stretch = self.scores.as_chi_squared(float(whole), self.form.instruments) / whole if whole > 0 else 1
         whole, along = stretch * whole, stretch * along  # the whitened scores keep their direction, and become normal
         ratio = (whole - strength + np.sqrt((whole - strength) ** 2 + 4 * along * strength)) / 2
         return conditional_p_value(float(ratio), strength, self.form.instruments)

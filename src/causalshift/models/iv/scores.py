@@ -113,8 +113,10 @@ def score_covariance(
     treatments, residual = partialling.variables[:, :p], partialling.variables @ np.append(-coef, 1)
     maps = np.column_stack([partialling.instruments, treatments, residual, partialling.controls])
     lengths = np.linalg.norm(influence, axis=0)
+    effects = np.column_stack([form.effects[:, :p], form.effects @ np.append(-coef, 1)])
     pilot = np.append(coef - k_class(form, 1)[0], 1)
-    reader = _Reader(columns, partialling, maps, form.effects[:, :p], influence / lengths, pilot, clusters is not None)
+    pilot /= np.sqrt((form.explained + form.unexplained)[-1, -1]) or 1  # so that fourth powers stay in range
+    reader = _Reader(columns, partialling, maps, effects, influence / lengths, pilot, clusters is not None)
     sums: _Sums = reader.total(data, reader.sums)
 
     products = sums.joint.reshape(p + 1, k, p + 1, k)
@@ -125,7 +127,7 @@ def score_covariance(
     size = np.clip(k * (k + 2) / max(concentration, 1e-100) - 2, k + 1, clusters or form.rows)
 
     factors = np.ones(p + 1) if sums.spillover is None else sums.spillover.factors
-    freedom = np.maximum(1 / np.maximum(sums.satterthwaite, 1 / form.rows), 1)
+    freedom = 1 / sums.satterthwaite.clip(1 / form.rows, 1)
     small_sample = SmallSample(float(size), sums.variances * factors[1:] * lengths**2, freedom)
     noise = np.maximum(sums.first_stage * k / max(k - sums.absorbed, _TINY), 1e-100 * np.diag(form.explained)[:p])
     return ScoreCovariance(products * factors[0], np.diag(form.explained)[:p] / noise, clusters, small_sample)
@@ -152,7 +154,7 @@ class _Sums:
     first_stage: Floats  # (p,) squared scores of the first stage's residuals
     absorbed: float  # what those lose on average because the instruments are fitted, out of k
     variances: Floats  # (p,) of the effects
-    satterthwaite: Floats  # (p,) one over their degrees of freedom
+    satterthwaite: Floats  # (p,) one over their degrees of freedom: Bell and McCaffrey's, without the cross terms
     spillover: Spillover | None  # for the instruments together, and then each effect; None with clusters
 
     def __add__(self, other: "_Sums") -> "_Sums":
@@ -168,7 +170,7 @@ class _Reader:
     columns: Columns
     partialling: Partialling
     maps: Floats  # (d, k + p + 1 + r) to the instruments, the treatments, the residual and the covariates
-    first_stage: Floats  # (k, p)
+    effects: Floats  # (k, p + 1) of the instruments, on the treatments and the residual
     influence: Floats  # (k, p), each of length 1
     pilot: Floats  # (p + 1,) gives the residual of two-stage least squares, so that no set depends on the method
     clustered: bool
@@ -182,7 +184,7 @@ class _Reader:
         adjusted, residual = bias_reduced(instruments, covariates), variables[-1]
         scores = np.einsum("agm,kgm->akg", variables, adjusted)
         flat = scores.reshape(-1, scores.shape[2])
-        unexplained = variables[:-1] - np.tensordot(self.first_stage.T, instruments, 1)
+        unexplained = variables - np.tensordot(self.effects.T, instruments, 1)
         if self.clustered:
             absorbed = ((adjusted.transpose(1, 0, 2) @ instruments.transpose(1, 2, 0)) ** 2).sum()
         else:
@@ -191,17 +193,17 @@ class _Reader:
         influence = np.tensordot(self.influence.T, instruments, 1)
         fitted = np.tensordot(np.linalg.qr(self.influence)[0].T, instruments, 1)
         widened = bias_reduced(influence, np.concatenate([covariates, fitted]))
-        spillover = None
+        shares, spillover = (influence**2).sum(axis=2), None
         if not self.clustered:
             weights = np.vstack([_squares(adjusted), widened[..., 0] ** 2])
-            spillover = Spillover.of(weights, self.pilot @ variables[..., 0], covariates[..., 0])
+            spillover = Spillover.of(weights, self.pilot @ unexplained[..., 0], covariates[..., 0])
         return _Sums(
             joint=flat @ flat.T,
             fourth_powers=self._fourth_powers(np.tensordot(self.pilot, scores, 1), instruments, adjusted),
-            first_stage=(np.einsum("agm,kgm->akg", unexplained, adjusted) ** 2).sum(axis=(1, 2)),
+            first_stage=(np.einsum("agm,kgm->akg", unexplained[:-1], adjusted) ** 2).sum(axis=(1, 2)),
             absorbed=float(absorbed),
             variances=((widened * residual).sum(axis=2) ** 2).sum(axis=1),
-            satterthwaite=((widened**2).sum(axis=2) * (influence**2).sum(axis=2)).sum(axis=1),
+            satterthwaite=(np.maximum((widened**2).sum(axis=2), shares) * shares).sum(axis=1),
             spillover=spillover,
         )
 
@@ -219,7 +221,7 @@ class _Reader:
             return float((scores**2).sum(axis=0) ** 2 @ repeats)
 
     def _total(self, part: Dataset | Partition, function: Callable[[Floats, Floats, Floats], Any]) -> Any:
-        data, (k, p) = dataset_of(part, self.columns), self.first_stage.shape
+        data, (k, p) = dataset_of(part, self.columns), self.influence.shape
         joint = data.joint
         size = max(_BLOCK_CELLS // max(joint.width, (p + 1) * k), 256)
 
