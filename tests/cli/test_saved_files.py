@@ -60,7 +60,7 @@ def test_dates_with_the_day_first_are_not_guessed(visits, tmp_path):
         read_table(tmp_path / "a.csv", target="y", environment="day:month")
 
 
-def test_an_effect_on_words_is_refused_with_the_remedy(cli, visits, tmp_path):
-    visits.assign(y=np.where(visits["y"] > 0, "yes", "no")).to_csv(tmp_path / "a.csv", index=False)
+def test_an_effect_on_three_labels_is_refused_with_the_remedy(cli, visits, tmp_path):
+    visits.assign(y=np.resize(["yes", "no", "unsure"], len(visits))).to_csv(tmp_path / "a.csv", index=False)
     options = ("--target", "y", "--method", "iv", "--instruments", "site")
-    assert "as 1 and 0" in cli("fit", tmp_path / "a.csv", *options, status=2)
+    assert "labels into two" in cli("fit", tmp_path / "a.csv", *options, status=2)
