@@ -67,3 +67,12 @@ def test_three_labels_are_refused():
     frame, _ = trial()
     with pytest.raises(cs.InputError, match="merge its labels into two"):
         cs.IVRegression().fit(frame[["arm"]], frame.cured.mask(frame.z > 1, "unsure"), instruments=frame.z)
+
+
+def test_div_gives_the_fit_of_0_and_1():
+    pytest.importorskip("jax")
+    frame, _ = trial()
+    coded = pd.DataFrame({"arm": frame.arm == "drug", "cured": frame.cured == "Yes"})
+    model, plain = (cs.DIV(0, 1, 8, 100).fit(each[["arm"]], each.cured, instruments=frame.z) for each in (frame, coded))
+    assert_allclose(model.predict(frame[:9]), plain.predict(coded[:9]))
+    assert model.summary().facts["arm_counts_as_1"].value == "drug"

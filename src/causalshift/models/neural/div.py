@@ -10,7 +10,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.data.dataset import Dataset, covariate_rows
 from causalshift.data.matrix import Indicators, Matrix
-from causalshift.data.protocols import Fact
+from causalshift.data.protocols import Fact, Outcome
 from causalshift.data.schema import Schema
 from causalshift.models.neural.bands import band
 from causalshift.models.neural.model import NeuralRegressor
@@ -19,6 +19,7 @@ from causalshift.models.neural.records import InstrumentFit
 from causalshift.models.neural.scaling import Scaling
 from causalshift.outcomes.distributions.base import Distribution, check_level
 from causalshift.outcomes.distributions.sampled import TwoValued
+from causalshift.outcomes.yes_no import NUMBER_OR_YES_NO, coding_facts, with_yes_last
 
 if TYPE_CHECKING:
     from causalshift.models.neural.sampling import Generated
@@ -103,6 +104,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
             The treatments. Each is numeric or has two categories.
         y : array or frame of shape (n,) or (n, k)
             One column with two values, such as 0 and 1, is binary: its draws are those values.
+            Two labels, such as yes and no, become 1 and 0.
         instruments : array or frame of shape (n,) or (n, q)
             Numeric or categorical variables that move X, and reach y only through X.
         covariates : array or frame of shape (n,) or (n, r), optional
@@ -132,6 +134,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
             raise InputError("DIV needs instruments=: variables that move X and reach y only through X.")
         from causalshift.models.neural.div_fit import fit_div
 
+        data = with_yes_last(data)
         settings = self._training_settings(data)
         self._record = fit_div(replace(data, X=_treatments(data.X, data.columns.features)), settings)
         return self
@@ -235,6 +238,11 @@ class DIV(NeuralRegressor[InstrumentFit]):
         return spread[:, 0] if self.columns_.flat else spread
 
     @property
+    def outcome_(self) -> Outcome:
+        """The kind of response: numbers, or two labels that count as 0 and 1."""
+        return NUMBER_OR_YES_NO
+
+    @property
     def mismatch_(self) -> float:
         """How far the generated (X, y) are from the observed, in standard deviations, for the worst member kept."""
         return self._fitted.mismatch
@@ -289,7 +297,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
         return pd.DataFrame([row] * count, index, list(self.columns_.features.names))
 
     def _facts(self) -> dict[str, Fact]:
-        facts = {}
+        facts = coding_facts(self.columns_)
         if self._fitted.compliers is not None:
             meaning = (
                 "about the share of rows whose treatment the instruments change. The effect is the average over all "
