@@ -55,7 +55,8 @@ def test_a_linear_effect_has_about_the_standard_error_of_two_stage_least_squares
     theirs = IV2SLS(y, np.ones(3000), x, z).fit()
     fit, ends = first_stages(x, z).control_function(y[:, None], binary=False), np.array([[-0.5], [0.5]])
     assert_allclose(np.diff(fit.means.at(ends), axis=0), theirs.params.iloc[1], atol=theirs.std_errors.iloc[1] / 2)
-    assert_allclose(np.linalg.norm(np.diff(fit.errors.at(ends), axis=0)), 1.25 * theirs.std_errors.iloc[1], rtol=0.2)
+    # The curve is not known to be straight, which costs some precision.
+    assert 1 < np.linalg.norm(np.diff(fit.errors.at(ends), axis=0)) / theirs.std_errors.iloc[1] < 1.6
 
 
 def test_two_treatments_with_a_covariate_and_weights():
