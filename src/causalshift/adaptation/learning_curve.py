@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.threads import map_ahead
 
 LABELS = (0, 10, 50, 200)
 _TRIALS = {10: 30, 50: 20, 200: 6}
@@ -56,10 +57,11 @@ def trace_learning_curve(
     for labels in LABELS[1:]:
         large = [place for place, rows in enumerate(members) if len(rows) >= labels + _FEWEST_SCORED]
         chosen = list(islice(cycle(large), max(_TRIALS[labels] // cost, _FEWEST_TRIALS)))
-        trials = []
-        for place in chosen:
-            rows = rng.permutation(members[place])
-            trials.append(trial(place, rows[:labels], rows[labels : labels + _MOST_SCORED]))
+        orders = [rng.permutation(members[place]) for place in chosen]
+        jobs = [
+            (place, rows[:labels], rows[labels:][:_MOST_SCORED]) for place, rows in zip(chosen, orders, strict=True)
+        ]
+        trials = list(map_ahead(lambda job: trial(*job), jobs))
         results.append((*_ratios(trials), len(set(chosen))))
     losses, errors, environments = map(np.array, zip(*results, strict=True))
     for each in (losses, errors):  # trials are noisy, and more labels are no worse than fewer

@@ -13,6 +13,7 @@ from causalshift.blend.training import Training
 from causalshift.data.dataset import Dataset
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Outcome
+from causalshift.data.sampling import even_sample
 from causalshift.data.schema import Columns, Schema
 from causalshift.models.glm.problem import problem_of
 from causalshift.models.glm.solver import LOOSE, NewtonSolver
@@ -23,6 +24,8 @@ from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
 
 _IPP_PENALTY = 5
+_IPP_ROWS_PER_COLUMN = 100  # more would lower its error by under 1%
+_RIDGE_STEP = 10  # between the values of α that are tried; finer steps gain a blend nothing
 # Past these sizes a member takes longer than all the others together.
 _MOST_ADDITIVE_COEFFICIENTS, _MOST_DRIG_COLUMNS, _MOST_IPP_COLUMNS = 900, 300, 30
 
@@ -73,7 +76,7 @@ def ipp(training: Training) -> list[Candidate]:
         return []
     template = partial(IPP, _IPP_PENALTY, alpha=SLIGHT_RIDGE, restarts=0)
     try:
-        models = [template().fit_dataset(rows) for rows in _training_rows(training)]
+        models = [template().fit_dataset(_fewer(rows)) for rows in _training_rows(training)]
     except (InputError, ConvergenceError):
         return []
     return [_candidate(training, "IPP", _straight(models))]
@@ -91,7 +94,9 @@ def ridges(
     found = []
     for gamma in gammas:
         try:
-            best = solvers.best_ridge(gamma)
+            # Past squared error, a fit at another γ takes many steps, and so keeps the ridge that is best at 1.
+            best = solvers.best_ridge(gamma if outcome.quadratic else 1, _RIDGE_STEP)
+            best = best if outcome.quadratic or gamma == 1 else solvers.fit(gamma, best.alpha)
             lines = best.lines if whole is None else [*best.lines, whole.solve(gamma, best.alpha)]
         except ConvergenceError:
             continue  # the blend does without it
@@ -132,6 +137,12 @@ def _has_rows_for(training: Training, most_columns: int) -> bool:
     """Whether y is a measurement, and there are ten rows for each column, as a fit without a tuned ridge needs."""
     columns = training.expansions.width_of("straight")
     return training.outcome.quadratic and 0 < columns <= min(most_columns, len(training.sample) // 10)
+
+
+def _fewer(data: Dataset) -> Dataset:
+    return data.subset(
+        even_sample(data.environments, _IPP_ROWS_PER_COLUMN * (data.X.width + 10), np.random.default_rng(0))
+    )
 
 
 def _training_rows(training: Training) -> Iterator[Dataset]:

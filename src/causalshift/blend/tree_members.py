@@ -11,10 +11,12 @@ from causalshift.models.trees.boosting import boost, boost_folds
 from causalshift.models.trees.problem import TreeProblem, TreeSettings, threads_for
 from causalshift.outcomes.counts import COUNTS
 
-_TREES = TreeSettings(learning_rate=0.08, feature_fraction=0.7, l2=5, rounds=800)
-_RANDOM_TREES = TreeSettings(learning_rate=0.12, random_thresholds=True, least_rows=10, l2=5, rounds=800)
-_LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.15, leaves=16)
+# Rates of 0.6 times these, with up to 800 rounds, fit a strong smooth signal about 2% better in twice the time.
+_TREES = TreeSettings(learning_rate=0.13, feature_fraction=0.7, l2=5, rounds=300, patience=15)
+_RANDOM_TREES = replace(_TREES, learning_rate=0.2, feature_fraction=1, random_thresholds=True, least_rows=10)
+_LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.25, leaves=16)
 _RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20)
+_ROWS_PER_LEAF, _LEAST_LEAVES = 30, 8  # each of many classes has its own trees, and only its own rows to tell them
 _LEAST_ROUNDS = 100  # that a tiny table may take; where its classes are separable, the loss never stops falling
 _MOST_ROUNDS = 1000
 _ROWS_PER_TREE_THREAD = 50_000
@@ -51,6 +53,9 @@ def boosted(
     """Boost until the out-of-fold loss stops falling, from the scores of `starts`, one for each fit, if given."""
     problem, data = replace(training.problem, outcome=outcome or training.outcome), training.data
     rounds = min(settings.rounds, max(len(data) // 2, _LEAST_ROUNDS))
+    if problem.loss.softmax:
+        leaves = max(len(data) // problem.loss.width // _ROWS_PER_LEAF, _LEAST_LEAVES)
+        settings = replace(settings, leaves=min(settings.leaves, leaves))
     settings = replace(settings, rounds=rounds, seed=training.settings.seed, threads=tree_threads(training))
     bare = starts or [ScoreMember(problem.outcome)] * len(training.shares)
     scores = None if starts is None else scores_of(starts, training.expansions, data.X)

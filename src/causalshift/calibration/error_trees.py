@@ -1,6 +1,7 @@
 """Small trees that tell, from x and the prediction, how large an error to expect."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy.optimize import minimize
 
 from causalshift.base.arrays import Floats
 from causalshift.base.saved import Inherited
-from causalshift.base.threads import serial_blas
+from causalshift.base.threads import map_ahead, serial_blas
 from causalshift.data.matrix import Matrix
 from causalshift.data.schema import Schema
 from causalshift.models.trees.boosting import boost_folds
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
-from causalshift.models.trees.problem import TreeProblem, TreeSettings, threads_for
+from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
@@ -82,11 +83,10 @@ def _fit_response(design: TreeDesign, held_out: HeldOut, sizes: Floats, scale: F
     folds, shares = held_out.folds, held_out.shares
     unitless, exposure = sizes[:, None] / sizes.mean(), scale / scale.mean()  # as counts are, whatever y's units
     problem = TreeProblem(design, unitless, COUNTS, held_out.environments, held_out.weights, exposure=exposure)
-    threads = threads_for(len(sizes))
+    with serial_blas:
+        kinds = list(map_ahead(partial(boost_folds, problem, folds, 1), (_SHARP, _SMOOTH)))
     forests, logs = [], np.zeros((len(sizes), 2))
-    for kind, settings in enumerate((_SHARP, _SMOOTH)):
-        with serial_blas:
-            boosted = boost_folds(problem, folds, 1, replace(settings, threads=threads))
+    for kind, boosted in enumerate(kinds):
         # Each fold's constant errs against its held-out level. Only how the size follows x is wanted here.
         constants = np.repeat([each.constant[0] for each in boosted.forests], [len(fold.rows) for fold in folds])
         logs[boosted.scores.rows, kind] = boosted.scores.predictions[:, 0] - constants

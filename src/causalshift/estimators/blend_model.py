@@ -1,6 +1,7 @@
 """What the blend of numbers and the blend of classes share."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -13,7 +14,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
-from causalshift.base.threads import serial_blas
+from causalshift.base.threads import serial_blas, thread_count
 from causalshift.blend.all_rows import AllRows
 from causalshift.blend.combiner import REGIMES
 from causalshift.blend.extras import check_extras
@@ -150,11 +151,13 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         with serial_blas:
             training = Training.of(data, everything, plan, settings)
             stack = fit_stack(training, bounds)
-        calibration, summary = calibrate_and_summarise(stack.held_out, self.outcome_, bounds, self.guarantee)
-        mixture = stack.mixture
-        ignorance = learn_ignorance(
-            stack.held_out, self.outcome_, lambda X: mixture.predict(X, bounds)[0], settings.shift, mixture.novelty
-        )
+        mixture, held_out, outcome = stack.mixture, stack.held_out, self.outcome_
+        with serial_blas, ThreadPoolExecutor(min(thread_count(), 2)) as pool:
+            calibrating = pool.submit(calibrate_and_summarise, held_out, outcome, bounds, self.guarantee)
+            predict = lambda X: mixture.predict(X, bounds)[0]  # noqa: E731
+            ignorance = pool.submit(learn_ignorance, held_out, outcome, predict, settings.shift, mixture.novelty)
+            statistics = pool.submit(statistics_of, training.given)
+        calibration, summary = calibrating.result()
         self._record = BlendFit(
             columns=data.columns,
             rows=everything.inventory.rows,
@@ -163,9 +166,9 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
             reference=settings.reference,
             ordered=plan.ordered,
             drift=stack.drift,
-            calibration=replace(calibration, ignorance=ignorance),
+            calibration=replace(calibration, ignorance=ignorance.result()),
             summary=summary,
-            statistics=statistics_of(training.given),
+            statistics=statistics.result(),
         )
         exposure = stack.held_out.exposure
         return CrossFit(stack.positions, stack.held_out.mean / (1 if exposure is None else exposure[:, None]))

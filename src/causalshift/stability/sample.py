@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from causalshift.base.arrays import Floats, Integers, effective_rows, shares_by_code
 from causalshift.base.disclosure import FEWEST_ROWS
@@ -48,16 +49,15 @@ class Sample:
 
     def means(self, values: Floats) -> Floats:
         """The means (m, c) of `values` (n, c) in each environment."""
-        return np.stack([self.shares[rows] @ values[rows] for rows in self._rows])
+        return self._averaging @ values
 
     def within(self, values: Floats) -> Floats:
         """The `values` (n, c) less their environment's mean."""
-        return values - self.means(values)[self.codes]
+        return values - self.means(values).take(self.codes, axis=0)
 
     @cached_property
-    def _rows(self) -> list[slice]:
-        counts = np.bincount(self.codes)
-        return [slice(stop - count, stop) for stop, count in zip(counts.cumsum(), counts, strict=True)]
+    def _averaging(self) -> sparse.csr_array:
+        return sparse.csr_array((self.shares, (self.codes, np.arange(len(self.codes)))))
 
 
 def draw_sample(data: Dataset, outcome: Outcome, most_rows: int, most_predictors: int) -> Sample | None:

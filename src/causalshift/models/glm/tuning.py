@@ -45,17 +45,17 @@ class FoldSolvers:
         self._held_out = [_HeldOut(data, fold, solver) for fold, solver in zip(folds, self._solvers, strict=True)]
         self._masses = np.sum([totals(held.codes, held.weights, len(self._labels)) for held in self._held_out], axis=0)
 
-    def best_ridge(self, gamma: float) -> RidgeFits:
+    def best_ridge(self, gamma: float, step: float = _STEP) -> RidgeFits:
         """Go down from an α that leaves little of any slope, until the loss turns up or stays flat."""
         problem = self._solvers[0].problem
         features = problem.survey.features
         variances = features.variance * features.factors(rescale=self._rescale) ** 2
         column = problem.unit * (float(variances.mean()) or 1)
-        alpha = column * _STEP ** np.ceil(np.log(max(len(variances), 10)) / np.log(_STEP))
-        best = last = self._fit(gamma, alpha)
-        while (alpha := alpha / _STEP) >= _SMALLEST * column:
+        alpha = column * step ** np.ceil(np.log(max(len(variances), 10)) / np.log(step))
+        best = last = self.fit(gamma, alpha)
+        while (alpha := alpha / step) >= _SMALLEST * column:
             try:
-                previous, last = last, self._fit(gamma, alpha)
+                previous, last = last, self.fit(gamma, alpha)
             except ConvergenceError:
                 break
             best = last if last.loss < best.loss else best
@@ -72,7 +72,8 @@ class FoldSolvers:
         columns = (self._risks([solver.solve(gamma, alpha) for solver in self._solvers]) for gamma in gammas)
         return risks_along(gammas, labels, columns, neutral=1.0, enough=_hopeless)
 
-    def _fit(self, gamma: float, alpha: float) -> RidgeFits:
+    def fit(self, gamma: float, alpha: float) -> RidgeFits:
+        """The fits without each fold at these settings, and their held-out loss."""
         lines = [solver.solve(gamma, alpha) for solver in self._solvers]
         risks = self._risks(lines)
         return RidgeFits(float(alpha), float(risks.mean()) if len(risks) else 0.0, lines)

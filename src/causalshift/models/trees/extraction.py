@@ -1,6 +1,6 @@
 """From LightGBM's model text to a `Forest` that knows what to do with gaps that training did not have."""
 
-from collections import defaultdict
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +18,10 @@ class _TreeText:
     """The lines "name=numbers" of all trees."""
 
     def __init__(self, text: str) -> None:
-        self.lines: dict[str, list[str]] = defaultdict(list)
-        for line in text.partition("end of trees")[0].splitlines():
-            name, _, numbers = line.partition("=")
-            self.lines[name].append(numbers)
+        self._text = text.partition("end of trees")[0]
 
     def read(self, name: str, dtype: type = np.int32) -> np.ndarray:
-        return np.fromstring(" ".join(self.lines[name]).strip(), dtype, sep=" ")
+        return np.fromstring(" ".join(re.findall(f"\n{name}=(.*)", self._text)).strip(), dtype, sep=" ")
 
 
 def extract_forest(model_text: str, constant: Floats, design: TreeDesign, rows: Integers | slice) -> Forest:
