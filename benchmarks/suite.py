@@ -1,5 +1,6 @@
 """The blend on thirteen public tables, beside LightGBM, CatBoost, anchorboosting and conformalised quantiles."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -136,4 +137,18 @@ def intervals(tiny: bool) -> Rows:
         yield {"table": name, "interval score ÷ peer's": f"{np.exp(row['score']):.3f}", **cells}
 
 
-TABLES = (overall, tables, intervals)
+def autogluon(tiny: bool) -> Rows:
+    """On each table's first fold only, since it is slow."""
+    found = {}
+    for name in [] if tiny else names():
+        split, start = next(splits(name, tiny)), time.process_time()
+        ours = losses(new_site.predict(fit_blend(split), split.test_X), split).mean()
+        own_seconds, (seconds, predicted) = time.process_time() - start, suite_peers.autogluon(split)
+        found[name] = ours / losses(predicted, split).mean(), seconds / own_seconds
+    if found:
+        found["geometric mean"] = tuple(np.exp(np.log(list(found.values())).mean(axis=0)))
+    for name, (loss, seconds) in found.items():
+        yield {"table": name, "blend's loss ÷ AutoGluon's": f"{loss:.3f}", "AutoGluon's CPU time ÷ blend's": seconds}
+
+
+TABLES = (overall, tables, intervals, autogluon)

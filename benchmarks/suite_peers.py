@@ -1,8 +1,11 @@
 """The other libraries' models that the blend is set beside. Each fits a `Split` and predicts its test rows."""
 
+import subprocess
+import tempfile
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -76,6 +79,22 @@ def catboost_defaults(split: Split) -> np.ndarray:
     model = catboost.CatBoostClassifier if split.classes else catboost.CatBoostRegressor
     fitted = model(verbose=False, thread_count=thread_count(), allow_writing_files=False).fit(X, split.y, text)
     return _predict(fitted, test_X, split)
+
+
+def autogluon(split: Split) -> tuple[float, np.ndarray]:
+    """Its CPU seconds, and its predictions. Its own folds leave out one group each, so the environments form four."""
+    folds = np.zeros(len(split.y), int)
+    for fold, (_, rows) in enumerate(
+        GroupKFold(min(4, len(set(split.environment)))).split(split.X, groups=split.environment)
+    ):
+        folds[rows] = fold
+    problem = {0: "regression", 2: "binary"}.get(split.classes, "multiclass")
+    with tempfile.TemporaryDirectory() as folder:
+        split.X.assign(y=split.y, fold=folds).reset_index(drop=True).to_parquet(Path(folder, "train.parquet"))
+        split.test_X.to_parquet(Path(folder, "test.parquet"))
+        script = Path(__file__).with_name("autogluon_peer.py")
+        subprocess.run(["uv", "run", "--quiet", "--script", script, folder, problem], check=True)
+        return float(Path(folder, "seconds.txt").read_text()), np.load(Path(folder, "predictions.npy"))
 
 
 def _coded(split: Split) -> tuple[np.ndarray, np.ndarray, list[int]]:
