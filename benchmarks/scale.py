@@ -12,16 +12,26 @@ import numpy as np
 import pandas as pd
 
 import causalshift as cs
+from benchmarks import new_site
 from benchmarks.measure import Rows, peak_bytes, timed, timed_in_turn
+from benchmarks.suite import fit_blend, losses
+from benchmarks.suite_peers import Split, catboost_defaults
 
 USUAL = {"rows": 3000, "columns": 10, "categories": 20, "classes": 3, "environments": 10}
 
 
 def table(
-    rows: int, columns: int = 10, environments: int = 20, *, categories: int = 0, responses: int = 0, classes: int = 0
+    rows: int,
+    columns: int = 10,
+    environments: int = 20,
+    *,
+    categories: int = 0,
+    responses: int = 0,
+    classes: int = 0,
+    seed: int = 17,
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """X, y and the labels. Environments shift X and y, whose mean is curved and has interactions."""
-    rng = np.random.default_rng(17)
+    rng = np.random.default_rng(seed)
     labels = rng.integers(environments, size=rows)
     X = rng.standard_normal((rows, columns))
     for column in X.T:
@@ -64,6 +74,22 @@ def many_rows(tiny: bool) -> Rows:
     for method in ["`compare`"] if tiny else ["`compare`", "CatBoost's defaults"]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             yield {"1,000,000 × 10": method} | pool.submit(_large, method, 1000 if tiny else 1_000_000).result()
+
+
+def fitting(tiny: bool) -> Rows:
+    """A blend beside CatBoost's defaults on a strong smooth signal, fitted in 20 environments and tested in 5 others."""
+    for rows, columns, classes in [] if tiny else [(8000, 12, 0), (300_000, 15, 0), (10_000, 10, 30)]:
+        X, y, labels = table(rows * 5 // 4, columns, 25, classes=classes, seed=41)
+        X, test = pd.DataFrame(X).add_prefix("x"), labels >= 20
+        split = Split(X[~test], y[~test], labels[~test], X[test], y[test], labels[test], classes)
+        ours, predicted = timed(lambda split=split: new_site.predict(fit_blend(split), split.test_X), 3)
+        theirs, by_catboost = timed(partial(catboost_defaults, split), 3)
+        yield {
+            "table": f"{rows:,} × {columns}" + (f", {classes} classes" if classes else ""),
+            "seconds": ours,
+            "÷ CatBoost's": ours / theirs,
+            "loss ÷ CatBoost's": losses(predicted, split).mean() / losses(by_catboost, split).mean(),
+        }
 
 
 def _fit_and_save(model: Any, X: Any, y: np.ndarray, labels: np.ndarray) -> int:
@@ -139,4 +165,4 @@ def growth(tiny: bool) -> Rows:
         yield {"feature": name, "usual (s)": usual} | {f"{size} × 10": time / usual for size, time in own.items()}
 
 
-TABLES = (many_rows, tenfold, predicting, first_call, growth)
+TABLES = (fitting, many_rows, tenfold, predicting, first_call, growth)

@@ -1,7 +1,10 @@
 """`AnchorCox` and `BlendSurvival` against lifelines' Cox model, and scikit-survival's forest."""
 
+import io
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -10,9 +13,11 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.util import Surv
 
+import causalshift as cs
 from benchmarks.measure import Rows, timed
 from benchmarks.real import folder
 from causalshift import AnchorCox, BlendSurvival
+from causalshift.cli import main
 
 TABLE_NAMES = ("dialysis_centres", "ovarian_studies", "rotterdam_gbsg", "support_diseases")
 _FIRST_PREDICTOR = 4
@@ -132,4 +137,43 @@ def speed(tiny: bool) -> Rows:
         }
 
 
-TABLES = (tables, speed)
+def interfaces(tiny: bool) -> Rows:
+    """Seconds for a study's steps on 4,000 rows of 8 columns, and on ten times the rows. Commands run in process."""
+    seconds: dict[str, dict[str, float]] = {}
+    for rows in () if tiny else (4000, 40_000):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            for name, tasks in _steps(_simulated(rows, 8, 0.3, seed=3).drop(columns="split")).items():
+                for form, task in zip(("arrays", "frames", "command"), tasks, strict=True):
+                    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                        seconds.setdefault(name, {})[f"{form}, {rows:,}"] = timed(task, 0.2)[0]
+    yield from ({"step": name, **found} for name, found in seconds.items())
+
+
+def _steps(table: pd.DataFrame) -> dict[str, list[Callable[[], object]]]:
+    """Each step from arrays, from frames and as a command, which also reads and writes its files."""
+    table.to_csv("all.csv", index=False)
+    frames = {"X": table.iloc[:, 3:], "y": table["time"], "event": table["event"], "environment": table["environment"]}
+    forms = [{name: values.to_numpy() for name, values in frames.items()}, frames]
+    model, roles = BlendSurvival().fit(**frames), "all.csv --target time --event event --environment environment"
+    cs.save(model, "model")
+    steps = {
+        "calibrated `AnchorCox`": (cs.Calibrated(AnchorCox()).fit, f"fit {roles}"),
+        "`compare`": (cs.compare, f"compare {roles}"),
+        "`StableSelector`": (cs.StableSelector().fit, f"stable {roles}"),
+        "`predict_risk`": (lambda X, **_: model.predict_risk(X, 1), "predict model all.csv --horizon 1 --output p.csv"),
+        "`validate`": (lambda **given: cs.validate(model, **given).pooled, "evaluate model all.csv"),
+        "`adapt`": (lambda environment, **given: cs.adapt(model, **given), "adapt model all.csv --output local"),
+        "`diagnose`": (partial(cs.diagnose, model), "diagnose model all.csv"),
+    }
+    return {
+        name: [*(partial(step, **given) for given in forms), partial(_command, line)]
+        for name, (step, line) in steps.items()
+    }
+
+
+def _command(line: str) -> None:
+    if main(line.split()):
+        raise RuntimeError(f"causalshift {line} failed")
+
+
+TABLES = (tables, speed, interfaces)

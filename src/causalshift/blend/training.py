@@ -90,7 +90,7 @@ class Training:
         rng, masses = np.random.default_rng(settings.seed), given.masses()
         given = _with_own_weights(given, everything.inventory)
         crossed = cross_fitted_rows(given, rng)
-        units = response_units(given.y.take()) if settings.outcome.quadratic else np.ones(given.y.width)
+        units = response_units(given.y.take(), settings.outcome)
         data = _as_trained(given if len(crossed) == len(given) else given.subset(crossed), units)
         disturbance = find_disturbance(data, settings.outcome, settings.reference)
         seen_odds = max(ENOUGH_ENVIRONMENTS / len(plan.held_out) - 1, 0) / 2
@@ -217,10 +217,12 @@ def cross_fitted_rows(data: Dataset, rng: np.random.Generator) -> Integers:
     return even_sample(data.environments, len(data) if len(data) <= _MOST_WHOLE else _CROSSED_ROWS, rng)
 
 
-def response_units(y: Floats) -> Floats:
-    """What y (n, k) is divided by, so that several responses count alike. One response stays as it is."""
+def response_units(y: Floats, outcome: Outcome) -> Floats:
+    """What y (n, k) is divided by, so that several measurements count alike. Any other y stays as it is."""
+    if not outcome.quadratic or y.shape[1] == 1:
+        return np.ones(y.shape[1])
     spread = y.std(axis=0)
-    return np.where((spread > 0) & (y.shape[1] > 1), spread, 1.0)
+    return np.where(spread > 0, spread, 1.0)
 
 
 def _whole_share(data: Dataset, folds: list[Fold]) -> float:

@@ -141,9 +141,8 @@ def _held_out_gaps(X: Matrix, features: Schema, positions: Integers, held_out: H
 def _shifted_share(held_out: HeldOut, outcome: Outcome) -> float:
     """The share of the held-out loss that comes from missing the environments' means, beyond chance."""
     codes, y, mean = held_out.environments.codes, held_out.y, held_out.mean
-    if outcome.quadratic:
-        units = response_units(y)
-        y, mean = y / units, mean / units
+    units = response_units(y, outcome)
+    y, mean = y / units, mean / units
     risks = means_by_code(codes, outcome.loss(y, mean), held_out.weights)
     missed = missed_means(outcome, y, mean, codes, held_out.weights) - risks / held_out.environments.counts
     return float(max(missed.mean(), 0) / (risks.mean() or 1))

@@ -82,7 +82,7 @@ class Effects:
         return ranked / (ranked.sum() or 1)
 
     def _scores(self, X: Matrix) -> Floats:
-        units = response_units(self.rows.y.take()) if self.outcome.quadratic else 1
+        units = response_units(self.rows.y.take(), self.outcome)
         return self.outcome.link(self.model.predict_mean(X) / units)
 
 

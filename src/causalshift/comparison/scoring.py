@@ -138,10 +138,7 @@ class Scorer:
             scored = self.held_out(means, rows)
             happened, factors = self.horizon.as_classes(scored.y, rows.environments.codes, rows.weights)
             return factors * (happened - scored.mean[:, 0]) ** 2
-        y, means = rows.y.take(), rows.expected(means)
-        if self.outcome.quadratic:
-            y, means = y / self._units, means / self._units
-        return self.outcome.loss(y, means)
+        return self.outcome.loss(rows.y.take() / self._units, rows.expected(means) / self._units)
 
     def _courses_without(self, rows: Integers) -> Floats:
         """The factors (r, 1) on the blend's hazards in some rows, from baselines that did not see their environment."""
@@ -167,7 +164,7 @@ class Scorer:
 
     @cached_property
     def _units(self) -> Floats:
-        return response_units(self.data.y.take())
+        return response_units(self.data.y.take(), self.outcome)
 
 
 def path_within(model: Model, values: Floats) -> ModelPath[Model] | None:

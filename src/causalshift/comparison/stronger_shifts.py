@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from causalshift.base.arrays import Floats, means_by_code
+from causalshift.base.arrays import means_by_code
 from causalshift.blend.stacking import missed_means
 from causalshift.blend.training import response_units
 from causalshift.data.dataset import Dataset
@@ -19,7 +19,9 @@ _LEAST_STRENGTH = 2  # times its own size, at which a disturbance is tried
 def shifted_part(outcome: Outcome, data: Dataset, held_out: CrossFit) -> pd.Series:
     """By environment, the part of the held-out loss that comes from missing its mean. It grows with `shift`."""
     rows = data.subset(held_out.rows)
-    y, mean = (each / _units(outcome, data) for each in (rows.y.take(), rows.expected(held_out.predictions)))
+    y, mean = (
+        each / response_units(data.y.take(), outcome) for each in (rows.y.take(), rows.expected(held_out.predictions))
+    )
     return pd.Series(missed_means(outcome, y, mean, rows.environments.codes, rows.weights), rows.environments.labels)
 
 
@@ -35,12 +37,10 @@ def disturbance_costs(models: dict[str, Model], data: Dataset, disturbance: Dist
     amplified = disturbance.amplified(data, positions, np.full(len(positions), strength), rng)
     for name, model in models.items():
         outcome = model.outcome_
-        before, after = (rows.expected(model.predict_mean(X)) / _units(outcome, data) for X in (rows.X, amplified))
+        before, after = (
+            rows.expected(model.predict_mean(X)) / response_units(data.y.take(), outcome) for X in (rows.X, amplified)
+        )
         before = before.clip(*outcome.support)
         divergence = outcome.loss(before, after) - outcome.loss(before, before)
         costs[name] = means_by_code(rows.environments.codes, divergence, rows.weights)
     return pd.DataFrame(costs, rows.environments.labels)
-
-
-def _units(outcome: Outcome, data: Dataset) -> Floats:
-    return response_units(data.y.take()) if outcome.quadratic else np.ones(1)
