@@ -77,7 +77,7 @@ def many_rows(tiny: bool) -> Rows:
 
 
 def fitting(tiny: bool) -> Rows:
-    """A blend beside CatBoost's defaults on a strong smooth signal, fitted in 20 environments and tested in 5 others."""
+    """A blend beside CatBoost on a strong smooth signal, fitted in 20 environments and tested in 5 others."""
     for rows, columns, classes in [] if tiny else [(8000, 12, 0), (300_000, 15, 0), (10_000, 10, 30)]:
         X, y, labels = table(rows * 5 // 4, columns, 25, classes=classes, seed=41)
         X, test = pd.DataFrame(X).add_prefix("x"), labels >= 20
