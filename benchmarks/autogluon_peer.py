@@ -14,10 +14,12 @@ import numpy as np
 import pandas as pd
 from autogluon.tabular import TabularPredictor
 
+SECONDS = 20  # over ten times what a blend takes
+
 folder, problem = Path(sys.argv[1]), sys.argv[2]
 train, test = pd.read_parquet(folder / "train.parquet"), pd.read_parquet(folder / "test.parquet")
 metric = "mean_squared_error" if problem == "regression" else "log_loss"
-start = time.process_time()
+start = time.perf_counter()
 predictor = TabularPredictor("y", problem, metric, path=str(folder / "models"), groups="fold", verbosity=0)
 predictor.fit(
     train,
@@ -28,8 +30,8 @@ predictor.fit(
         "LR": {},
     },
     ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
-    num_cpus=1,
+    time_limit=SECONDS,
 )
 predicted = predictor.predict(test) if problem == "regression" else predictor.predict_proba(test)
 np.save(folder / "predictions.npy", predicted.to_numpy(float))
-(folder / "seconds.txt").write_text(str(time.process_time() - start))
+(folder / "seconds.txt").write_text(str(time.perf_counter() - start))

@@ -141,14 +141,14 @@ def autogluon(tiny: bool) -> Rows:
     """On each table's first fold only, since it is slow."""
     found = {}
     for name in [] if tiny else names():
-        split, start = next(splits(name, tiny)), time.process_time()
+        split, start = next(splits(name, tiny)), time.perf_counter()
         ours = losses(new_site.predict(fit_blend(split), split.test_X), split).mean()
-        own_seconds, (seconds, predicted) = time.process_time() - start, suite_peers.autogluon(split)
+        own_seconds, (seconds, predicted) = time.perf_counter() - start, suite_peers.autogluon(split)
         found[name] = ours / losses(predicted, split).mean(), seconds / own_seconds
     if found:
         found["geometric mean"] = tuple(np.exp(np.log(list(found.values())).mean(axis=0)))
     for name, (loss, seconds) in found.items():
-        yield {"table": name, "blend's loss ÷ AutoGluon's": f"{loss:.3f}", "AutoGluon's CPU time ÷ blend's": seconds}
+        yield {"table": name, "blend's loss ÷ AutoGluon's": f"{loss:.3f}", "AutoGluon's time ÷ blend's": seconds}
 
 
 TABLES = (overall, tables, intervals, autogluon)

@@ -82,7 +82,7 @@ def catboost_defaults(split: Split) -> np.ndarray:
 
 
 def autogluon(split: Split) -> tuple[float, np.ndarray]:
-    """Its CPU seconds, and its predictions. Its own folds leave out one group each, so the environments form four."""
+    """Its seconds, and its predictions. Its own folds leave out one group each, so the environments form four."""
     folds = np.zeros(len(split.y), int)
     for fold, (_, rows) in enumerate(
         GroupKFold(min(4, len(set(split.environment)))).split(split.X, groups=split.environment)
