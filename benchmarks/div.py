@@ -15,6 +15,7 @@ from causalshift import DIV, ConvergenceError, InputError
 from causalshift.datasets.instrumental import InstrumentalSystem
 
 FIRST_SEED, FRESH_SEED = 200, 90_000
+_BRIEF = {"members": 2, "steps": 1500}  # without covariates, the networks play no part in the mean and its band
 _LINKS = (
     lambda x, a: a * x,
     lambda x, a: 2 * np.tanh(a * x) + x**2 / 4,
@@ -107,11 +108,11 @@ def other_system(seed: int, *, treatment: str, binary_response: bool) -> Instrum
     )
 
 
-def scores(case: Case, seed: int, tiny: bool) -> dict[str, float]:
+def scores(case: Case, seed: int, settings: dict[str, int]) -> dict[str, float]:
     """Each method's mean squared error, and the coverage and RMS half width of DIV's 90% band. NaN if DIV refuses."""
     found = {name: np.mean((peer(case) - case.truth) ** 2) for name, peer in PEERS.items()}
     try:
-        model = DIV(seed, **effort(tiny)).fit(case.X, case.y, instruments=case.Z, covariates=case.W)
+        model = DIV(seed, **settings).fit(case.X, case.y, instruments=case.Z, covariates=case.W)
         low, high = model.mean_band(case.points, covariates=case.points_W).T
     except (InputError, ConvergenceError):
         return found | dict.fromkeys(["DIV", "coverage", "half width"], np.nan)
@@ -137,13 +138,14 @@ def summary(name: str, table: pd.DataFrame) -> dict[str, object]:
 
 def errors(tiny: bool) -> Rows:
     if tiny:
-        yield summary("random", pd.DataFrame([scores(drawn(random_system(0), 0, 1000), 0, tiny)]))
+        yield summary("random", pd.DataFrame([scores(drawn(random_system(0), 0, 1000), 0, effort(tiny))]))
         return
     seeds = range(FIRST_SEED, FIRST_SEED + 30)
-    tables = [pd.DataFrame([scores(drawn(random_system(seed), seed), seed, tiny) for seed in seeds])]
+    tables = [pd.DataFrame([scores(drawn(random_system(seed), seed), seed, _BRIEF) for seed in seeds])]
     yield summary("30 random models", tables[0])
     for name, make in PUBLISHED.items():
-        tables.append(pd.DataFrame([scores(make(seed), seed, tiny) for seed in seeds[:2]]).mean().to_frame().T)
+        settings = {} if make is demand else _BRIEF
+        tables.append(pd.DataFrame([scores(make(seed), seed, settings) for seed in seeds[:2]]).mean().to_frame().T)
         yield summary(name, tables[-1])
     yield summary("all 35", pd.concat(tables))
 
@@ -159,7 +161,7 @@ def other_kinds(tiny: bool) -> Rows:
         seeds = range(FRESH_SEED + 100 * place, FRESH_SEED + 100 * place + (1 if tiny else 25))
         systems = {seed: other_system(seed, treatment=treatment, binary_response=binary) for seed in seeds}
         cases = {seed: drawn(system, seed, 1000 if tiny else 5000) for seed, system in systems.items()}
-        yield summary(name, pd.DataFrame([scores(case, seed, tiny) for seed, case in cases.items()]))
+        yield summary(name, pd.DataFrame([scores(case, seed, effort(tiny)) for seed, case in cases.items()]))
 
 
 TABLES = (errors, other_kinds)

@@ -41,8 +41,6 @@ def is_structured(y: Any) -> bool:
 
 def to_follow_up(y: Any, event: Any = None) -> FollowUp:
     """From the times y and `event`, or from y alone: a structured array, or the two columns time and event."""
-    if isinstance(y, FollowUp):
-        return y
     columns = _columns(y) if event is None else [*_columns(y), *_columns(event)]
     if len(columns) != 2:
         raise InputError("A time to event is one column of times and one of events. Pass the times as y, and event=.")
