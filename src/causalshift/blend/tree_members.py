@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from causalshift.base.threads import thread_count
 from causalshift.blend.linear_members import ridges
 from causalshift.blend.members import Candidate, ScoreMember, average, scores_of
@@ -11,11 +13,12 @@ from causalshift.models.trees.boosting import boost, boost_folds
 from causalshift.models.trees.problem import TreeProblem, TreeSettings, threads_for
 from causalshift.outcomes.counts import COUNTS
 
-# Rates of 0.6 times these, with up to 800 rounds, fit a strong smooth signal about 2% better in twice the time.
+# On a large table, lower rates fit at most 2% better in twice the time.
 _TREES = TreeSettings(learning_rate=0.13, feature_fraction=0.7, l2=5, rounds=300, patience=15)
 _RANDOM_TREES = replace(_TREES, learning_rate=0.2, feature_fraction=1, random_thresholds=True, least_rows=10)
 _LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.25, leaves=16)
 _RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20)
+_ROWS_FOR_FULL_RATE, _LEAST_RATE = 6_000, 0.6
 _ROWS_PER_LEAF, _LEAST_LEAVES = 30, 8  # each of many classes has its own trees, and only its own rows to tell them
 _LEAST_ROUNDS = 100  # that a tiny table may take; where its classes are separable, the loss never stops falling
 _MOST_ROUNDS = 1000
@@ -52,6 +55,7 @@ def boosted(
 ) -> Candidate:
     """Boost until the out-of-fold loss stops falling, from the scores of `starts`, one for each fit, if given."""
     problem, data = replace(training.problem, outcome=outcome or training.outcome), training.data
+    settings = _slower(settings, max(np.sqrt(len(data) / _ROWS_FOR_FULL_RATE), _LEAST_RATE))
     rounds = min(settings.rounds, max(len(data) // 2, _LEAST_ROUNDS))
     if problem.loss.softmax:
         leaves = max(len(data) // problem.loss.width // _ROWS_PER_LEAF, _LEAST_LEAVES)
@@ -76,6 +80,14 @@ def boosted(
         return replace(start, forest=boost(TreeProblem.of(rows, problem.outcome), 1, larger, first))
 
     return Candidate(name, fits, final, levels_off=True, regrown=regrown)
+
+
+def _slower(settings: TreeSettings, share: float) -> TreeSettings:
+    """At this share of the learning rate, if it is below 1. Small tables gain from that, and are quick anyway."""
+    if share >= 1 or settings.patience is None:
+        return settings
+    rounds, patience = (round(each / share**2) for each in (settings.rounds, settings.patience))
+    return replace(settings, learning_rate=settings.learning_rate * share, rounds=rounds, patience=patience)
 
 
 def tree_threads(training: Training) -> int:
