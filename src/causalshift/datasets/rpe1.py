@@ -4,15 +4,11 @@ Data: Replogle et al. 2022, Cell 185(14), CC BY 4.0, as prepared by Shen, Bühlm
 Henzi, Shen, Law and Bühlmann.
 """
 
-import os
-from pathlib import Path
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from causalshift.base.errors import InputError
-from causalshift.datasets.sample import Sample
+from causalshift.datasets.download import published_files
+from causalshift.datasets.sample import Sample, Study
 
 SOURCE = "https://raw.githubusercontent.com/AlexanderHenzi/IPP/bc7578316d876f02e62b13b3bb8dcd8996b642ae/data/"
 _HASHES = {
@@ -36,14 +32,6 @@ _BLOCKS = {
 }
 
 
-class Study(NamedTuple):
-    """A training `Sample`, a test `Sample` from other environments, and the label of the unshifted one."""
-
-    train: Sample
-    test: Sample
-    reference: str
-
-
 def fetch_rpe1() -> Study:
     """Load the single-cell data, in which nine genes predict a tenth under gene knockdowns.
 
@@ -60,27 +48,10 @@ def fetch_rpe1() -> Study:
     --------
     >>> train, test, reference = fetch_rpe1()
     """
-    train, test = (pd.read_csv(_locate(name), sep=";", float_precision="round_trip") for name in _HASHES)
+    paths = published_files("rpe1", SOURCE, _HASHES)
+    train, test = (pd.read_csv(path, sep=";", float_precision="round_trip") for path in paths.values())
     test = test.rename(columns={"env": "knockdown", "Y_vl": _TARGET})
     genes = list(test.columns[1:])
     train = train.set_axis(genes, axis=1).assign(knockdown=np.repeat(list(_BLOCKS), list(_BLOCKS.values())))
     first, second = (Sample(table[genes[:-1]], table[_TARGET], table["knockdown"]) for table in (train, test))
     return Study(first, second, _REFERENCE)
-
-
-def _locate(name: str) -> Path:
-    """The path of a published file whose hash is right, downloading it if need be."""
-    import pooch
-
-    folder = os.environ.get("CAUSALSHIFT_DATA")
-    if folder and (local := Path(folder, "rpe1", name)).exists():
-        if pooch.file_hash(str(local)) != _HASHES[name]:
-            raise InputError(f"{local} is not the published file. Replace it with {SOURCE}{name}.")
-        return local
-    try:
-        return Path(pooch.retrieve(SOURCE + name, _HASHES[name], name, pooch.os_cache("causalshift")))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Could not download {SOURCE}{name} intact ({type(error).__name__}). Fetch "
-            f"{' and '.join(_HASHES)} from there into a folder named rpe1, and set CAUSALSHIFT_DATA to its parent."
-        ) from error

@@ -1,4 +1,4 @@
-"""The shape in which data sets are returned."""
+"""The shapes in which data sets are returned."""
 
 from typing import Any, NamedTuple
 
@@ -9,3 +9,11 @@ class Sample(NamedTuple):
     X: Any
     y: Any
     environment: Any
+
+
+class Study(NamedTuple):
+    """A training `Sample`, a test `Sample` from other environments, and the label of the unshifted one."""
+
+    train: Sample
+    test: Sample
+    reference: str
