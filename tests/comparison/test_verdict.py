@@ -109,7 +109,9 @@ def test_extra_estimators_that_cannot_take_part(X):
 def test_classes(X, rng, page):
     y = np.where(rng.random(ROWS) < expit(3 * X.a), "ill", "well")
     result = compare(X, y, environment=SITE)
-    assert re.search(r"the AUC is 0\.9.*calibration slope is .* log loss of .* for a constant", result.verdict)
+    assert re.search(
+        r"(?s)log loss of .* for a constant.*\n- the AUC is 0\.9.*\n- the calibration slope", result.verdict
+    )
     assert result.expected_error["typical"].iloc[0] < 0.25 < 0.4 < result.expected_error.loc["constant", "typical"]
     assert result.effects["finding"]["a"] == "holds"
     assert "Do the probabilities come true?" in page(result)

@@ -1,11 +1,10 @@
 """`causalshift demo`."""
 
-from textwrap import fill
-
 import numpy as np
 import pandas as pd
 
 from causalshift.adaptation.adapt import adapt
+from causalshift.base.display import wrap
 from causalshift.cli.compare import show_comparison
 from causalshift.cli.printing import say, show_table
 from causalshift.comparison.compare import compare
@@ -35,7 +34,7 @@ def _simulated() -> None:
 
     say("\n1. compare: each method, in hospitals that it did not see\n")
     result = compare(known[predictors], known["stay"], environment=known["hospital"])
-    say(fill(result.verdict, 100) + "\n")
+    say(wrap(result.verdict) + "\n")
     show_table(result.table[["mean", "worst"]].sort_values("mean"), digits=3)
     model = result.model
     assert isinstance(model, BlendRegressor | Calibrated)
@@ -58,7 +57,7 @@ def _simulated() -> None:
         "With creatinine in other units": new.assign(creatinine=88.4 * new["creatinine"]),
     }
     for name, batch in batches.items():
-        say(f"{name}:\n{fill(diagnose(model, batch).verdict, 100)}\n")
+        say(f"{name}:\n{wrap(diagnose(model, batch).verdict)}\n")
 
 
 def _hospitals(count: int, rows: int) -> pd.DataFrame:

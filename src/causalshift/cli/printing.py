@@ -4,7 +4,6 @@ import json
 import math
 import re
 import sys
-import textwrap
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from causalshift.base.display import Result, Section
+from causalshift.base.display import Result, Section, number, wrap
 
 _MOST_ROWS = 60
 
@@ -55,7 +54,7 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
         if isinstance(value, bool):
             return Text("yes" if value else "no")
         if isinstance(value, float):
-            return Text("" if math.isnan(value) else f"{value:.{digits}g}")
+            return Text("" if math.isnan(value) else number(value, digits))
         return Text(f"{value:,}" if isinstance(value, int) else _safe(str(value)))
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
@@ -71,8 +70,8 @@ def show_table(frame: pd.DataFrame, digits: int = 6) -> None:
 
 def show_result(result: Result) -> None:
     """Print a verdict and its tables."""
-    say(textwrap.fill(result.verdict, 100))
-    show_sections(result.sections())
+    say(wrap(result.verdict))
+    show_sections(result.printed_sections())
 
 
 def show_sections(sections: list[Section]) -> None:
@@ -80,4 +79,4 @@ def show_sections(sections: list[Section]) -> None:
     for title, table, caption in sections:
         say(f"\n{title}\n")
         show_table(table, digits=4)
-        say(f"\n{textwrap.fill(caption, 100)}")
+        say(f"\n{wrap(caption)}")

@@ -237,7 +237,7 @@ class Comparison(Result):
 
     @property
     def verdict(self) -> str:
-        """Any `failures`, and then the recommendation, in a few sentences."""
+        """Any `failures`, and then the recommendation, in a few short paragraphs."""
         return verdict_of(self)
 
     @property
@@ -269,6 +269,19 @@ class Comparison(Result):
         measure = self.loss_name[0].upper() + self.loss_name[1:]
         title = f"{measure} over {'held-out' if self.held_out else 'training'} environments"
         return [Section(title, table, " ".join([*caption, self.scope]))]
+
+    def printed_sections(self) -> list[Section]:
+        """The columns of the table that a reader chooses by."""
+        table, title = self.table, self.sections()[0].title
+        changes = [f"{change:+z.1%} ± {error:.1%}" for change, error in table[["change", "standard error"]].to_numpy()]
+        table["change"] = [change.removesuffix(" ± nan%") for change in changes]
+        caption = [f'Lower is better. "change" is from {self.pooled}, with its standard error.']
+        if "stronger" in table:
+            caption.append('"stronger" is the mean that stronger shifts would give, and decides the choice.')
+        if not self.linear_only:
+            caption.append("The blend was partly tuned on these environments, which flatters it a little.")
+        hidden = ["tail", "standard error", "root mean", *(["setting"] if self.held_out else [])]
+        return [Section(title, table.drop(columns=hidden, errors="ignore"), " ".join([*caption, self.scope]))]
 
     def _validation(self, rows: HeldOut | None) -> Validation | None:
         responses = self.models[self.pooled].columns_.responses

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.display import number
 from causalshift.base.errors import counted, listing
 from causalshift.comparison.candidates import BLEND, CONSTANT
 from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.failures import failures_in_test
-from causalshift.comparison.wording import environment_listing, intervals_or_sets, number, subject
+from causalshift.comparison.wording import environment_listing, intervals_or_sets, subject
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.outcomes.metrics import metric_of
 from causalshift.validation.folds import FEWEST_HELD_OUT
@@ -23,7 +24,7 @@ _FAR_OFF = 1.25  # times more or fewer than expected
 
 
 def verdict_of(result: "Comparison") -> str:
-    """What failed and the recommendation, in a few sentences."""
+    """What failed and the recommendation, in a few short paragraphs."""
     if result.leaks:
         return (
             f"The response is an exact linear function of {listing(result.leaks)}, so there is nothing to compare. "
@@ -36,14 +37,20 @@ def verdict_of(result: "Comparison") -> str:
             "reference. Look at the paths, and set γ yourself: how many times stronger, in variance, than the "
             "training shifts should the model withstand?"
         )
-    sentences = [_advice(result, name), *_performance(result, result.validation), _expected_loss(result, name)]
-    sentences.append(_coverage(result) if result.horizon is None else result.horizon.scope)
+    choice = [_advice(result, name)]
     if name != CONSTANT:
-        sentences += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
+        choice += _among_linear(result, name) if result.linear_only else _against_blend(result, name)
         if name in result.final_settings:
-            sentences.append(f"Fitted to all rows, it has {result.final_settings[name]}.")
-    sentences += [_passed_test(result, name), *_performance(result, result.test_validation)]
-    return " ".join(filter(None, [*result.failures, *sentences, *_limits(result)]))
+            choice.append(f"Fitted to all rows, it has {result.final_settings[name]}.")
+    paragraphs = [
+        result.failures,
+        [*choice, _expected_loss(result, name), _coverage(result) if result.horizon is None else ""],
+        [_performance(result, result.validation)],
+        [_passed_test(result, name)],
+        [_performance(result, result.test_validation)],
+        _limits(result),
+    ]
+    return "\n\n".join(" ".join(filter(None, sentences)) for sentences in paragraphs if any(sentences))
 
 
 def _advice(result: "Comparison", name: str) -> str:
@@ -60,19 +67,20 @@ def _advice(result: "Comparison", name: str) -> str:
     return f"Nothing carries over to a new environment, so predict the constant: {constant} in training."
 
 
-def _performance(result: "Comparison", validation: Validation | None) -> list[str]:
+def _performance(result: "Comparison", validation: Validation | None) -> str:
     """Discrimination and calibration, pooled over the held-out environments or the test ones."""
     if validation is None or result.outcome.quadratic or result.recommended == CONSTANT:
-        return []
+        return ""
     where = "in held-out environments" if validation is result.validation else "on the test data"
     figures: dict[str, list[str]] = {}
     for name in validation.metrics:
         if (metric := metric_of(name)).aspect:
             ideal = f", where {metric.ideal:g} is right" if metric.aspect == "calibration" else ""
             figures.setdefault(f"{metric.aspect.capitalize()} {where}{ideal}", []).append(
-                f"the {metric.title} is {validation.describe(name)}"
+                f"- the {metric.title} is {validation.describe(name)}"
             )
-    return [*(f"{start}: {', and '.join(each)}." for start, each in figures.items()), _miscalibrated(validation)]
+    lines = [line for start, each in figures.items() for line in (f"{start}:", *each)]
+    return "\n".join(filter(None, [*lines, _miscalibrated(validation)]))
 
 
 def _miscalibrated(validation: Validation) -> str:
@@ -84,6 +92,7 @@ def _miscalibrated(validation: Validation) -> str:
     found = ratios["estimate"][far & (ratios["n"] >= FEWEST_ROWS)]
     if found.empty:
         return ""
+    found = found.sort_values(key=lambda ratio: np.minimum(ratio, 1 / ratio))  # the furthest first
     return f"That ratio is far from 1 in {environment_listing(found, '.2f')}. Adapt the model to such an environment."
 
 
@@ -103,13 +112,15 @@ def _expected_loss(result: "Comparison", name: str) -> str:
     units = f"the units of {responses.names[0] if responses.named else 'y'}"
     if responses.width > 1:
         units = "standard deviations of the responses"
-    return f"{sentence} The root of that mean is {number(np.sqrt(errors[name].mean()))}, in {units}."
+    return (
+        f"{sentence} That is a typical error (root mean square) of {number(np.sqrt(errors[name].mean()))}, in {units}."
+    )
 
 
 def _coverage(result: "Comparison") -> str:
     failures, kind = result.coverage_failures, intervals_or_sets(result.outcome)
     if failures.empty:
-        return f"Its 90% {kind} fall clearly short in no held-out environment."
+        return f"No held-out environment shows its 90% {kind} to cover too few rows."
     return f"Its 90% {kind} cover too few rows in {environment_listing(failures)}."
 
 
@@ -141,22 +152,19 @@ def _against_blend(result: "Comparison", name: str) -> list[str]:
     if name == BLEND:
         return []
     judged = result.errors if result.stronger_errors is None else result.stronger_errors
-    mean, worst, when = judged.mean(), judged.max(), "" if judged is result.errors else "under stronger shifts "
+    mean, when = judged.mean(), "It" if judged is result.errors else "Under stronger shifts it"
     if name in result.extra or is_neural(result.models[name]):
         reason = "clearly beats the blend"
     elif mean[name] > _SAME * mean[BLEND]:
         reason = "is simpler than the blend, and makes up in the harder environments for what it costs on average"
     else:
         reason = "is simpler than the blend and at least as good"
-    return [
-        f"It {reason}: {when}its {result.loss_name} is {number(mean[name])} on average and "
-        f"{number(worst[name])} at worst, against {number(mean[BLEND])} and {number(worst[BLEND])}."
-    ]
+    return [f"{when} {reason}."]
 
 
 def _limits(result: "Comparison") -> list[str]:
     """What the held-out environments can and cannot show."""
-    sentences = [_dominant_row(result)]
+    sentences = ["" if result.horizon is None else result.horizon.scope, _dominant_row(result)]
     if result.repeated_subjects:
         sentences.append(
             "The same subjects recur across environments, so all this holds for them and not for new ones."

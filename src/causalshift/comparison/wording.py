@@ -25,9 +25,3 @@ def environment_listing(figures: pd.Series, form: str = ".0%") -> str:
     if len(figures) > _MOST_NAMED:
         named += f" and {len(figures) - _MOST_NAMED:,} more"
     return f"{counted(len(figures), 'environment')}: {named}"
-
-
-def number(value: float) -> str:
-    """Three significant digits, without an exponent where one is not needed."""
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if 1e3 <= rounded < 1e12 else f"{rounded:g}"

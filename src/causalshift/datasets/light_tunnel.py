@@ -39,7 +39,7 @@ def fetch_light_tunnel() -> Study:
 
     y is the infrared sensor `ir_3`. Its causes are the lamp's `red`, `green` and `blue` and the angles `pol_1` and
     `pol_2` of two polarisers. The lamp's `current` and five other light sensors cause nothing. Each environment but the
-    reference cuts the exposure time of one of those sensors: its reading is a half in training, and an eighth in the test.
+    reference cuts the exposure time of one of those sensors: to a half in training, and to an eighth in the test.
 
     The files are taken from `$CAUSALSHIFT_DATA/light_tunnel_exposure` if there, and otherwise downloaded once (5 MB).
 

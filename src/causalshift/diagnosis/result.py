@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 import pandas as pd
 
-from causalshift.base.display import Result, Section
+from causalshift.base.display import Result, Section, number
 from causalshift.base.errors import counted, listing
 
 UNUSUAL = 0.95  # the share of training environments that an unusual batch lies beyond
@@ -17,6 +17,7 @@ _HEADINGS = {  # the most pressing first
     NOT_CHECKED: "Not checked",
     LIKE: "Like training",
 }
+_MOST_REASONS = 30
 _UNCOVERED = ("uncovered share", "uncovered direction")
 _UNSEEN = "No check of unlabelled rows can see a shift in y alone."
 _CALIBRATE = "For the loss to expect, fit the model inside Calibrated."
@@ -86,20 +87,18 @@ class Diagnosis(Result):
 
     def _losses(self) -> str:
         worst = self._by_concern.iloc[0]
-        where = (
-            f" in {listing(self._by_concern.index[:1].tolist())}, the first by concern" if len(self.batches) > 1 else ""
-        )
-        expected = _figure(worst["expected loss"])
+        where = f" in {listing(self._by_concern.index[:1].tolist())}" if len(self.batches) > 1 else ""
+        expected = number(worst["expected loss"])
         if worst["answer"] == LIKE:
-            expected += f" (90% range {_figure(worst['low'])} to {_figure(worst['high'])})"
-        usual = f"the usual one is {_figure(worst['usual loss'])}"
+            expected += f" (90% range {number(worst['low'])} to {number(worst['high'])})"
+        usual = f"the usual one is {number(worst['usual loss'])}"
         if not worst.get("labels"):
             if worst["answer"] == LIKE:
                 return f"Expect a {self.loss_name} of {expected}{where}; {usual}."
-            return f"The expected {self.loss_name}{where and where + ','} is {expected}, but that is a guess; {usual}."
+            return f"The expected {self.loss_name}{where} is {expected}, but that is a guess; {usual}."
         over = "" if worst["labels"] == worst["n"] else f" over {counted(worst['labels'], 'labelled row')}"
         covered = "" if np.isnan(worst["coverage"]) else f" At a level of 90%, the coverage is {worst['coverage']:.0%}."
-        actual = f"The {self.loss_name} is {_figure(worst['loss'])}{over}{where}"
+        actual = f"The {self.loss_name} is {number(worst['loss'])}{over}{where}"
         return f"{actual}, against {expected} expected; {usual}.{covered}"
 
     def _alarms(self) -> str:
@@ -170,12 +169,23 @@ class Diagnosis(Result):
             caption += (
                 ' "offset share" is the part of the actual "loss" that moving all predictions alike would remove.'
             )
-        sections = [Section("Batches, by concern", table, caption)]
+        sections = [Section("Batches, those of most concern first", table, caption)]
         if (alarms := self._by_concern.query("alarm")).shape[0] > 1:
             sections.append(
                 Section("Alarms", alarms[["reason"]], 'What to do about each is in "advice", in `batches` and in JSON.')
             )
         return sections
+
+    def printed_sections(self) -> list[Section]:
+        """The main columns of the batches, and the reasons for the first alarms."""
+        if self.loss_name is None:
+            return self.shift_sections()
+        title, table, _ = self.sections()[0]
+        table = table.filter(["n", "expected loss", "low", "high", "loss", "coverage", "answer", "alarm"])
+        lines = [f'"low" to "high" holds the {self.loss_name} in nine of ten batches like training.']
+        if len(reasons := self._by_concern.query("alarm")["reason"].head(_MOST_REASONS)) > 1:
+            lines += [f"- {listing([batch])}: {reason}" for batch, reason in reasons.items()]
+        return [Section(title, table.dropna(axis=1, how="all"), "\n".join(lines))]
 
     def shift_sections(self) -> list[Section]:
         """The tables on how far each batch lies and on what γ protects, where the model keeps what they need."""
@@ -213,7 +223,3 @@ class Diagnosis(Result):
             '"mean" is the share of a column\'s variance that lies between environments, "variance" the typical '
             'factor between their variances, and "shape" the typical gap that remains once each is standardised.',
         )
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}"

@@ -6,8 +6,8 @@ import pandas as pd
 from scipy.stats import kendalltau
 
 from causalshift.base.disclosure import FEWEST_ROWS
+from causalshift.base.display import number
 from causalshift.base.errors import InputError
-from causalshift.comparison.wording import number
 from causalshift.data.time_order import time_order
 from causalshift.diagnosis.result import Diagnosis
 

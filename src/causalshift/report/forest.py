@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, ScalarFormatter
 
-from causalshift.comparison.wording import number
+from causalshift.base.display import number
 from causalshift.outcomes.metrics import LOG, Scale, metric_of
 from causalshift.report.axes import BLUE, GREY, NAMED, ORANGE, as_text, label_right, log_ticks
 from causalshift.validation.summary import Validation

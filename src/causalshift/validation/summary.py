@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalshift.base.arrays import Floats
-from causalshift.base.display import Result, Section
+from causalshift.base.display import Result, Section, number
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
@@ -16,6 +16,10 @@ from causalshift.validation.held_out import HeldOut
 from causalshift.validation.meta_analysis import RandomEffects, linearised, t_interval
 from causalshift.validation.metric_table import ERROR_SUFFIX, MetricTable, metric_columns
 
+POOLED_CAPTION = (
+    'The estimate is that of a typical environment, by random effects. "next environment" is the 95% prediction '
+    "interval for a new one, given three or more. I² is the share of their variance that chance does not explain."
+)
 _MOST_DECIMALS = 6
 _POOLED = ["estimate", "low", "high", "next_low", "next_high", "tau", "i_squared", "scale", "environments"]
 
@@ -90,10 +94,7 @@ class Validation(Result):
 
     def sections(self) -> list[Section]:
         """The pooled table, and the metrics by environment."""
-        cells = {
-            name: [f"{value:.3g} ({error:.2g})" for value, error in self.intervals(name)[["estimate", "se"]].to_numpy()]
-            for name in self.metrics
-        }
+        cells = {name: _with_errors(self.intervals(name)) for name in self.metrics}
         return [
             Section(
                 "Random-effects summary",
@@ -104,6 +105,18 @@ class Validation(Result):
             ),
             Section("By environment", self.by_environment[["n"]].assign(**cells), "Standard errors are in brackets."),
         ]
+
+    def printed_sections(self) -> list[Section]:
+        """The same, with each pooled interval in one cell."""
+        pooled = self.pooled
+        columns = {
+            "estimate": ["" if np.isnan(value) else number(value) for value in pooled["estimate"]],
+            "95% CI": _ranges(pooled["low"], pooled["high"]),
+            "next environment": _ranges(pooled["next_low"], pooled["next_high"]),
+            "I²": ["" if np.isnan(share) else f"{share:.0%}" for share in pooled["i_squared"]],
+        }
+        table = pd.DataFrame({name: cells for name, cells in columns.items() if any(cells)}, pooled.index)
+        return [Section("Random-effects summary", table, POOLED_CAPTION), self.sections()[-1]]
 
     def _on_scale(self, metric: str) -> tuple[Floats, Floats]:
         """The estimates and their standard errors on the metric's scale."""
@@ -133,3 +146,12 @@ class Validation(Result):
         with np.errstate(over="ignore"):
             figures = scale.inverse(np.array([fit.mean, *fit.confidence_interval(), *prediction]))
         return row | dict(zip(_POOLED, [*figures, fit.tau, fit.i_squared], strict=False))
+
+
+def _with_errors(intervals: pd.DataFrame) -> list[str]:
+    pairs = intervals[["estimate", "se"]].to_numpy()
+    return ["" if np.isnan(value) else f"{number(value)} ({number(error, 2)})" for value, error in pairs]
+
+
+def _ranges(lows: pd.Series, highs: pd.Series) -> list[str]:
+    return ["" if np.isnan(low) else f"{number(low)} to {number(high)}" for low, high in zip(lows, highs, strict=True)]
