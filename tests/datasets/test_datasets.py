@@ -2,11 +2,12 @@ import functools
 import http.server
 import threading
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from causalshift import DRIG, InputError, Moments, evaluate
-from causalshift.datasets import fetch_rpe1, make_linear_system, rpe1
+from causalshift.datasets import fetch_light_tunnel, fetch_rpe1, make_linear_system, rpe1
 
 
 def test_samples_follow_the_population():
@@ -24,6 +25,17 @@ def test_originals_are_labelled_like_the_prepared_files(request):
         order, other = (s.environment.argsort(kind="stable") for s in (ours, theirs))
         for left, right in zip(ours, theirs, strict=True):
             assert_array_equal(left.iloc[order], right.iloc[other])
+
+
+def test_light_tunnel_is_the_benchmarks_table(data_folder):
+    prepared = pd.read_parquet(data_folder / "shifts" / "lt_exposure_ir_3.parquet")
+    train, test, reference = fetch_light_tunnel()
+    assert (train.environment == reference).sum() == 3000
+    for split, (X, y, environment) in {"train": train, "test": test}.items():
+        theirs = prepared[prepared["split"] == split].sort_values("environment", kind="stable")
+        ours = X.assign(y=y, environment=environment).sort_values("environment", kind="stable")
+        assert_array_equal(ours.pop("environment"), theirs["environment"])
+        assert_allclose(ours, theirs[ours.columns], 1e-6)
 
 
 def test_download_checks_hashes(data_folder, tmp_path, monkeypatch):
