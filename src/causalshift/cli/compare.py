@@ -1,5 +1,6 @@
 """`causalshift compare`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -145,8 +146,11 @@ def _prediction_rows(table: pd.DataFrame, part: str, read: pa.Table, kept: list[
 def show_comparison(result: Comparison) -> None:
     """Print the verdict, the table and the notes."""
     show_result(result)
-    if result.model and result.recommended != CONSTANT and (table := result.model.summary().coefficients_as_text()):
-        say(f"\nCoefficients of {result.recommended}\n\n{table}")
+    if result.model and result.recommended != CONSTANT and (summary := result.model.summary()).equation:
+        if summary.equation.footnote:
+            pointer = "Rows far beyond the training ones take a further step, which --json gives."
+            summary = replace(summary, equation=replace(summary.equation, footnote=pointer))
+        say(f"\nCoefficients of {result.recommended}\n\n{summary.coefficients_as_text()}")
     if result.validation is not None:
         where = counted(len(result.validation.by_environment), "held-out environment")
         show_summary(result.validation, f"Validation of {result.recommended} in {where}")

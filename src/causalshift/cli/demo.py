@@ -58,6 +58,7 @@ def _simulated() -> None:
     }
     for name, batch in batches.items():
         say(f"{name}:\n{wrap(diagnose(model, batch).verdict)}\n")
+    say("On your own table: causalshift compare FILE --target COLUMN --environment COLUMN")
 
 
 def _hospitals(count: int, rows: int) -> pd.DataFrame:

@@ -83,11 +83,12 @@ class Diagnosis(Result):
         if len(self.batches) == 1:
             return f"{_HEADINGS[counts.index[0]]}."
         tally = ", ".join(f"{counts[answer]:,} {answer}" for answer in _HEADINGS if answer in counts)
-        return f"Of {len(self.batches):,} batches: {tally}.".replace(AT_FAULT, f"with a {AT_FAULT}")
+        tally, first = tally.replace(AT_FAULT, f"with a {AT_FAULT}"), listing(self._by_concern.index[:1].tolist())
+        return f"Of {len(self.batches):,} batches: {tally}. The one of most concern is {first}."
 
     def _losses(self) -> str:
         worst = self._by_concern.iloc[0]
-        where = f" in {listing(self._by_concern.index[:1].tolist())}" if len(self.batches) > 1 else ""
+        where = " there" if len(self.batches) > 1 else ""
         expected = number(worst["expected loss"])
         if worst["answer"] == LIKE:
             expected += f" (90% range {number(worst['low'])} to {number(worst['high'])})"
@@ -98,8 +99,8 @@ class Diagnosis(Result):
             return f"The expected {self.loss_name}{where} is {expected}, but that is a guess; {usual}."
         over = "" if worst["labels"] == worst["n"] else f" over {counted(worst['labels'], 'labelled row')}"
         covered = "" if np.isnan(worst["coverage"]) else f" At a level of 90%, the coverage is {worst['coverage']:.0%}."
-        actual = f"The {self.loss_name} is {number(worst['loss'])}{over}{where}"
-        return f"{actual}, against {expected} expected; {usual}.{covered}"
+        actual = f"The {self.loss_name} is {number(worst['loss'])}{where}{over}"
+        return f"{actual}, against an expected {expected}; {usual}.{covered}"
 
     def _alarms(self) -> str:
         worst, alarms = self._by_concern.iloc[0], self.batches["alarm"].sum()
