@@ -27,6 +27,7 @@ def tables(tiny: bool) -> Rows:
         mean = new_site.predict(blend, split.test_X)
         found = {"blend": mean, "`shift=4`": new_site.predict(stronger, split.test_X)}
         found["linear"] = suite_peers.linear(split)
+        found |= {} if tiny else {"CatBoost": suite_peers.catboost_defaults(split)}
         base = suite.losses(suite_peers.lightgbm_defaults(split), split).mean()
         rows[name] = {model: suite.losses(predicted, split).mean() / base for model, predicted in found.items()}
         if not split.classes:
