@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from numbers import Integral
-from threading import Lock
+from threading import Lock, local
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before threadpoolctl looks for libraries)
@@ -25,6 +25,7 @@ _MOST_AHEAD = 4  # items of a stream in progress at once, which bounds the memor
 _SMALL_SIDE = 200
 
 _limits: list[int] = []  # of the `limit_threads` blocks that are open
+_worker = local()  # in a thread of `map_ahead`, `threads` is its share of those allowed
 
 
 @contextmanager
@@ -62,7 +63,7 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
 
 def thread_count() -> int:
     """The threads that a pool may use now. Every pool in the package asks here."""
-    return _limits[-1] if _limits else serial_blas.allowed()
+    return getattr(_worker, "threads", None) or (_limits[-1] if _limits else serial_blas.allowed())
 
 
 def _cores() -> int:
@@ -123,19 +124,22 @@ def map_ranges(task: Callable[[int, int], T], rows: int, width: int, most: int =
     BLAS splits tall, narrow products badly, so the rows are split here and BLAS is held to one thread.
     """
     threads = min(rows * width // _CELLS_PER_THREAD, rows, most, _MOST_THREADS)
-    if threads <= 1:
+    if threads <= 1 or (threads := min(threads, thread_count())) == 1:
         with blas_for(width):
             return [task(0, rows)]
-    threads = min(threads, thread_count())
     with serial_blas, ThreadPoolExecutor(threads) as pool:
         edges = [rows * i // threads for i in range(threads + 1)]
         return list(pool.map(lambda edge: task(*edge), pairwise(edges)))
 
 
 def map_ahead(task: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
-    """`task` over a stream, in order, with a few items in progress at once and no more held."""
+    """`task` over a stream, in order, with a few items in progress at once and no more held.
+
+    Those items share the threads, so a task starts some of its own only where there are more than items.
+    """
     threads = min(thread_count(), _MOST_AHEAD)
-    with ThreadPoolExecutor(threads) as pool:
+    take_share = partial(setattr, _worker, "threads", thread_count() // threads)
+    with ThreadPoolExecutor(threads, initializer=take_share) as pool:
         running: deque[Future[T]] = deque()
         for item in items:
             running.append(pool.submit(task, item))

@@ -1,5 +1,6 @@
 """Parquet, a batch of rows at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from causalshift.tables.header import folded, tidy_names
 from causalshift.tables.source import Cells, NoRows, Piece, Source, numbered
 
 _BATCH_CELLS = 2**22
+_MOST_ROWS = 2**18  # of a batch, so that a look at the start of one column is quick
 _COMPUTABLE = {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}  # Arrow has few kernels for these
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -70,10 +72,12 @@ def open_parquet(path: Path, groups: range | None, folder: Path | None) -> Sourc
     def pieces(positions: Sequence[int]) -> Iterator[Piece]:
         names, row = [columns[i] for i in positions], 1
         in_file = [name for name in names if name not in keys]
+        # Arrow rounds a column's memory up to a power of two rows.
+        size = 2 ** int(math.log2(min(max(_BATCH_CELLS // len(names), 1024), _MOST_ROWS)))
         # Without these two settings, whole row groups are held in memory.
         with parquet.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
             row += sum(file.metadata.row_group(i).num_rows for i in range(groups.start if groups else 0))
-            for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 1000), groups and list(groups), in_file):
+            for batch in file.iter_batches(size, groups and list(groups), in_file):
                 yield partial(cells, batch, names, row)
                 row += len(batch)
 

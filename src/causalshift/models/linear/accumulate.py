@@ -12,6 +12,7 @@ from causalshift.data.matrix import Matrix
 _BLOCK_CELLS = 100_000
 _LONG_RUN = 1000
 _LONG_COLUMN = 40_000  # rows; on shorter pieces of a column, threads mostly wait for the interpreter
+_UFUNC_BUFFER = 512  # NumPy copies runs shorter than its buffer into it, which doubles the time of a subtraction
 
 
 def accumulate(data: Dataset, groups: Integers, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
@@ -33,6 +34,7 @@ def accumulate(data: Dataset, groups: Integers, start: int, stop: int) -> tuple[
     # X has a buffer to itself, so that rows are gathered straight into it. The other ends in √weight.
     left_buffer, right_buffer = X.buffer(size), np.ones((size, rest.width + 1), order="F")
     with np.errstate(all="ignore"):
+        np.setbufsize(_UFUNC_BUFFER)  # until the block ends
         for span in blocks(start, stop, span_rows):
             order, edges = _runs(rank.take(codes[span]), size)
             order += span.start
