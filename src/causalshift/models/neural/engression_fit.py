@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.threads import serial_blas
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import has_gaps
 from causalshift.data.matrix import Matrix
@@ -125,8 +126,9 @@ def _train_generators(
     def single_index(rows: Integers) -> Singles | None:
         rows = rows[: _INDEX_CELLS // x.shape[1]]
         own_weights = np.ones(len(rows)) if weights is None else weights[rows]
-        fit = fit_single_index(x[rows].astype(float), y[rows, 0].astype(float), own_weights)
-        return None if fit is None else fit.as_weights(network)
+        with serial_blas:  # its many small products take several times as long on more threads
+            fit = fit_single_index(x[rows].astype(float), y[rows, 0].astype(float), own_weights)
+            return None if fit is None else fit.as_weights(network)
 
     jobs = [partial(train_member, rng) for rng in settings.rng.spawn(settings.members)]
     members = side_by_side("Engression", jobs, steps=len(jobs) * recipe.steps, verbose=settings.verbose)
