@@ -13,11 +13,13 @@ from pyarrow import csv, parquet
 
 from benchmarks.linear import shifted
 from benchmarks.measure import Rows, timed
-from causalshift import IPP, AnchorRegression
+from causalshift import IPP, AnchorRegression, Moments
 
 FIT = """
-from causalshift.cli import main
-main(["fit", path, *"--target y --environment e --method anchor --json".split(), {}])
+import sys
+from causalshift.cli import program
+sys.argv[1:] = ["fit", path, *"--target y --environment e --method anchor --json".split(), {}]
+assert not program()
 """
 PEER = """
 import json, pandas as pd
@@ -27,6 +29,7 @@ X, Z = table.drop(columns=["y", "e"]), pd.get_dummies(table["e"], drop_first=Tru
 print(json.dumps({"coef": dict(zip(X, AnchorRegression(gamma=5).fit(X.to_numpy(), table["y"].to_numpy(), Z).coef_))}))
 """
 READ_PARQUET = "import pyarrow.parquet as p\nfor _ in p.ParquetFile(path, pre_buffer=False).iter_batches(): pass"
+_PARTS = 25  # of a million rows
 
 
 def process(code: str, path: Path) -> tuple[float, float, str]:
@@ -48,14 +51,22 @@ def from_parquet(tiny: bool) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         path, part = Path(folder, "table.parquet"), table(2000 if tiny else 1_000_000)
         with parquet.ParquetWriter(path, part.schema, use_dictionary=["e"]) as writer:
-            for _ in range(25):
+            for _ in range(_PARTS):
                 writer.write_table(part)
         reading = min(process(READ_PARQUET, path) for _ in range(3))  # the first may wait for the disk
-        for name, (seconds, peak, _) in {
-            "only reading, with pyarrow": reading,
-            '`fit`, γ "auto", calibrated': process(FIT.format(""), path),
+        moments = partial(Moments.from_data, part.drop_columns(["y", "e"]), part["y"], environment=part["e"])
+        arithmetic = _PARTS * timed(moments, 0 if tiny else 2)[0]
+        parquet.write_table(part[:50_000], small := Path(folder, "small.parquet"))
+        fixed, whole = process(FIT.format(""), small), process(FIT.format(""), path)
+        for name, (seconds, peak) in {
+            "only reading, with pyarrow": reading[:2],
+            "only the moments, of columns in memory": (arithmetic, None),
+            "`fit` of 50,000 rows: imports and calibration": fixed[:2],
+            '`fit`, γ "auto", calibrated': whole[:2],
         }.items():
-            yield {"25,000,000 × 50": name, "seconds": seconds, "÷ reading": seconds / reading[0], "peak MB": peak}
+            row = {"25,000,000 × 50": name, "seconds": seconds}
+            row["÷ (reading + moments)"] = seconds / (reading[0] + arithmetic)
+            yield row if peak is None else row | {"peak MB": peak}
 
 
 def from_csv(tiny: bool) -> Rows:
