@@ -167,10 +167,10 @@ def _fit_here(
         if cells > most:
             passes = chain([chain(_drain(held), batches)], map(iter, repeat(table)))
             return fit_parts(model, Stream(passes.__next__), arguments, ordered)
-    frame = weighted_rows(concatenate(_drain(held)), arguments)
+    frame, given = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
-    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.allows_missing(), ordered=ordered)
+    data = prepare(**given, outcome=model.outcome_, gaps=model.allows_missing(), ordered=ordered)
     model.fit_dataset(data)
     return data
 

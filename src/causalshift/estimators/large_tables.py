@@ -123,24 +123,29 @@ def takes_moments(model: Model) -> TypeGuard[FitsMoments | IVRegression]:
     return model.takes_moments() if isinstance(model, IVRegression) else isinstance(model, FitsMoments)
 
 
-def weighted_rows(frame: pa.Table, arguments: Arguments) -> pa.Table:
-    """The rows whose weight is not 0. The others leave no trace, not even a category, however the batches fall."""
-    weights = arguments(frame).get("sample_weight")
-    if weights is None:
-        return frame
-    kept = weights.to_numpy() != 0
-    return frame if kept.all() else frame.filter(kept)
+def weighted_rows(frame: pa.Table, arguments: Arguments) -> tuple[pa.Table, dict[str, Any]]:
+    """The rows whose weight is not 0, as a table and as the arguments of `fit`.
+
+    The others leave no trace, not even a category, however the batches fall.
+    """
+    given = arguments(frame)
+    weights = given.get("sample_weight")
+    if weights is None or (kept := weights.to_numpy() != 0).all():
+        return frame, given
+    frame = frame.filter(kept)
+    return frame, arguments(frame)
 
 
 def as_partition(frame: pa.Table, arguments: Arguments, outcome: Outcome, gaps: bool) -> Partition | None:
     """A batch as the arguments of `fit`, or None if no row of it counts."""
-    return partition_or_none(outcome, gaps, **arguments(weighted_rows(frame, arguments)))
+    _, given = weighted_rows(frame, arguments)
+    return partition_or_none(outcome, gaps, **given)
 
 
 def summarise(frame: pa.Table, arguments: Arguments, with_moments: bool, seed: int | tuple[int, int]) -> TableSummary:
     """The summary of one batch, with all its rows in the sample."""
-    frame = weighted_rows(frame, arguments)
-    if (part := partition_or_none(CONTINUOUS, **arguments(frame))) is None:
+    frame, given = weighted_rows(frame, arguments)
+    if (part := partition_or_none(CONTINUOUS, **given)) is None:
         return TableSummary()
     if with_moments:
         data = dataset_of(part)
