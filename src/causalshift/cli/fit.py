@@ -13,6 +13,7 @@ import pyarrow as pa
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import ConvergenceError, InputError, listing
 from causalshift.base.names import split
+from causalshift.base.threads import blas_for
 from causalshift.calibration.model import CalibratedModel
 from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, choose_method, role_columns
@@ -193,7 +194,8 @@ def _calibrated(model: Model, data: Dataset, guarantee: str, roles: Roles) -> Mo
     if len(held_out_labels(model, data.environments.labels)) < FEWEST_HELD_OUT:
         return model
     try:
-        return Calibrated(clone(model), guarantee, roles.in_time, roles.target_range).calibrate(model, data)
+        with blas_for(data.X.width):
+            return Calibrated(clone(model), guarantee, roles.in_time, roles.target_range).calibrate(model, data)
     except (InputError, ConvergenceError) as error:
         note(f"Could not calibrate the model, as a fit without some environments failed: {error}")
         return model

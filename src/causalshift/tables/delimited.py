@@ -23,6 +23,7 @@ from causalshift.tables.source import Cells, NoRows, Piece, Source, numbered
 _SEPARATORS = "\t;|, "  # by preference: a comma may be a decimal mark, and a space part of a label
 _SAMPLE_BYTES = 2**22
 _PIECE_BYTES = 2**23
+_CHUNK_BYTES, _CHUNK_ROWS = 2**20, 500  # at least, since each chunk has a cost for every column
 _LINES_IN_A_CELL = 100_000  # a quote that is open for longer counts as never closed
 
 
@@ -51,8 +52,9 @@ def open_delimited(path: Path, wanted: Collection[str]) -> Source:
     def pieces(positions: Sequence[int]) -> Iterator[Piece]:
         row = skip + 1
         for block in _blocks(path, encoding, separator, skip, max(_PIECE_BYTES, 2000 * len(names))):
-            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + (not block.endswith(b"\n"))
-            parse = partial(_parse, path, block, numbered(row, count), separator, len(names))
+            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            count = len(ends) + (not block.endswith(b"\n"))
+            parse = partial(_parse, path, block, _chunk_bytes(block, ends), numbered(row, count), separator, len(names))
             yield partial(_filled_rows, parse, positions, len(names))
             row += count
 
@@ -104,8 +106,16 @@ def _blocks(path: Path, encoding: str | None, separator: str, skip: int, size: i
             raise _mixed_encoding(path) from None
 
 
-def _parse(path: Path, block: bytes, lines: Integers, separator: str, width: int, positions: Sequence[int]) -> Cells:
-    """Parse the columns at `positions` as text. `lines` holds the number of each line in the block."""
+def _chunk_bytes(block: bytes, line_ends: Integers) -> int:
+    """How much of a block pyarrow parses at a time. Small chunks stay in cache, but each must hold any row."""
+    longest_row = len(block) if b'"' in block else np.diff(line_ends, prepend=-1, append=len(block)).max()
+    return min(max(_CHUNK_BYTES, _CHUNK_ROWS * int(longest_row)), len(block) + 1)
+
+
+def _parse(
+    path: Path, block: bytes, chunk: int, lines: Integers, separator: str, width: int, positions: Sequence[int]
+) -> Cells:
+    """Parse the columns at `positions` as text, `chunk` bytes at a time. `lines` holds the number of each line."""
     blank: list[int] = []
     ragged: list[arrow_csv.InvalidRow] = []
 
@@ -122,7 +132,7 @@ def _parse(path: Path, block: bytes, lines: Integers, separator: str, width: int
     try:  # checking the encoding cell by cell would double the time
         table = arrow_csv.read_csv(
             pa.BufferReader(block),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=chunk),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=invalid),
             arrow_csv.ConvertOptions(column_types=types, include_columns=chosen, check_utf8=not block.isascii()),
         )

@@ -14,7 +14,7 @@ LOOK_AHEAD = 100  # rows in which the header is sought
 
 def folded(name: str) -> str:
     """A name without the differences that typing introduces: case, spaces and underscores."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int]:
