@@ -72,8 +72,8 @@ def open_parquet(path: Path, groups: range | None, folder: Path | None) -> Sourc
     def pieces(positions: Sequence[int]) -> Iterator[Piece]:
         names, row = [columns[i] for i in positions], 1
         in_file = [name for name in names if name not in keys]
-        # Arrow rounds a column's memory up to a power of two rows.
-        size = 2 ** int(math.log2(min(max(_BATCH_CELLS // len(names), 1024), _MOST_ROWS)))
+        # Arrow rounds a column's memory up to a power of two rows, so a batch may as well fill it.
+        size = 2 ** math.ceil(math.log2(min(max(_BATCH_CELLS // len(names), 1000), _MOST_ROWS)))
         # Without these two settings, whole row groups are held in memory.
         with parquet.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
             row += sum(file.metadata.row_group(i).num_rows for i in range(groups.start if groups else 0))
