@@ -69,6 +69,7 @@ def run(
     if target.reason:
         note(target.reason)
     if data is not None and not method.causal and not isinstance(model, CalibratedModel):
+        pa.default_memory_pool().release_unused()  # or calibration's memory would come on top of the batches'
         model = _calibrated(model, data, saving.guarantee, roles)
     if roles.target_range != "auto" and not isinstance(model, CalibratedModel):
         raise InputError(
