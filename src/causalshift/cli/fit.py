@@ -13,6 +13,7 @@ import pyarrow as pa
 from causalshift.base.atomic import check_output
 from causalshift.base.errors import ConvergenceError, InputError, listing
 from causalshift.base.names import split
+from causalshift.base.threads import blas_for
 from causalshift.calibration.model import CalibratedModel
 from causalshift.cli.describe import show_model, summary_as_json
 from causalshift.cli.methods import build_estimator, choose_method, role_columns
@@ -68,6 +69,7 @@ def run(
     if target.reason:
         note(target.reason)
     if data is not None and not method.causal and not isinstance(model, CalibratedModel):
+        pa.default_memory_pool().release_unused()  # or calibration's memory would come on top of the batches'
         model = _calibrated(model, data, saving.guarantee, roles)
     if roles.target_range != "auto" and not isinstance(model, CalibratedModel):
         raise InputError(
@@ -167,10 +169,10 @@ def _fit_here(
         if cells > most:
             passes = chain([chain(_drain(held), batches)], map(iter, repeat(table)))
             return fit_parts(model, Stream(passes.__next__), arguments, ordered)
-    frame = weighted_rows(concatenate(_drain(held)), arguments)
+    frame, given = weighted_rows(concatenate(_drain(held)), arguments)
     if not len(frame):
         raise InputError(NO_WEIGHT)
-    data = prepare(**arguments(frame), outcome=model.outcome_, gaps=model.allows_missing(), ordered=ordered)
+    data = prepare(**given, outcome=model.outcome_, gaps=model.allows_missing(), ordered=ordered)
     model.fit_dataset(data)
     return data
 
@@ -193,7 +195,8 @@ def _calibrated(model: Model, data: Dataset, guarantee: str, roles: Roles) -> Mo
     if len(held_out_labels(model, data.environments.labels)) < FEWEST_HELD_OUT:
         return model
     try:
-        return Calibrated(clone(model), guarantee, roles.in_time, roles.target_range).calibrate(model, data)
+        with blas_for(data.X.width):
+            return Calibrated(clone(model), guarantee, roles.in_time, roles.target_range).calibrate(model, data)
     except (InputError, ConvergenceError) as error:
         note(f"Could not calibrate the model, as a fit without some environments failed: {error}")
         return model
