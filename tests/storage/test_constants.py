@@ -19,7 +19,8 @@ EXEMPT = {
     "STRAIGHT",
     "CURVED",
     "LEAVES",
-    "ERRORS",  # the length of an axis, which loading checks and no answer reads
+    "UNDISTURBED",  # the length of an axis, as is the next, which loading checks and no answer reads
+    "ERRORS",
 }
 
 
@@ -51,6 +52,7 @@ def answers(path, rows):
         "predict_interval": (),
         "predict_set": (),
         "predict_quantiles": ([0.3],),
+        "predict_risk": ([0.2, 1.5],),
     }
     found = []
     for name, arguments in calls.items():

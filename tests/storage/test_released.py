@@ -4,6 +4,7 @@ The files are never written again. Each new format adds a folder.
 """
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose
 
 import causalshift
 from causalshift import DRIG, Calibrated, Moments, diagnose, load, save
+from causalshift.storage.files import VERSION
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 BEHAVIOUR = json.loads((SAVED / "1" / "behaviour.json").read_text())
@@ -43,6 +45,8 @@ def test_predictions_and_intervals(path):
         model = DRIG(1).fit_moments(model)
     names = ("predict_proba", "predict_interval", "predict")
     answer = next(getattr(model, name) for name in names if hasattr(model, name))
+    if model.outcome_.censored:
+        answer = partial(model.predict_risk, horizons=[0.2, 1.5])
     assert_allclose(answer(pd.DataFrame(expected["rows"])), expected["answers"][path.stem], rtol=1e-4, atol=1e-4)
 
 
@@ -90,10 +94,9 @@ def test_an_old_file_can_be_saved_again_whole(name, tmp_path):
     assert_allclose(load(tmp_path / "m").path([0, 0.5, 1.02]).coefs, BEHAVIOUR["path"][name], atol=1e-10)
 
 
-def test_every_released_estimator_has_a_saved_model():
-    unreleased = {"AnchorGlmRegressor", "AnchorCox", "BlendSurvival"}  # their first files will be of the next format
+def test_every_estimator_has_a_saved_model_of_the_current_format():
     estimators = {name for name in causalshift.__all__ if hasattr(getattr(causalshift, name), "predict")}
-    assert estimators - unreleased <= {path.stem for path in SAVED.glob("*/*.model")}
+    assert estimators <= {path.stem for path in SAVED.glob(f"{VERSION}/*.model")}
 
 
 def test_an_old_file_knows_the_highest_level_that_its_rows_support():

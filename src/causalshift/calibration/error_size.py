@@ -51,6 +51,10 @@ class ErrorSize:
         excess = np.hypot(np.maximum(spread - self.unusual, 0), _GAP_WEIGHT * from_gaps)
         return np.hypot(scale, self.excess_weight * excess)
 
+    def is_sound(self) -> bool:
+        """Whether a count's variation is a size."""
+        return self.variation is None or 0 <= self.variation < np.inf
+
 
 def fit_tempering(sizes: Floats, spread: Floats, shares: Floats) -> Tempering:
     """A fitted spread can go wild in a new environment, so its power is the one that best explains the errors."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, means_by_code
 from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
+from causalshift.base.saved import Mark
 from causalshift.blend.stacking import missed_means
 from causalshift.blend.training import response_units
 from causalshift.data.altered import altered
@@ -38,7 +39,7 @@ class Ignorance:
     tested_novelty: float  # up to which held-out environments lay from the others, so that their errors allow for it
     distance_power: float
     positions: Annotated[Integers, "g < q"]  # of the predictors whose gaps cost something
-    gap_variances: Annotated[Floats, "g, k"]  # what a gap in each adds to the variance of the model's raw scores
+    gap_variances: Annotated[Floats, "g, k", Mark.FINITE]  # what a gap in each adds to the variance of the model's raw scores
     shift_factor: float  # on every error, for shifts that are stronger than in training
 
     def factor(self, X: Matrix) -> Floats:
@@ -54,6 +55,11 @@ class Ignorance:
         """What divides log probabilities (n, 1), whose log odds have the further standard deviation `doubt` (n, 1)."""
         variance = np.mean(self.from_gaps(X) ** 2, axis=1, keepdims=True) + doubt**2
         return np.sqrt(self.factor(X) ** 2 + variance / _LATENT_VARIANCE)
+
+    def is_sound(self) -> bool:
+        """Whether it only ever widens, and by a finite factor."""
+        factors = 1 <= self.tested_novelty < np.inf and 1 <= self.shift_factor < np.inf
+        return bool(factors and 0 <= self.distance_power <= 1 and (self.gap_variances >= 0).all())
 
 
 def learn_ignorance(

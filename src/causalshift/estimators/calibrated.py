@@ -62,8 +62,10 @@ class CalibratedFit:
     standard_errors: StandardErrors | None = None  # of the coefficients, if the estimator is linear
 
     def is_sound(self) -> bool:
-        """Whether the model inside has the same columns."""
-        return self.estimator.columns_ == self.columns
+        """Whether the model inside has the same columns, and any standard errors have one for each contrast."""
+        responses, errors = self.columns.responses, self.standard_errors
+        contrasts = responses.width - bool(responses.classes)
+        return self.estimator.columns_ == self.columns and (errors is None or errors.values.shape[1] == contrasts)
 
 
 class Calibrated(CalibratedWrapper[CalibratedFit]):

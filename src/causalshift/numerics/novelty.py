@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import group_quantiles
+from causalshift.base.saved import Mark
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.matrix import Matrix
 from causalshift.data.predictor_columns import most_related, predictor_values
@@ -29,8 +30,8 @@ class Novelty:
 
     positions: Annotated[Integers, "c < q"]
     leading: int
-    center: Annotated[Floats, "c"]  # also stands in for a gap
-    whitening: Annotated[Floats, "c, c"]  # upper triangular
+    center: Annotated[Floats, "c", Mark.FINITE]  # also stands in for a gap
+    whitening: Annotated[Floats, "c, c", Mark.FINITE]  # upper triangular
     usual: Annotated[Floats, "2"]
 
     def of(self, X: Matrix) -> Floats:
@@ -43,6 +44,10 @@ class Novelty:
             squares = (np.nan_to_num(values - self.center) @ self.whitening) ** 2
         leading, others = np.split(np.nan_to_num(squares, nan=np.inf), [self.leading], axis=1)
         return np.column_stack([leading.sum(axis=1), others.sum(axis=1)]) / self.usual
+
+    def is_sound(self) -> bool:
+        """Whether the leading predictors are among its own, and the units are distances."""
+        return bool(0 <= self.leading <= len(self.positions) and (self.usual > 0).all())
 
     @classmethod
     def fit(cls, X: Matrix, features: Schema, y: Floats, others: Integers | None = None) -> "Novelty":

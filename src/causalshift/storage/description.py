@@ -133,7 +133,8 @@ def build_model(method: str, settings: State, state: State | None, version: int)
         state = upgrade_version_2(method, model, state)
     record = rebuild(state, record_of(model.__class__), {})
     model = model.with_record(record)
-    check(record, model_sizes(model))
+    with np.errstate(all="ignore"):  # an unsound record's numbers may be anything
+        check(record, model_sizes(model))
     return model
 
 

@@ -287,6 +287,7 @@ class IVRegression(Regressor[IVFit]):
         )
 
     def _facts(self) -> dict[str, Fact]:
+        check_choice("method", self.method, METHODS)
         fit = self._fitted
         facts = coding_facts(fit.columns) | {"kappa": Fact(fit.kappa, _TITLES[self.method])}
         if fit.scores is None:

@@ -8,6 +8,7 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.labels import Label
+from causalshift.base.saved import Mark
 from causalshift.base.threads import blas_for
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions
@@ -29,10 +30,10 @@ class IVFit:
         ScoreCovariance | None, "t=coef, z=form.instruments"
     ]  # None if all errors are taken to have one variance
     kappa: float
-    coef: Annotated[Floats, "treatments"]
+    coef: Annotated[Floats, "treatments", Mark.FINITE]
     covariate_coef: Annotated[Floats, "columns.covariates.width"]
     covariate_mean: Annotated[Floats, "columns.covariates.width"]
-    intercept: float
+    intercept: Annotated[float, Mark.FINITE]
 
     @property
     def freedom(self) -> Floats:
@@ -78,6 +79,10 @@ class IVFit:
     def treatments(self) -> int:
         """The number of effects."""
         return len(treatment_terms(self.columns))
+
+    def is_sound(self) -> bool:
+        """Whether the reduced form determines the effects."""
+        return bool(np.isfinite(k_class(self.form, self.kappa)[0]).all())
 
 
 def fit_iv(moments: Moments, method: str, data: Dataset | Partitions | None, *, robust: bool) -> IVFit:

@@ -7,6 +7,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers, varying
 from causalshift.base.errors import InputError, counted, listing
+from causalshift.base.saved import Mark
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partitions
 from causalshift.data.schema import Columns
@@ -33,8 +34,8 @@ class ReducedForm:
         The rank of the covariates, with the intercept.
     """
 
-    effects: Annotated[Floats, "z, t + 1"]
-    unexplained: Annotated[Floats, "t + 1, t + 1"]
+    effects: Annotated[Floats, "z, t + 1", Mark.FINITE]
+    unexplained: Annotated[Floats, "t + 1, t + 1", Mark.FINITE]
     rows: int
     controls: int
 

@@ -11,6 +11,7 @@ from scipy.special import betaincc, betainccinv, chdtri
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import InputError, counted
+from causalshift.base.saved import Mark
 from causalshift.base.threads import blocks, map_ranges
 from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partition, Partitions, dataset_of
@@ -39,9 +40,9 @@ class SmallSample:
         Each effect's HC2 or CR2 variance, and Satterthwaite's degrees of freedom for it.
     """
 
-    size: float
-    variances: Annotated[Floats, "t"]
-    freedom: Annotated[Floats, "t"]
+    size: Annotated[float, Mark.FINITE]
+    variances: Annotated[Floats, "t", Mark.FINITE]
+    freedom: Annotated[Floats, "t", Mark.FINITE]
 
     def critical_value(self, freedom: int, level: float) -> float:
         """The quantile of a score statistic."""
@@ -69,7 +70,7 @@ class ScoreCovariance:
         None in files of format 2, which have no correction for leverage, and a Wald statistic as their F.
     """
 
-    products: Annotated[Floats, "t + 1, z, t + 1, z"]
+    products: Annotated[Floats, "t + 1, z, t + 1, z", Mark.FINITE]
     first_stage_f: Annotated[Floats, "t"]
     clusters: int | None
     small_sample: SmallSample | None = None
@@ -87,6 +88,13 @@ class ScoreCovariance:
     def as_chi_squared(self, statistic: float, freedom: int) -> float:
         """A score statistic on the scale of χ²."""
         return statistic if self.small_sample is None else self.small_sample.as_chi_squared(statistic, freedom)
+
+    def is_sound(self) -> bool:
+        """Whether the products could be covariances, of more rows or clusters than there are instruments."""
+        deviations = np.sqrt(np.einsum("aiai->ai", self.products))
+        bounded = (np.abs(self.products) <= 1.001 * np.multiply.outer(deviations, deviations) + _TINY).all()
+        small = self.small_sample
+        return bool(bounded and (small is None or (small.size > self.products.shape[1] and small.variances.min() >= 0)))
 
 
 def score_covariance(
