@@ -111,7 +111,7 @@ def test_a_mutant_of_a_new_model_is_refused_or_serves_every_use(name, uses, tmp_
     ("name", "field", "change"),
     [
         ("IVRegression", "coef", lambda old: old * np.nan),
-        ("IVRegression", "form.effects", np.zeros_like),
+        ("IVRegression-classical", "form.effects", np.zeros_like),
         ("IVRegression", "scores.products", lambda old: old[::-1]),
         ("IVRegression", "scores.small_sample.size", lambda old: 1),
         ("BlendRegressor", "mixture.novelty.leading", lambda old: -1),

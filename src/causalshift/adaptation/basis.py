@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from causalshift.adaptation.design import OWN_TERMS, LocalDesign
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS, group_medians
-from causalshift.base.saved import Inherited
+from causalshift.base.saved import Inherited, Mark
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.predictors import Predictors
 from causalshift.data.dataset import to_environments
@@ -43,18 +43,22 @@ class LocalBasis:
     ]  # and the categories that have a term: of which predictor,
     level_codes: Annotated[Integers, "c"]  # and which
     forest: Annotated[Forest | None, "q=predictors.positions, s=1"]
-    origin: Annotated[Floats, "s"]  # the raw scores are measured from it,
-    reach: Annotated[Floats, "s"]  # and in these units
+    origin: Annotated[Floats, "s", Mark.FINITE]  # the raw scores are measured from it,
+    reach: Annotated[Floats, "s", Mark.FINITE]  # and in these units
     pivot: Annotated[
-        Floats, "s"
+        Floats, "s", Mark.FINITE
     ]  # about which their slope turns: 0 where y is never negative, and otherwise the origin
-    typical_scale: Annotated[Floats, "k"]  # of the forecasts
-    unit: Annotated[Floats, "s"]  # of the raw scores, in which errors have a size of about 1
-    center: Annotated[Floats, "shared_terms"]  # of the shared terms
-    factors: Annotated[Floats, "shared_terms"]  # by which they are multiplied
+    typical_scale: Annotated[Floats, "k", Mark.FINITE]  # of the forecasts
+    unit: Annotated[Floats, "s", Mark.FINITE]  # of the raw scores, in which errors have a size of about 1
+    center: Annotated[Floats, "shared_terms", Mark.FINITE]  # of the shared terms
+    factors: Annotated[Floats, "shared_terms", Mark.FINITE]  # by which they are multiplied
     power: float  # of the errors' scale, that departures follow
-    knots: Annotated[Floats, "j"]  # evenly spaced ranks at which a curve may bend
+    knots: Annotated[Floats, "j", Mark.FINITE]  # evenly spaced ranks at which a curve may bend
     most_scores: int  # that have a line and a curve
+
+    def is_sound(self) -> bool:
+        """Whether its units are sizes."""
+        return bool((self.reach > 0).all() and (self.unit > 0).all() and 0 <= self.power <= 1)
 
     @cached_property
     def groups(self) -> Integers:

@@ -12,6 +12,7 @@ import numpy as np
 
 from causalshift.adaptation.design import LocalDesign
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.saved import Mark
 
 _CHUNK_ROWS, _ALL_ROWS = 100, 4_000
 _FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
@@ -26,9 +27,9 @@ _DIAGONAL_SHARE, _PATTERN_SHARE = 0.7, 0.5  # over 1 together, since estimated d
 class Prior:
     """The covariance of an environment's coefficients is diag(variances) + patternsᵀ·patterns."""
 
-    variances: Annotated[Floats, "D"]
-    patterns: Annotated[Floats, "r, D"]
-    noise: float  # the variance of a residual of weight 1
+    variances: Annotated[Floats, "D", Mark.FINITE]
+    patterns: Annotated[Floats, "r, D", Mark.FINITE]
+    noise: Annotated[float, Mark.FINITE]  # the variance of a residual of weight 1
 
     def without(self, patterns: Integers) -> "Prior":
         """The prior that lacks some patterns, such as those of one environment."""

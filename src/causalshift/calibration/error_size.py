@@ -8,6 +8,7 @@ from scipy.special import gammaln, softmax
 
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import group_quantiles
+from causalshift.base.saved import Mark
 from causalshift.calibration.error_trees import misfit
 from causalshift.outcomes.counts import count_spread
 
@@ -30,6 +31,10 @@ class Tempering:
         """The size (n, k) of errors, up to a constant, for the model's own spread (n, k)."""
         return (np.clip(spread, self.low, self.high) / self.high) ** self.power
 
+    def is_sound(self) -> bool:
+        """Whether the power is in its range."""
+        return 0 <= self.power <= 1
+
 
 @dataclass(frozen=True)
 class ErrorSize:
@@ -37,8 +42,8 @@ class ErrorSize:
 
     tempering: Tempering
     variation: float | None  # of a count's true mean about its prediction, as a share of it; None for a measurement
-    unusual: Annotated[Floats, "k"]  # the spread from which its excess counts in full
-    excess_weight: Annotated[Floats, "k"]  # turns that excess into a scale
+    unusual: Annotated[Floats, "k", Mark.FINITE]  # the spread from which its excess counts in full
+    excess_weight: Annotated[Floats, "k", Mark.FINITE]  # turns that excess into a scale
 
     def usual(self, mean: Floats, spread: Floats, *, whole: bool) -> Floats:
         """The usual part (n, k), for rows with these means and spreads."""

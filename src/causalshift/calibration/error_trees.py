@@ -52,6 +52,10 @@ class ErrorTrees:
         """How many of X's columns the trees see."""
         return 0 if self.features is None else len(self.features.names)
 
+    def is_sound(self) -> bool:
+        """Whether the forests tell only how the size follows x, and not its level."""
+        return not any(forest.constant.any() for forest in self.forests if forest is not None)
+
 
 def fit_error_trees(held_out: HeldOut, sizes: Floats, scale: Floats) -> tuple[ErrorTrees | None, Floats]:
     """Trees for absolute errors (r, k) that are thought proportional to `scale` (r, k), or None if they do not help.

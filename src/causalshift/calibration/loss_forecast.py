@@ -13,6 +13,7 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code, shares_by_code
 from causalshift.base.disclosure import pooled_if_small
+from causalshift.base.saved import Mark
 from causalshift.calibration.forecast import Forecast
 from causalshift.data.column_statistics import column_statistics
 from causalshift.data.protocols import Outcome
@@ -38,7 +39,7 @@ class LossForecast:
     intercept: float
     slopes: Annotated[Floats, "3"]
     spread: float
-    row_variance: float
+    row_variance: Annotated[float, Mark.FINITE]
     environments: int
     offset_variance: Annotated[Floats | None, "n"] = None  # of the raw scores' bias between environments
 

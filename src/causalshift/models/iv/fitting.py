@@ -31,8 +31,8 @@ class IVFit:
     ]  # None if all errors are taken to have one variance
     kappa: float
     coef: Annotated[Floats, "treatments", Mark.FINITE]
-    covariate_coef: Annotated[Floats, "columns.covariates.width"]
-    covariate_mean: Annotated[Floats, "columns.covariates.width"]
+    covariate_coef: Annotated[Floats, "columns.covariates.width", Mark.FINITE]
+    covariate_mean: Annotated[Floats, "columns.covariates.width", Mark.FINITE]
     intercept: Annotated[float, Mark.FINITE]
 
     @property

@@ -10,6 +10,7 @@ from typing import Annotated
 import numpy as np
 
 from causalshift.base.arrays import Floats, totals, varying
+from causalshift.base.saved import Mark
 from causalshift.models.linear.moments import Moments
 from causalshift.numerics.whitening import whiten
 
@@ -22,13 +23,17 @@ _MOST_COMPARED = 200  # training environments
 class Shifts:
     """How the training environments differ. Each noise is the strength that equal ones would show."""
 
-    center: Annotated[Floats, "d"]
-    pooled: Annotated[Floats, "d, d"]  # M(1)
-    contrast: Annotated[Floats, "d, d"]  # B
-    between: Annotated[Floats, "d, d"]  # the part of B that the means make
+    center: Annotated[Floats, "d", Mark.FINITE]
+    pooled: Annotated[Floats, "d, d", Mark.FINITE]  # M(1)
+    contrast: Annotated[Floats, "d, d", Mark.FINITE]  # B
+    between: Annotated[Floats, "d, d", Mark.FINITE]  # the part of B that the means make
     noise: float  # of B
     mean_noise: float  # of `between`
     rows: float
+
+    def is_sound(self) -> bool:
+        """Whether they rest on some rows."""
+        return self.rows > 0
 
 
 @dataclass(frozen=True)
