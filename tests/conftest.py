@@ -1,15 +1,33 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import settings
 
+from causalshift.adaptation import summary
 from causalshift.cli import main
 from causalshift.datasets import Sample, Study, make_linear_system
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Settings that the workers, and the processes that tests start, inherit."""
+    sys.dont_write_bytecode = False  # or each process would compile pandas, SciPy and JAX again
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if config.getoption("numprocesses", None):  # every core has a worker, so a thread that spins takes another's time
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
+    gc.set_threshold(50_000)  # the default searches the libraries' million objects for cycles again and again
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +57,18 @@ def sample():
 def frame(sample):
     table = pd.DataFrame(sample.X, columns=list("abcd"))
     return table.assign(y=sample.y, site=[f"s{label}" for label in sample.environment])
+
+
+@pytest.fixture
+def repeated_fits(monkeypatch):
+    """For a test that repeats a fit, and neither adapts nor diagnoses: only its first fit learns what those need."""
+    summarise = summary._summarise
+
+    def only_once(*arguments):
+        monkeypatch.setattr(summary, "_summarise", lambda *arguments: None)
+        return summarise(*arguments)
+
+    monkeypatch.setattr(summary, "_summarise", only_once)
 
 
 @pytest.fixture

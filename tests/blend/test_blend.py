@@ -81,6 +81,7 @@ def test_counts_follow_the_exposure_and_have_whole_intervals():
     assert not (ends % 1).any()
 
 
+@pytest.mark.usefixtures("repeated_fits")
 def test_shift_protects_against_stronger_shifts():
     ratios = []
     for seed in range(6):

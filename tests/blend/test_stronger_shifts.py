@@ -70,6 +70,7 @@ def test_compare_judges_every_method_on_the_stronger_shift_and_names_the_sensor(
     assert "'sensor'" in result.verdict
 
 
+@pytest.mark.usefixtures("repeated_fits")
 def test_without_confounding_trees_cost_little_far_out():
     ratios = []
     for seed in range(4):

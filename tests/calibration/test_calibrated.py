@@ -39,6 +39,7 @@ def clinics(seed, count):
 
 
 @pytest.mark.parametrize("estimator", [Constant(), DRIG(2), IPP(0), DecisionTreeRegressor(random_state=0)], ids=str)
+@pytest.mark.usefixtures("repeated_fits")
 def test_both_promises_hold_in_new_environments(estimator):
     found = {"average": [], "each": []}
     for seed in range(12):
@@ -138,6 +139,7 @@ def test_gamma_stays_fixed_and_a_fold_without_a_fit_is_named(tmp_path, monkeypat
         lambda model: make_pipeline(StandardScaler(), TransformedTargetRegressor(model)),
     ],
 )
+@pytest.mark.usefixtures("repeated_fits")
 def test_a_wrapped_model_keeps_its_reference_and_its_gamma(wrap, sample):
     X, y, e = sample
     wrapped, plain = (Calibrated(model).fit(X, y, environment=e) for model in (wrap(DRIG()), DRIG()))
@@ -163,6 +165,7 @@ def test_a_pipeline_keeps_the_spread_of_ipp():
         VotingRegressor([("one", LinearRegression()), ("two", LinearRegression()), ("three", "drop")]),
     ],
 )
+@pytest.mark.usefixtures("repeated_fits")
 def test_sample_weights_reach_a_wrapped_model(estimator, routing, sample):
     X, y, e = sample
     given = {"environment": e, "sample_weight": np.random.default_rng(0).exponential(size=len(y))}

@@ -77,6 +77,7 @@ def test_the_six_months_after_a_steady_drift_are_covered(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.usefixtures("repeated_fits")
 def test_a_small_noisy_group_is_covered(model, tmp_path):
     shares = []
     for seed in range(6):  # one draw's coverage of the group has a standard deviation of 0.04

@@ -85,6 +85,7 @@ def options_of(case):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.usefixtures("repeated_fits")
 def test_one_model_on_every_path(case, files, table, address, cli, tmp_path, monkeypatch):
     def run(*more):
         cli("fit", *files, *options_of(case), "--output", tmp_path / "model", *more)
@@ -107,6 +108,7 @@ def test_one_model_on_every_path(case, files, table, address, cli, tmp_path, mon
 
 
 @pytest.mark.parametrize("case", ["--sample-weight sparse", "--target group --features a,kind,gappy --ordered"])
+@pytest.mark.usefixtures("repeated_fits")
 def test_one_blend_on_every_path(case, files, table, address, cli, tmp_path, monkeypatch):
     def run(*more):
         cli("fit", *files, *options_of(f"--method blend {case}"), "--output", tmp_path / "model", *more)
