@@ -1,5 +1,6 @@
 import ast
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -95,6 +96,9 @@ def test_mypy_knows_what_each_model_has(tmp_path):
     ]
     right = ["cs.IPP().fit(X, X).predict_interval(X)", *(f"cs.{name}" for name in causalshift.__all__)]
     (script := tmp_path / "script.py").write_text("\n".join(["import causalshift as cs; X = [[1.0]]", *wrong, *right]))
-    command = [sys.executable, "-m", "mypy", str(script)]
-    printed = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True).stdout
+    assert (ROOT / "py.typed").exists()
+    # Reading the other libraries would take most of the time, and no attribute of a model comes from their types.
+    command = [sys.executable, "-m", "mypy", "--no-site-packages", "--ignore-missing-imports", str(script)]
+    variables = os.environ | {"MYPYPATH": str(ROOT.parent)}
+    printed = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True).stdout
     assert sorted(set(map(int, re.findall(r"script\.py:(\d+): error", printed)))) == [2, 3, 4, 5, 6, 7]
