@@ -42,10 +42,6 @@ def test_loss_gradients(case):
         size, batch = loss.network.size, (normal(256, 3), normal(256, outputs))
     arguments = normal(size) / 5, batch, normal(loss.draws, 256, loss.noise)
     gradient = jax.grad(lambda *arguments: loss(*arguments).mean())
-    jax.config.update("jax_disable_most_optimizations", True)  # each operation is compiled, to be run once
-    try:
-        with jax.default_matmul_precision("highest"):
-            expected = gradient(*arguments)
-    finally:
-        jax.config.update("jax_disable_most_optimizations", False)
+    with jax.default_matmul_precision("highest"):
+        expected = gradient(*arguments)
     assert_allclose(Program(gradient, quick=True)(*arguments), expected, atol=1e-3, rtol=1e-2)

@@ -373,9 +373,10 @@ def test_div_with_a_binary_response(binary_treatment, cli, tmp_path):
     assert_allclose(draws.mean(axis=1), found.prediction, atol=0.025)
 
 
-def test_bands_are_refused_where_nothing_supports_them():
+def test_bands_are_refused_where_nothing_supports_them(confounded):
     with pytest.raises(InputError, match="Fit again"):
         load(VERSION_1 / "DIV.model").mean_band(pd.DataFrame({"a": [0.0], "b": [0.0]}))
-    X, y, Z = make_instrumental_system("binary").sample(1000, 0)
-    with pytest.raises(InputError, match="Raise members"):
-        DIV(0, members=1, steps=200).fit(X, y, instruments=Z).mean_band([[1]])
+    table = confounded[:1000]
+    model = DIV(0, members=1, steps=300).fit(table[["x"]], table.y, instruments=table.arm, covariates=table[["w"]])
+    with pytest.raises(InputError, match="Raise members"):  # how the effect varies with w is the networks' alone
+        model.mean_band([[1]])
