@@ -11,8 +11,10 @@ from sklearn.base import clone
 from causalshift import (
     DRIG,
     IPP,
+    AnchorCox,
     AnchorPoisson,
     AnchorRegression,
+    BlendSurvival,
     Calibrated,
     DivergenceDRO,
     Engression,
@@ -116,6 +118,13 @@ def test_map_partitions_predicts(model, kind, frame):
     rows = lazy.compute(scheduler="sync")
     for answer in [model.predict] if isinstance(model, DRIG) else [model.predict, model.predict_interval]:
         assert_allclose(lazy.map_partitions(answer).compute(scheduler="sync"), answer(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [AnchorCox(), BlendSurvival()], ids=str)
+def test_a_time_to_event_is_refused_with_the_remedy(model, frame):
+    lazy = dd.from_pandas(frame.assign(days=np.exp(frame.y), died=frame.a > 0), npartitions=2)
+    with pytest.raises(InputError, match=r"not for a time to event. Call \.compute"):
+        model.fit(lazy[["b", "c"]], lazy.days, event=lazy.died, environment=lazy.site)
 
 
 def test_map_partitions_still_refuses_a_new_category(frame):

@@ -39,9 +39,7 @@ class Ignorance:
     tested_novelty: float  # up to which held-out environments lay from the others, so that their errors allow for it
     distance_power: float
     positions: Annotated[Integers, "g < q"]  # of the predictors whose gaps cost something
-    gap_variances: Annotated[
-        Floats, "g, k", Mark.FINITE
-    ]  # what a gap in each adds to the raw scores' variance
+    gap_variances: Annotated[Floats, "g, k", Mark.FINITE]  # what a gap in each adds to the raw scores' variance
     shift_factor: float  # on every error, for shifts that are stronger than in training
 
     def factor(self, X: Matrix) -> Floats:

@@ -33,8 +33,8 @@ def to_matrix(
     """
     if is_lazy(values):
         raise InputError(
-            f"{role} is a Dask collection, which only `fit` of the linear methods, IPP and the blend can "
-            "take. Call .compute() on it, or predict with X.map_partitions(model.predict)."
+            f"{role} is a Dask collection, which only `fit` of the linear methods, IPP and the blend can take, and not "
+            "for a time to event. Call .compute() on it, or predict with X.map_partitions(model.predict)."
         )
     if is_anndata(values):
         raise InputError(
