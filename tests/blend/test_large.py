@@ -29,6 +29,15 @@ def table(rows, seed=0, curve=0.0):
     return X, mean + 2 * rng.normal(size=rows), site, mean
 
 
+def with_a_disturbed_sensor():
+    rng, site = np.random.default_rng(0), np.arange(600) // 100
+    dose, noise, error = rng.normal(size=(3, 600))
+    sensor = dose + noise + error / 2 + np.array([0, 0, 0, 0, 1.5, -1.5])[site]
+    return pd.DataFrame(
+        {"dose": dose, "kind": rng.choice(["p", "q"], 600), "sensor": sensor, "y": dose + noise, "site": site}
+    )
+
+
 @pytest.fixture
 def small_samples(monkeypatch):
     for name, value in {"_MOST_WHOLE": 900, "_CROSSED_ROWS": 600, "_SAMPLE_ROWS": 600, "_LEAST_SAMPLE": 600}.items():
@@ -74,12 +83,19 @@ def test_a_blend_fits_and_predicts_on_a_cluster_of_processes(small_samples):
     X, y, site, mean = table(12_000)
     rows = X.assign(y=y, site=site, high=np.where(y > 1, "yes", "no")).sort_values("site")
     lazy = frames.from_pandas(rows, npartitions=5, sort=False)
+    few, names = with_a_disturbed_sensor(), ["dose", "kind", "sensor"]
+    lazy_few = frames.from_pandas(few, npartitions=3)
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(**cluster):
         blend = BlendRegressor().fit(lazy[list(X)], lazy.y, environment=lazy.site)
         predicted = lazy.map_partitions(blend.predict).compute()
         classifier = BlendClassifier().fit(lazy[list(X)], lazy.high, environment=lazy.site)
         classes = lazy.map_partitions(classifier.predict).compute()
+        remote = BlendRegressor().fit(lazy_few[names], lazy_few.y, environment=lazy_few.site)
+        disturbed = lazy_few.assign(sensor=lazy_few.sensor + 30).map_partitions(remote.predict).compute()
+    in_memory = BlendRegressor().fit(few[names], few.y, environment=few.site)
+    assert remote.unstable_ == in_memory.unstable_ == ["sensor"]
+    assert_allclose(disturbed, in_memory.predict(few.assign(sensor=few.sensor + 30)), atol=1e-9)
     assert blend.environments_ == rows.site.value_counts().to_dict()
     assert_allclose(predicted, blend.predict(rows))
     assert (classes == classifier.predict(rows)).all()

@@ -56,6 +56,7 @@ def in_python(table, **options):
 @pytest.mark.parametrize(
     ("column", "code"), [("a", -999), ("a", -9), ("pressure", -9), ("pressure", 999), ("stage", 99), ("y", 9999.9)]
 )
+@pytest.mark.usefixtures("repeated_fits")
 def test_a_missing_value_code(column, code, clinic, write, cli):
     expected = clinic.drop(index=300)
     clinic[column] = clinic[column].mask(clinic.index == 300, code)
