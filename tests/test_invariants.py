@@ -1,5 +1,7 @@
 """What should change nothing, for every estimator that promises it."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -43,6 +45,12 @@ def fit(model, X, y, e):
     return clone(model).fit(X, y, environment=e, **extra)
 
 
+@cache
+def fitted_to_draw(model, seed):
+    """The rows of a seed and the fit to them, which several tests compare with."""
+    return *draw(seed), fit(model, *draw(seed))
+
+
 def answers(model, X):
     return model.predict_interval(X) if hasattr(model, "predict_interval") else model.predict(X)
 
@@ -63,12 +71,10 @@ def test_row_order_and_labels(model, seed):
 @given(seeds, st.integers(-20, 20), st.integers(-20, 20))
 def test_units(model, seed, x_power, y_power):
     """Wasserstein's ball is round in X's own units, so its columns change together."""
-    X, y, e = draw(seed % 3 if isinstance(model, cs.DIV) else seed)
+    X, y, e, fitted = fitted_to_draw(model, seed % 3 if isinstance(model, cs.DIV) else seed)
     changed = X * 2.0 ** np.array([x_power, x_power if isinstance(model, cs.WassersteinDRO) else -x_power])
     assert_allclose(
-        answers(fit(model, changed, y * 2.0**y_power, e), changed) / 2.0**y_power,
-        answers(fit(model, X, y, e), X),
-        atol=1e-4,
+        answers(fit(model, changed, y * 2.0**y_power, e), changed) / 2.0**y_power, answers(fitted, X), atol=1e-4
     )
 
 
@@ -76,8 +82,8 @@ def test_units(model, seed, x_power, y_power):
 @few
 @given(seeds, st.integers(1, 299))
 def test_saving_and_batching(tmp_path_factory, model, seed, cut):
-    X, y, e = draw(seed % 3 if isinstance(model, cs.DIV) else seed)
-    fitted, path = fit(model, X, y, e), tmp_path_factory.getbasetemp() / "model"
+    X, _, _, fitted = fitted_to_draw(model, seed % 3 if isinstance(model, cs.DIV) else seed)
+    path = tmp_path_factory.getbasetemp() / "model"
     cs.save(fitted, path)
     assert_array_equal(answers(cs.load(path), X), answers(fitted, X))
     assert_allclose(

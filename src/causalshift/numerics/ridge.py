@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
 from causalshift.base.arrays import Floats
 
@@ -55,7 +56,7 @@ class BayesianRidge:
         if len(used):
             deviations = np.sqrt(variances[used])
             factor = cholesky(deviations[:, None] * self.gram[np.ix_(used, used)] * deviations + np.eye(len(used)))
-            inverse = solve_triangular(factor, np.eye(len(used)))
+            inverse = dtrtri(factor)[0]  # a third of the work of solving against the identity
             root[used] = deviations[:, None] * inverse
             log_determinant, freedom = 2 * np.log(np.diag(factor)).sum(), len(used) - np.vdot(inverse, inverse)
         whitened = root.T @ self.cross

@@ -48,7 +48,8 @@ class Smoothing:
         for _ in range(steps):
             posterior = self.posterior(sizes)
             variances = np.maximum(self.variances(sizes), 1e-14)
-            determined = np.einsum("ij,ij->i", posterior.covariance, self.ridge.gram)  # by the data, from 0 to 1
+            remaining = np.einsum("ij,ij->i", posterior.root, posterior.root) / variances  # 0 for one that is left out
+            determined = np.where(remaining > 0, 1 - remaining, 0)  # by the data, from 0 to 1
             shares = sizes[:, None] * self.profiles / variances
             freedom, wanted = shares @ determined, shares @ (posterior.mean**2 / variances)
             growth = np.where(freedom > _NEGLIGIBLE, wanted / np.maximum(freedom, _NEGLIGIBLE), 0)
