@@ -22,8 +22,6 @@ EXEMPT = {
     "UNDISTURBED",  # the length of an axis, as is the next, which loading checks and no answer reads
     "ERRORS",
 }
-# Files of format 3 do not hold these, and the answers in tests/saved_models/3 change if they do.
-FIXED_BY_FORMAT_3 = {"_DOUBT", "_GAP_WEIGHT", "_LATENT_VARIANCE"}
 
 
 def constants():
@@ -76,6 +74,5 @@ def test_no_answer_moves_with_the_packages_constants(tmp_path, monkeypatch):
     for path, (rows, expected) in cases.items():
         with monkeypatch.context() as patch:
             for module, name in tuned:
-                if not (path.name.startswith("3") and name in FIXED_BY_FORMAT_3):
-                    patch.setattr(module, name, changed(getattr(module, name)))
+                patch.setattr(module, name, changed(getattr(module, name)))
             pd.testing.assert_frame_equal(answers(path, rows), expected, rtol=1e-6, obj=path.name)

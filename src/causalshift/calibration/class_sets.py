@@ -21,7 +21,6 @@ from causalshift.outcomes.distributions.two_piece import level_step
 from causalshift.validation.held_out import HeldOut
 
 _SMALLEST = 1e-6  # a probability of 0, as from a single tree, must be able to rise
-_DOUBT = 8  # in log odds, for each unit of unusual disagreement: twice the slope of the logit at a half
 _PRIOR_ROWS = 10  # the weight, in rows, on leaving the probabilities as they are
 
 
@@ -37,6 +36,7 @@ class ClassSets:
     smallest: float  # to which lower probabilities are raised first
     unusual: float | None = None  # the members' disagreement on a probability, past which it flattens them all
     ignorance: Ignorance | None = None  # None in old files, and where we cannot read X
+    doubt: float = 8.0  # in log odds, for each unit of unusual disagreement: twice the slope of the logit at a half
 
     @property
     def bounds(self) -> Bounds:
@@ -48,7 +48,7 @@ class ClassSets:
         scores = self.slope * _logs(mean, self.smallest) + self.offsets
         if self.ignorance is not None and self.unusual is not None:
             excess = np.maximum(spread.max(axis=1, keepdims=True) - self.unusual, 0)
-            scores = scores / self.ignorance.flattening(X, _DOUBT * excess)
+            scores = scores / self.ignorance.flattening(X, self.doubt * excess)
         return Forecast(X, softmax(scores, axis=1), np.ones(mean.shape))
 
     def sets(self, probabilities: Floats, level: float) -> Mask:

@@ -15,7 +15,6 @@ from causalshift.outcomes.counts import count_spread
 _WIDEST_RANGE = 1e4  # of the usual spreads
 _TINY = np.finfo(float).tiny
 _EXCESS_WEIGHT = 2  # standard deviations of error for each unit of unusual spread; more covers more, and is wider
-_GAP_WEIGHT = 1 / _EXCESS_WEIGHT  # that deviation is one of errors already
 _LARGEST_VARIATION = 10  # a coefficient of variation past which Poisson noise no longer matters
 
 
@@ -44,6 +43,7 @@ class ErrorSize:
     variation: float | None  # of a count's true mean about its prediction, as a share of it; None for a measurement
     unusual: Annotated[Floats, "k", Mark.FINITE]  # the spread from which its excess counts in full
     excess_weight: Annotated[Floats, "k", Mark.FINITE]  # turns that excess into a scale
+    gap_weight: float = 1 / _EXCESS_WEIGHT  # what gaps cause is a deviation of errors already
 
     def usual(self, mean: Floats, spread: Floats, *, whole: bool) -> Floats:
         """The usual part (n, k), for rows with these means and spreads."""
@@ -53,7 +53,7 @@ class ErrorSize:
 
     def widened(self, scale: Floats, spread: Floats, from_gaps: Floats | float = 0) -> Floats:
         """The `scale` (n, k) with the excess of the spread added in quadrature, and a deviation that gaps cause."""
-        excess = np.hypot(np.maximum(spread - self.unusual, 0), _GAP_WEIGHT * from_gaps)
+        excess = np.hypot(np.maximum(spread - self.unusual, 0), self.gap_weight * from_gaps)
         return np.hypot(scale, self.excess_weight * excess)
 
     def is_sound(self) -> bool:

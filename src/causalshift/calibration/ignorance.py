@@ -22,7 +22,6 @@ from causalshift.validation.plan import Fold
 
 _DISTANCE_POWER = 0.25  # of the squared distance; more covers more where a trend ends, and is too wide where it goes on
 MOST_NOVELTY = 1e8  # so that the widening stays finite
-_LATENT_VARIANCE = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
 # Of what a random value costs. A number's mean would cost half, and a model may fill a gap less well. An unknown
 # category costs it all, since trees take it for one of the others.
 _GAP_SHARE = 0.6
@@ -41,6 +40,7 @@ class Ignorance:
     positions: Annotated[Integers, "g < q"]  # of the predictors whose gaps cost something
     gap_variances: Annotated[Floats, "g, k", Mark.FINITE]  # what a gap in each adds to the raw scores' variance
     shift_factor: float  # on every error, for shifts that are stronger than in training
+    latent_variance: float = 8 / np.pi  # of the normal noise in a score that mimics the logistic curve (MacKay 1992)
 
     def factor(self, X: Matrix) -> Floats:
         """The factor (n, 1) on the size of errors, from the rows' distance and from `shift`."""
@@ -54,12 +54,13 @@ class Ignorance:
     def flattening(self, X: Matrix, doubt: Floats) -> Floats:
         """What divides log probabilities (n, 1), whose log odds have the further standard deviation `doubt` (n, 1)."""
         variance = np.mean(self.from_gaps(X) ** 2, axis=1, keepdims=True) + doubt**2
-        return np.sqrt(self.factor(X) ** 2 + variance / _LATENT_VARIANCE)
+        return np.sqrt(self.factor(X) ** 2 + variance / self.latent_variance)
 
     def is_sound(self) -> bool:
         """Whether it only ever widens, and by a finite factor."""
         factors = 1 <= self.tested_novelty < np.inf and 1 <= self.shift_factor < np.inf
-        return bool(factors and 0 <= self.distance_power <= 1 and (self.gap_variances >= 0).all())
+        variances = self.latent_variance > 0 and (self.gap_variances >= 0).all()
+        return bool(factors and variances and 0 <= self.distance_power <= 1)
 
 
 def learn_ignorance(
