@@ -198,7 +198,7 @@ class _Reader:
         else:
             absorbed = _squares(adjusted) @ _squares(instruments)
 
-        influence = np.tensordot(self.influence.T, instruments, 1)
+        influence = np.tensordot(self.influence.T, instruments, 1).astype(float, copy=False)
         fitted = np.tensordot(np.linalg.qr(self.influence)[0].T, instruments, 1)
         widened = bias_reduced(influence, np.concatenate([covariates, fitted]))
         shares, spillover = (influence**2).sum(axis=2), None
