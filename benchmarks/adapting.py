@@ -27,7 +27,7 @@ _LABELS, _DRAWS, _MOST_SCORED = 50, 10, 400
 
 @cache
 def adapted(tiny: bool) -> pd.DataFrame:
-    """By table, number of labels and model, the mean over folds: geometric, but for the coverage."""
+    """By table, number of labels and model, the mean over folds: geometric, but for the coverage and the gain."""
     peers, found = {RETRAINED: PEERS[RETRAINED]} if tiny else PEERS, []
     for name, split, blend, _ in blends(tiny):
         base = suite_peers.lightgbm_defaults(split)
@@ -39,12 +39,12 @@ def adapted(tiny: bool) -> pd.DataFrame:
             found.append({"table": name, "labels": 0, "model": model, **ratios})
         found += [row | {"table": name} for row in new_site.labelled(blend, split, base, peers)]
     table = pd.DataFrame(found).set_index(["table", "labels", "model"])
-    return _means(table.reindex(columns=["mean", "worst", "seconds", "width", "coverage"]), table.index.names)
+    return _means(table.reindex(columns=["mean", "worst", "seconds", "width", "coverage", "gain"]), table.index.names)
 
 
 def _means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     means = np.exp(np.log(table).groupby(keys, sort=False).mean())
-    return means.assign(coverage=table["coverage"].groupby(keys, sort=False).mean())
+    return means.assign(**table[["coverage", "gain"]].groupby(keys, sort=False).mean())
 
 
 def _figure(value: float, digits: int = 3) -> str:
@@ -62,6 +62,7 @@ def overall(tiny: bool) -> Rows:
             "milliseconds": _figure(1000 * row["seconds"], 1),
             "coverage": _figure(row["coverage"]),
             "width ÷ blend's": _figure(row["width"] / means["width"][labels, UNADAPTED], 2),
+            "mean error of `expected_gain_`": _figure(row["gain"], 2),
         }
 
 

@@ -75,6 +75,9 @@ def labelled(model: object, split: Split, base: np.ndarray, peers: dict[str, Pee
                 pairs = zip(ours[name], tests, strict=True)
                 scores = pd.concat([evaluate(each, X.iloc[rows], y[rows]) for each, rows in pairs])
                 row |= scores[["coverage", "width"]].mean().to_dict()
+            if name == ADAPTED:
+                before = np.array([row_losses(general[rows], y[rows]).mean() for rows in tests])
+                row["gain"] = np.abs(1 - own / before - [each.expected_gain_ for each in alone]).mean()
             yield {"labels": labels, "model": name, **row}
 
 

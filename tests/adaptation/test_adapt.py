@@ -125,7 +125,17 @@ def test_labels_cost_little_in_one_more_environment_like_the_rest_as_planned(lab
     before, after = np.mean([(mse(alike, X, y), mse(model, X, y)) for model, X, y in found], axis=0)
     assert after / before - 1 < 0.5 / labels  # a plain intercept update costs 1 / labels
     assert after / before - 1 == pytest.approx(alike.label_plan_["change"][labels], abs=0.02)
-    assert found[0][0].expected_gain_ == pytest.approx(-alike.label_plan_["change"][labels])
+    assert np.mean([model.expected_gain_ for model, _, _ in found]) < 0.03
+
+
+def test_the_expected_gain_is_each_environment_s_own(alike):
+    expected, actual = [], []
+    for shift, (X, y) in zip([0, 0.5, 1, 2, 4], new_sites(level=0, slope=0), strict=False):
+        adapted = cs.adapt(alike, X[:50], y[:50] + shift)
+        expected.append(adapted.expected_gain_)
+        actual.append(1 - mse(adapted, X[50:], y[50:] + shift) / mse(alike, X[50:], y[50:] + shift))
+    assert np.ptp(actual) > 0.8
+    assert expected == pytest.approx(actual, abs=0.15)
 
 
 @pytest.mark.parametrize("shift", [0.3, 0.6, 3, 1e6])

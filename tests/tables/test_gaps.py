@@ -7,7 +7,7 @@ import pytest
 from causalshift import InputError, read_table
 from causalshift.tables import delimited, parquet
 from causalshift.tables.source import Dialect
-from causalshift.tables.target import survey_target
+from causalshift.tables.target import target_values
 
 ROLES = {"target": "y", "environment": "site", "keep_missing": True}
 
@@ -75,4 +75,4 @@ def test_a_text_target(clinic, tmp_path):
 @pytest.mark.parametrize(("last", "count"), [(1, 2), (2, 3)])
 def test_the_last_batch_counts_for_the_target(last, count, tmp_path, small_batches):
     pd.DataFrame({"y": [0] * 3000 + [1] * 3000 + [last]}).to_parquet(tmp_path / "a.parquet")
-    assert len(survey_target(tmp_path / "a.parquet", "y", Dialect(), ()).numbers) == count
+    assert len(target_values(tmp_path / "a.parquet", "y", Dialect(), ()).numbers) == count

@@ -7,8 +7,8 @@ import numpy as np
 
 from causalshift.adaptation.basis import LocalBasis, learn_basis
 from causalshift.adaptation.design import LocalDesign
-from causalshift.adaptation.learning_curve import LearningCurve, Trial, trace_learning_curve
-from causalshift.adaptation.mundlak import FEWEST_ENVIRONMENTS, FEWEST_ROWS, Mundlak, learn_mundlak
+from causalshift.adaptation.learning_curve import BeforeAfter, LearningCurve, trace_learning_curve
+from causalshift.adaptation.mundlak import FEWEST_BATCH_ROWS, FEWEST_ENVIRONMENTS, Mundlak, learn_mundlak
 from causalshift.adaptation.posterior import fit_labels
 from causalshift.adaptation.prior import Prior, learn_prior
 from causalshift.base.arrays import Floats, Integers
@@ -45,7 +45,7 @@ def learn_adaptability(
     local = basis.design(forecast)
     prior, sources = learn_prior(local, y, members, basis.groups)
 
-    def scored(rows: Integers, departures: Floats) -> Trial:
+    def scored(rows: Integers, departures: Floats) -> BeforeAfter:
         """Several responses count alike, and `departures` may be for the first few only."""
         kept = slice(departures.shape[1] if outcome.quadratic else None)
         truth, before, scale = y[rows, kept], forecast.mean[rows, kept], forecast.scale[rows, kept]
@@ -56,7 +56,7 @@ def learn_adaptability(
         return loss_before, loss_after, error_before, error_after
 
     mundlak, unlabelled = None, []
-    large = [rows for rows in members if len(rows) >= FEWEST_ROWS]
+    large = [rows for rows in members if len(rows) >= FEWEST_BATCH_ROWS]
     if len(large) >= FEWEST_ENVIRONMENTS:
         main = min(_MAIN_TERMS, len(basis.numbers) + 1)
         mundlak, departures = learn_mundlak(local, y, large, basis.smooth_terms, main)
@@ -64,7 +64,7 @@ def learn_adaptability(
 
     tried, labels = _first_responses(local, y)
 
-    def trial(environment: int, labelled: Integers, others: Integers) -> Trial:
+    def trial(environment: int, labelled: Integers, others: Integers) -> BeforeAfter:
         unseen = prior.without(np.flatnonzero(sources == environment))
         coef = fit_labels(tried.subset(labelled), labels[labelled], unseen).coef
         return scored(others, tried.subset(others).departures(coef))

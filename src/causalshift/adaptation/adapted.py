@@ -122,7 +122,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         if np.isnan(self.expected_gain_):
             sentences.append("The training environments were too small to tell what gain to expect.")
         elif self.changed_ and round(self.expected_gain_, 2) <= 0:
-            sentences.append("The held-out environments gained next to nothing from as many labels.")
+            sentences.append("Expect next to no gain.")
         elif self.changed_:
             sentences.append(f"Expect the {self.outcome_.loss_name} to fall by about {self.expected_gain_:.0%}.")
         if self.outcome_.censored:
@@ -143,7 +143,7 @@ class Adapted(CalibratedWrapper[AdaptedFit]):
         scale = general.scale * fit.narrowing
         if fit.update.coef is None:
             return replace(general, scale=scale)
-        basis, scores = self.held_out_summary().adaptability.basis, self.outcome_.link(general.mean).copy()
+        basis, scores = fit.basis, self.outcome_.link(general.mean).copy()
         for block in blocks(0, len(general), BLOCK_ROWS):
             rows = general.subset(np.arange(block.start, block.stop))
             scores[block] += basis.design(rows).departures(fit.update.coef)

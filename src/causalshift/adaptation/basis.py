@@ -38,16 +38,13 @@ class LocalBasis:
     outcome: Outcome
     predictors: Annotated[Predictors, Inherited("predictors")]
     numbers: Annotated[Integers, "n < predictors.positions"]  # the predictors that have a line and a curve
-    level_columns: Annotated[
-        Integers, "c < predictors.positions"
-    ]  # and the categories that have a term: of which predictor,
-    level_codes: Annotated[Integers, "c"]  # and which
+    level_columns: Annotated[Integers, "c < predictors.positions"]  # the predictor of each category that has a term
+    level_codes: Annotated[Integers, "c"]  # and its code
     forest: Annotated[Forest | None, "q=predictors.positions, s=1"]
-    origin: Annotated[Floats, "s", Mark.FINITE]  # the raw scores are measured from it,
-    reach: Annotated[Floats, "s", Mark.FINITE]  # and in these units
-    pivot: Annotated[
-        Floats, "s", Mark.FINITE
-    ]  # about which their slope turns: 0 where y is never negative, and otherwise the origin
+    origin: Annotated[Floats, "s", Mark.FINITE]  # the raw scores' mean
+    reach: Annotated[Floats, "s", Mark.FINITE]  # and their standard deviation
+    # their slope turns about it: 0 where y is never negative, and otherwise the origin
+    pivot: Annotated[Floats, "s", Mark.FINITE]
     typical_scale: Annotated[Floats, "k", Mark.FINITE]  # of the forecasts
     unit: Annotated[Floats, "s", Mark.FINITE]  # of the raw scores, in which errors have a size of about 1
     center: Annotated[Floats, "shared_terms", Mark.FINITE]  # of the shared terms

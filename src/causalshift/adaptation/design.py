@@ -8,7 +8,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.data.protocols import Outcome
 
 OWN_TERMS = 3  # a level that follows the amplitude, a level that does not, and a slope on the score itself
-LEVEL, SLOPE = 1, 2  # the places of the last two
+INTERCEPT, SLOPE = 1, 2  # the places of the last two
 _LONGEST_STEP = 4  # on the scale of log odds or logs
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from causalshift.adaptation.adaptability import Adaptability
 from causalshift.adaptation.design import LocalDesign
-from causalshift.adaptation.mundlak import FEWEST_ENVIRONMENTS, FEWEST_ROWS
+from causalshift.adaptation.mundlak import FEWEST_BATCH_ROWS, FEWEST_ENVIRONMENTS
 from causalshift.adaptation.own_trees import FEWEST_FOR_TREES, grow_own_trees
-from causalshift.adaptation.posterior import fit_labels
+from causalshift.adaptation.posterior import FEWEST_FOR_SHARED, fit_labels
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import counted
 from causalshift.base.threads import blocks
@@ -20,9 +20,7 @@ from causalshift.outcomes.bounds import Bounds
 from causalshift.outcomes.classes import CLASSES
 
 BLOCK_ROWS = 10_000  # that are expanded into the basis at once, and that the coefficients are fitted to
-_CLEAR = 2.5  # standard errors
-_SURPRISING = 4  # times less loss than the held-out environments lead one to expect
-_FEWEST_FOR_PROOF, _LEAST_PROOF = 5, 8  # labels, and twice their log likelihood ratio
+_FEWEST_TO_MEASURE = 5  # labels, from which they tell the gain better than the held-out environments do
 _LEAST_CHANCE = 0.02  # of drawing labels of one class only, below which they were probably picked
 
 
@@ -42,7 +40,7 @@ class ModelUpdate:
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class LeaveOneOut:
     """The labelled rows that count."""
 
     forecast: Forecast  # the general model's
@@ -56,21 +54,23 @@ def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> ModelUpda
     if not learning_curve.environments[0]:
         return ModelUpdate().noting(
             f"Unlabelled rows changed nothing: learning what they mean takes {FEWEST_ENVIRONMENTS} held-out "
-            f"environments of {FEWEST_ROWS} rows."
+            f"environments of {FEWEST_BATCH_ROWS} rows."
         )
     if mundlak is None:
         return ModelUpdate().noting(
             "Unlabelled rows changed nothing, as they showed no gain in the held-out environments."
         )
-    if len(forecast) < FEWEST_ROWS:
-        return ModelUpdate().noting(f"The batch's means changed nothing, as they take at least {FEWEST_ROWS} rows.")
+    if len(forecast) < FEWEST_BATCH_ROWS:
+        return ModelUpdate().noting(
+            f"The batch's means changed nothing, as they take at least {FEWEST_BATCH_ROWS} rows."
+        )
     local = adaptability.basis.design(forecast.subset(_shuffled(len(forecast))[:BLOCK_ROWS]))
     if mundlak.looks_picked(local):
         return ModelUpdate().noting(
             "The batch's means changed nothing: its rows vary far less than any training environment's, as if they "
             "were picked by their values. Pass all of the environment's rows, or a random sample."
         )
-    sentence = f"The means of {counted(len(forecast), 'row')} corrected the level and the predictors' effects."
+    sentence = f"The predictions were adjusted for the predictors' means in {counted(len(forecast), 'row')}."
     return ModelUpdate(
         mundlak.coef(local), None, learning_curve.loss_ratios[0], learning_curve.error_ratios[0], (sentence,)
     )
@@ -78,7 +78,7 @@ def from_unlabelled(adaptability: Adaptability, forecast: Forecast) -> ModelUpda
 
 def with_labels(
     update: ModelUpdate, adaptability: Adaptability, forecast: Forecast, y: Floats, bounds: Bounds
-) -> tuple[ModelUpdate, LabelledRows | None]:
+) -> tuple[ModelUpdate, LeaveOneOut | None]:
     """Add what the labels y (r, k) of some rows call for."""
     basis, outcome = adaptability.basis, adaptability.basis.outcome
     if outcome.categorical and looks_picked(forecast, y):
@@ -106,20 +106,19 @@ def with_labels(
     if len(y) >= FEWEST_FOR_TREES:
         forest, scores = grow_own_trees(outcome, basis.predictors, forecast.X, y, scores)
     mean_before, mean_after = (bounds.clip(outcome.inverse_link(each)) for each in (before, scores))
-    losses_before, losses_after = outcome.loss(y, mean_before), outcome.loss(y, mean_after)
     loss_ratio, error_ratio = adaptability.learning_curve.at(len(y))
-    inverse_dispersion = basis.inverse_dispersion(forecast) / adaptability.prior.noise
-    if _clearly_lower(*(_deviances(outcome, y, mean, inverse_dispersion) for mean in (mean_before, mean_after))):
-        measured = update.loss_ratio * losses_after.sum() / losses_before.sum()
-        # Many labels, or a surprise, tell more about this environment than the training ones do.
-        surprising = not loss_ratio < 1 or measured < loss_ratio / _SURPRISING
-        loss_ratio = measured if len(y) >= FEWEST_FOR_TREES or surprising else loss_ratio
-
-    parts = "the level, the slope and the predictors' effects" + (", and added trees" if forest else "")
-    sentences = (*update.sentences, f"{counted(len(y), 'label')} corrected {parts}.")
     if update.coef is not None:
         loss_ratio, error_ratio = min(update.loss_ratio, loss_ratio), min(update.error_ratio, error_ratio)
-    return ModelUpdate(coef, forest, loss_ratio, error_ratio, sentences), LabelledRows(forecast, y, mean_after)
+    if len(y) >= _FEWEST_TO_MEASURE:
+        loss_ratio = update.loss_ratio * _expected_loss_ratio(outcome, y, mean_before, mean_after)
+
+    parts = "the intercept, the calibration slope and the predictors' effects"
+    if len(first) < FEWEST_FOR_SHARED:
+        parts = "the intercept and the calibration slope"
+    elif forest:
+        parts += ", and added trees"
+    sentences = (*update.sentences, f"{counted(len(y), 'label')} corrected {parts}.")
+    return ModelUpdate(coef, forest, loss_ratio, error_ratio, sentences), LeaveOneOut(forecast, y, mean_after)
 
 
 def looks_picked(forecast: Forecast, y: Floats) -> bool:
@@ -131,22 +130,15 @@ def _moved(local: LocalDesign, coef: Floats | None) -> LocalDesign:
     return local if coef is None else replace(local, scores=local.scores + local.departures(coef))
 
 
-def _deviances(outcome: Outcome, y: Floats, mean: Floats, inverse_dispersion: Floats) -> Floats:
-    """Minus twice each row's log likelihood (n,), up to a constant."""
-    if outcome.quadratic:
-        return ((y - mean) ** 2 * inverse_dispersion).sum(axis=1)
-    return outcome.loss(y, mean) * (2 if outcome.categorical else inverse_dispersion[:, 0])
+def _expected_loss_ratio(outcome: Outcome, y: Floats, before: Floats, after: Floats) -> float:
+    """The loss after adapting over that before, if the leave-one-out means `after` (r, k) are the posterior's.
 
-
-def _clearly_lower(before: Floats, after: Floats) -> bool:
-    """A paired t-test of the deviance residuals' sizes, which are less skewed than the deviances (n,).
-
-    Steady gains are no proof if they are small, since a few labels often lack the rare large values.
+    The loss of any other prediction then exceeds theirs by its Bregman divergence from them. That is far steadier
+    than the difference of two losses on a few labels.
     """
-    if len(before) < _FEWEST_FOR_PROOF or before.sum() - after.sum() < _LEAST_PROOF:
-        return False
-    gains = np.sqrt(np.abs(before)) - np.sqrt(np.abs(after))
-    return bool(gains.mean() > _CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)))
+    left = outcome.loss(y, after).sum()
+    gained = (outcome.loss(after, before) - outcome.loss(after, after)).sum()
+    return float(left / (left + gained)) if gained > 0 else 1.0
 
 
 def _shuffled(count: int) -> Integers:

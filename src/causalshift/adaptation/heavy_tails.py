@@ -8,7 +8,7 @@ departure that chance explains, and leaves a clear one almost whole.
 import numpy as np
 from scipy.special import softmax
 
-from causalshift.adaptation.design import LEVEL, SLOPE
+from causalshift.adaptation.design import INTERCEPT, SLOPE
 from causalshift.adaptation.prior import Prior
 from causalshift.base.arrays import Floats
 from causalshift.data.protocols import Outcome
@@ -35,7 +35,7 @@ def rescaled_prior(
     root = np.sqrt(weights)[:, None]
     design = prior.whitened(terms) * root
     sizes, directions = np.linalg.eigh(design @ design.T)
-    columns = directions.T @ (np.column_stack([terms[:, [LEVEL, SLOPE]], residuals]) * root)
+    columns = directions.T @ (np.column_stack([terms[:, [INTERCEPT, SLOPE]], residuals]) * root)
 
     mean_square = min(np.average(residuals**2, weights=weights), np.inf if outcome.quadratic else _WIDEST_LINK_VARIANCE)
     factors = _log_grid(_FACTOR_REACH, mean_square * weights.sum() / sizes.sum(), step=1)
@@ -58,7 +58,7 @@ def rescaled_prior(
 
     factor, noise, *further = (np.exp(np.sum(posterior * grid)) for grid in np.ix_(*grids))
     variances = factor * prior.variances
-    variances[[LEVEL, SLOPE]] += further
+    variances[[INTERCEPT, SLOPE]] += further
     return Prior(variances, np.sqrt(factor) * prior.patterns, noise * prior.noise)
 
 

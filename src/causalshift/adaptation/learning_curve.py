@@ -18,7 +18,7 @@ _LEAST_ERROR_RATIO = 1e-3  # so that intervals keep a width where y can be told 
 _LEAST_GAIN = 0.01
 
 # For one environment: the mean loss before and after adapting, and the mean size of the errors before and after.
-Trial = tuple[float, float, float, float]
+BeforeAfter = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class LearningCurve:
 
 
 def trace_learning_curve(
-    members: list[Integers], unlabelled: list[Trial], trial: Callable[[int, Integers, Integers], Trial], cost: int
+    members: list[Integers],
+    unlabelled: list[BeforeAfter],
+    trial: Callable[[int, Integers, Integers], BeforeAfter],
+    cost: int,
 ) -> LearningCurve:
     """Sum up the `unlabelled` trials, and run others with each number of labels.
 
@@ -69,14 +72,14 @@ def trace_learning_curve(
     return LearningCurve(losses, errors, environments)
 
 
-def _gains_clearly(trials: list[Trial]) -> bool:
+def _gains_clearly(trials: list[BeforeAfter]) -> bool:
     """Whether the mean gain is over half of its standard error, and not slight."""
     before, after, _, _ = np.transpose(trials)
     gains = before - after
     return bool(gains.mean() > max(0.5 * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * before.mean()))
 
 
-def _ratios(trials: list[Trial]) -> tuple[float, float]:
+def _ratios(trials: list[BeforeAfter]) -> tuple[float, float]:
     """Of the losses and of the errors, after over before."""
     if not trials:
         return np.nan, np.nan

@@ -16,7 +16,7 @@ from causalshift.base.arrays import Floats, Integers
 from causalshift.numerics.ridge import BayesianRidge
 
 FEWEST_ENVIRONMENTS = 5
-FEWEST_ROWS = 10
+FEWEST_BATCH_ROWS = 10
 _SIGNALS = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4])  # variance that means explain, over what they do not
 _LOG_ODDS_OF_NONE = 1.5
 _RIDGES = (0.3, 3, 30)  # in environments' worth of an average term's variance
@@ -30,9 +30,8 @@ class Mundlak:
     center: Annotated[Floats, "d"]  # of environments' means
     low: Annotated[Floats, "d"]  # a batch's means are believed no further out than those of the training environments
     high: Annotated[Floats, "d"]
-    variance_ratio: Annotated[
-        Floats, "d"
-    ]  # within over between environments: the rows at which a mean is shrunk by half
+    # within over between environments: the rows at which a mean is shrunk by half
+    variance_ratio: Annotated[Floats, "d"]
     least_variance: Annotated[Floats, "n"]  # of the main terms, within any training environment
     between: Annotated[Floats, "d, s"]
     within: Annotated[Floats, "d, s"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalshift.adaptation.fitting import LabelledRows, ModelUpdate
+from causalshift.adaptation.fitting import LeaveOneOut, ModelUpdate
 from causalshift.adaptation.posterior import untied_shares
 from causalshift.base.arrays import Floats
 from causalshift.base.disclosure import smoothed_scores
@@ -20,7 +20,7 @@ _NINE_IN_TEN = 1.28  # standard errors
 
 
 def recalibrated(
-    calibration: Calibration, update: ModelUpdate, labels: LabelledRows | None, usual_error: Floats
+    calibration: Calibration, update: ModelUpdate, labels: LeaveOneOut | None, usual_error: Floats
 ) -> tuple[Calibration, Floats]:
     """The calibration for the environment, and the factors (k,) on the scale of its errors."""
     factors = np.full(len(usual_error), update.error_ratio)

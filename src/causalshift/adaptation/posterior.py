@@ -11,7 +11,7 @@ from causalshift.base.arrays import EPSILON, Floats
 from causalshift.numerics.ridge import BayesianRidge
 from causalshift.outcomes.small_glm import fit_small_glm
 
-_FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
+FEWEST_FOR_SHARED = 5  # labels; fewer set only the level and slope, as other coefficients would spell their rows out
 _HUBER, _OUTLIER = 4, 8  # deviations from the other labels, past which a label counts for less, and for nothing
 _CONVERGED = 0.02  # prior standard deviations
 
@@ -34,7 +34,7 @@ def fit_labels(local: LocalDesign, y: Floats, prior: Prior) -> LabelFit:
     priors, bases, designs = [], [], []
     for score in range(residuals.shape[1]):
         terms = local.terms(score)
-        if len(local) < _FEWEST_FOR_SHARED:
+        if len(local) < FEWEST_FOR_SHARED:
             terms[:, OWN_TERMS:] = 0
         own = rescaled_prior(prior, local.outcome, terms, residuals[:, score], weights[:, score], untied[score])
         design = own.whitened(terms)
@@ -49,7 +49,7 @@ def fit_labels(local: LocalDesign, y: Floats, prior: Prior) -> LabelFit:
     for score, (own, basis, solution) in enumerate(zip(priors, bases, solutions, strict=True)):
         by_term, by_pattern = np.split(basis @ solution, [len(prior.variances)])
         coef[:, score] = np.sqrt(own.variances) * by_term + by_pattern @ own.patterns
-    if len(local) < _FEWEST_FOR_SHARED:
+    if len(local) < FEWEST_FOR_SHARED:
         coef[OWN_TERMS:] = 0
     return LabelFit(coef, left_out, robust_weights)
 

@@ -37,7 +37,7 @@ class CalibratedWrapper(Probabilistic, Wrapper[R], PredictsRisk[R], AdaptableMod
 
         A count is for the given `exposure` (n,), or else for 1. A time to event gets its relative hazard.
         """
-        means = times_exposure(self.predict_mean(X), exposure, self.outcome_)
+        means = self.calibration().bounds.clip(times_exposure(self.predict_mean(X), exposure, self.outcome_))
         if _predicts_classes(self):
             return self.classes_[means.argmax(axis=1)]
         return means[:, 0] if self.columns_.flat else means

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from importlib import import_module
 from typing import Any
 
-GAP_TAKERS = (
-    "Gaps and new categories in the predictors are taken by compare, the blend (--method blend), BoostedRegressor "
-    "and BoostedClassifier (--method boosted)."
+ALLOW_MISSING = (
+    "Missing values and new categories in the predictors are allowed by compare, the blend (--method blend), "
+    "BoostedRegressor and BoostedClassifier (--method boosted), and any model inside Imputed."
 )
 
 

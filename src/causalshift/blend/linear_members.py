@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -91,11 +91,11 @@ def ridges(
     data, outcome = in_basis(training, basis), outcome or training.outcome
     solvers = FoldSolvers(data, outcome, training.sample_folds, rescale=False)
     whole = NewtonSolver(problem_of(data, outcome, rescale=False), LOOSE) if training.refits else None
-    found = []
+    best_ridge, found = cache(partial(solvers.best_ridge, step=_RIDGE_STEP)), []
     for gamma in gammas:
         try:
             # Past squared error, a fit at another γ takes many steps, and so keeps the ridge that is best at 1.
-            best = solvers.best_ridge(gamma if outcome.quadratic else 1, _RIDGE_STEP)
+            best = best_ridge(gamma if outcome.quadratic else 1)
             best = best if outcome.quadratic or gamma == 1 else solvers.fit(gamma, best.alpha)
             lines = best.lines if whole is None else [*best.lines, whole.solve(gamma, best.alpha)]
         except ConvergenceError:

@@ -77,7 +77,7 @@ class ScoreMember:
 
     outcome: Outcome  # whose link it has: the blend's own, or the logarithm of counts
     basis: str | None = None
-    coef: Annotated[Floats | None, "d, s"] = None  # , the intercepts first
+    coef: Annotated[Floats | None, "d, s"] = None  # the intercepts first
     forest: Forest | None = None
     ceiling: float = np.inf  # of the mean; only files of format 2 have one
 

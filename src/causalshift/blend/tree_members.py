@@ -55,7 +55,7 @@ def boosted(
 ) -> Candidate:
     """Boost until the out-of-fold loss stops falling, from the scores of `starts`, one for each fit, if given."""
     problem, data = replace(training.problem, outcome=outcome or training.outcome), training.data
-    settings = _slower(settings, max(np.sqrt(len(data) / _ROWS_FOR_FULL_RATE), _LEAST_RATE))
+    settings = _slower(settings, float(np.clip(np.sqrt(len(data) / _ROWS_FOR_FULL_RATE), _LEAST_RATE, 1)))
     rounds = min(settings.rounds, max(len(data) // 2, _LEAST_ROUNDS))
     if problem.loss.softmax:
         leaves = max(len(data) // problem.loss.width // _ROWS_PER_LEAF, _LEAST_LEAVES)
@@ -83,9 +83,8 @@ def boosted(
 
 
 def _slower(settings: TreeSettings, share: float) -> TreeSettings:
-    """At this share of the learning rate, if it is below 1. Small tables gain from that, and are quick anyway."""
-    if share >= 1 or settings.patience is None:
-        return settings
+    """At this share of the learning rate. Small tables gain from that, and are quick anyway."""
+    assert settings.patience is not None
     rounds, patience = (round(each / share**2) for each in (settings.rounds, settings.patience))
     return replace(settings, learning_rate=settings.learning_rate * share, rounds=rounds, patience=patience)
 

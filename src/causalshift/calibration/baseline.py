@@ -12,7 +12,7 @@ from causalshift.base.saved import Inherited
 from causalshift.calibration.predictors import Predictors
 
 # The statistics of a column in a batch. The last two are of what the other columns do not explain in it.
-MISSING, TIED, LEVEL, SPREAD, RELATIVE_LEVEL, RELATIVE_SPREAD = STATISTICS = range(6)
+MISSING, TIED, MEAN, SPREAD, RELATIVE_MEAN, RELATIVE_SPREAD = STATISTICS = range(6)
 _LEAST_DEVIATIONS = np.array([0.05, 0.05, 0.1, 0.1, 0.1, 0.1])[:, None]  # between environments
 _CHANCE = 3  # times the sampling variance, which the variance between a few like environments seldom passes
 _LEAST_SPREAD = 0.05  # in normal scores, so that its log is finite
@@ -26,17 +26,15 @@ class BatchBaseline:
     """The arrays are (len(STATISTICS), p), over the held-out environments, unless stated."""
 
     predictors: Annotated[Predictors, Inherited("predictors")]
-    correlations: Annotated[
-        Floats, "predictors.positions, predictors.positions"
-    ]  # of the normal scores, rounded so that no single row shows in them
+    # of the normal scores, rounded so that no single row shows in them
+    correlations: Annotated[Floats, "predictors.positions, predictors.positions"]
     shares: Annotated[Floats, "c"]  # of the categories of each categorical predictor in turn
     center: Annotated[Floats, "r, predictors.positions"]
     deviation: Annotated[Floats, "r, predictors.positions"]
     low: Annotated[Floats, "r, predictors.positions"]
     high: Annotated[Floats, "r, predictors.positions"]
-    row_variance: Annotated[
-        Floats, "r, predictors.positions"
-    ]  # what a statistic varies by in batches of n rows of one environment, times n
+    # what a statistic varies by in batches of n rows of one environment, times n
+    row_variance: Annotated[Floats, "r, predictors.positions"]
     environments: int
 
     def z_scores(self, values: Floats, faulty: Mask) -> tuple[Floats, Floats]:
@@ -63,7 +61,7 @@ class BatchBaseline:
     def shifted(self, rows: float) -> Mask:
         """Which columns (p,) differed in level or spread between training environments of about so many `rows`."""
         beyond_chance = self.deviation**2 - _CHANCE * self.row_variance / rows
-        return (beyond_chance > _LEAST_DEVIATIONS**2)[[LEVEL, SPREAD]].any(axis=0)
+        return (beyond_chance > _LEAST_DEVIATIONS**2)[[MEAN, SPREAD]].any(axis=0)
 
     def plausible(self, values: Floats, column: int, faulty: Mask, rng: np.random.Generator) -> Floats:
         """Values (n,) that a column might have had, given each row's other columns but the `faulty` ones (p,)."""
@@ -102,7 +100,7 @@ def learn_baseline(predictors: Predictors, values: Floats, members: list[Integer
     precision = _precision(correlations)
     by_environment = np.array([_statistics(predictors, values[rows], precision) for rows in members])
     for own, rows in zip(by_environment, members, strict=True):
-        own[LEVEL:, (~np.isnan(values[rows])).sum(axis=0) < FEWEST_ROWS] = np.nan
+        own[MEAN:, (~np.isnan(values[rows])).sum(axis=0) < FEWEST_ROWS] = np.nan
     found = np.ma.masked_invalid(by_environment)
     repeats = _MOST_ENVIRONMENTS // 2 // len(members) + 1
     small = [

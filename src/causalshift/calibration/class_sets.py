@@ -30,9 +30,8 @@ class ClassSets:
 
     slope: float
     offsets: Annotated[Floats, "k"]
-    conformity: Annotated[
-        Conformity, "k=1"
-    ]  # of 1 less the true class's probability, or 0 where that class is the likeliest
+    # of 1 less the true class's probability, or 0 where that class is the likeliest
+    conformity: Annotated[Conformity, "k=1"]
     smallest: float  # to which lower probabilities are raised first
     unusual: float | None = None  # the members' disagreement on a probability, past which it flattens them all
     ignorance: Ignorance | None = None  # None in old files, and where we cannot read X

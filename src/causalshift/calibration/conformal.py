@@ -10,11 +10,11 @@ from causalshift.base.arrays import Floats, Integers, Mask, effective_rows, mean
 from causalshift.base.disclosure import pooled_if_small, quantile_groups, smoothed_scores
 from causalshift.base.errors import listing
 from causalshift.base.labels import Label
-from causalshift.outcomes.distributions.two_piece import LEVELS, levels_for
+from causalshift.outcomes.distributions.two_piece import INTERVAL_LEVELS, levels_for
 from causalshift.validation.held_out import HeldOut
 
 GUARANTEES = ("average", "each")
-_NINETY = int(np.searchsorted(LEVELS, 0.9))
+_NINETY = int(np.searchsorted(INTERVAL_LEVELS, 0.9))
 _ENOUGH = 9  # environments, or rows of one, for a promise of nine in ten
 SHARE = 0.9  # of new environments in which "each" aims to reach the level
 
@@ -27,9 +27,8 @@ class Conformity:
     radii: Annotated[Floats, "steps, k"]
     highest_level: float  # past it, the radii are only those of the largest errors seen
     coverage: dict[Label, float]  # of 90% intervals in each held-out environment
-    by_prediction: Annotated[
-        Floats, "n, 2"
-    ]  # the mean prediction and that coverage, in each fifth of the held-out rows
+    # the mean prediction and that coverage, in each fifth of the held-out rows
+    by_prediction: Annotated[Floats, "n, 2"]
     typical_rows: int  # of a held-out environment
     left_out: tuple[Label, ...] = ()  # environments without which the model has no fit
 
@@ -102,17 +101,17 @@ def _by_fifth(predictions: Floats, covered: Floats, shares: Floats) -> Floats:
 
 
 def highest_level(sizes: Floats, guarantee: str) -> float:
-    """The highest of `LEVELS` that held-out environments with these effective rows support."""
+    """The highest of `INTERVAL_LEVELS` that held-out environments with these effective rows support."""
     if guarantee == "average":
         supported = _supported(len(sizes) ** 2 / (1 / sizes).sum())  # they weigh equally
     else:
         supported = _supported_alone(np.sort(sizes)[::-1][_rank(len(sizes))])
-    return float(LEVELS[supported].max(initial=0))
+    return float(INTERVAL_LEVELS[supported].max(initial=0))
 
 
 def _supported(rows: float | Floats) -> Mask:
     """The levels at which n rows have a ⌈level·(n + 1)⌉-th smallest score."""
-    return rows / (rows + 1) >= LEVELS * (1 - 1e-12)
+    return rows / (rows + 1) >= INTERVAL_LEVELS * (1 - 1e-12)
 
 
 def _supported_alone(rows: float | Floats) -> Mask:
@@ -127,7 +126,7 @@ def _rank(count: int) -> int:
 
 def _quantiles(scores: Floats, shares: Floats) -> Floats:
     """At each level, the ⌈level·(n + 1)⌉-th smallest score, or the largest; with weights, n is the effective size."""
-    wanted = LEVELS * (1 + shares @ shares / shares.sum() ** 2) * (1 - 1e-12)
+    wanted = INTERVAL_LEVELS * (1 + shares @ shares / shares.sum() ** 2) * (1 - 1e-12)
     return np.quantile(scores, np.minimum(wanted, 1), weights=shares, method="inverted_cdf")
 
 

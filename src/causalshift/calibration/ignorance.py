@@ -51,9 +51,9 @@ class Ignorance:
         """The standard deviation (n, k) that gaps and unknown categories add to the raw scores."""
         return np.sqrt(np.isnan(predictor_values(X, self.positions)) @ self.gap_variances)
 
-    def flattening(self, X: Matrix, doubt: Floats) -> Floats:
-        """What divides log probabilities (n, 1), whose log odds have the further standard deviation `doubt` (n, 1)."""
-        variance = np.mean(self.from_gaps(X) ** 2, axis=1, keepdims=True) + doubt**2
+    def flattening(self, X: Matrix, deviation: Floats) -> Floats:
+        """What divides log probabilities (n, 1), whose log odds have the further standard `deviation` (n, 1)."""
+        variance = np.mean(self.from_gaps(X) ** 2, axis=1, keepdims=True) + deviation**2
         return np.sqrt(self.factor(X) ** 2 + variance / self.latent_variance)
 
     def is_sound(self) -> bool:
@@ -86,7 +86,7 @@ def learn_ignorance(
         probed = sample.subset(rng.permutation(len(rows))[:_PROBED_ROWS])
         shares = np.array([_GAP_SHARE if features.levels[j] is None else 1 for j in positions])
         shares = shares * _ACCUSTOMED / (_ACCUSTOMED + _held_out_gaps(X, features, positions, held_out))
-        variances = shares[:, None] * _reliance(outcome, predict, probed, features, positions)
+        variances = shares[:, None] * _permutation_importance(outcome, predict, probed, features, positions)
     costly = variances.any(axis=1)
     novelty = novelty or Novelty.fit(sample, features, mean)
     return Ignorance(
@@ -110,7 +110,7 @@ def _tested_novelty(novelty: Novelty, X: Matrix, folds: list[Fold]) -> float:
     return float(np.clip(group_quantiles(np.concatenate(found), 0.9), 1, MOST_NOVELTY)) if found else 1.0
 
 
-def _reliance(
+def _permutation_importance(
     outcome: Outcome, predict: Callable[[Matrix], Floats], X: Matrix, features: Schema, positions: Integers
 ) -> Floats:
     """The mean squared change (g, k) in the raw scores when a predictor has another row's value."""

@@ -30,7 +30,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class LossForecast:
-    """log loss = intercept + slopes·signs + an error whose variance is `spread`² + `row_variance` / rows."""
+    """log loss = intercept + slopes·regressors + an error whose variance is `spread`² + `row_variance` / rows."""
 
     usual: float  # the median loss of a held-out environment
     mean: float  # and their mean
@@ -45,8 +45,8 @@ class LossForecast:
 
     def expected(self, outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None) -> Floats:
         """For each batch, the loss (m,) that is as likely to be exceeded as not."""
-        signs = _signs(outcome, forecast, codes, weights, self.center, self.deviation)
-        return np.exp(np.minimum(self.intercept + signs @ self.slopes, 700))
+        regressors = _regressors(outcome, forecast, codes, weights, self.center, self.deviation)
+        return np.exp(np.minimum(self.intercept + regressors @ self.slopes, 700))
 
     def margins(self, rows: Floats) -> Floats:
         """The factors (m,) below and above the expected loss that hold the actual one, in batches of so many rows."""
@@ -59,15 +59,22 @@ class LossForecast:
         return 10 * max(int(np.ceil(labels / 10)), 1)
 
     def calibration_p(self, outcome: Outcome, y: Floats, mean: Floats, weights: Floats | None) -> float:
-        """The p-value of a batch's calibration in the large, against the bias of the held-out environments.
-
-        It is a t-test of a new random intercept, with Bonferroni's correction over the raw scores.
-        """
+        """The p-value of a batch's calibration in the large, against the bias of the held-out environments."""
         if self.offset_variance is None:
             return np.nan
-        offsets, sampling = _offsets(outcome, y, mean, np.zeros(len(y), int), weights)
-        ratios = np.abs(offsets) / np.sqrt(self.offset_variance + sampling + _TINY)
-        return float(min(2 * ratios.size * stdtr(self.environments, -ratios.max()), 1))
+        return offset_p(outcome, y, mean, weights, self.offset_variance, self.environments)
+
+
+def offset_p(
+    outcome: Outcome, y: Floats, mean: Floats, weights: Floats | None, variance: Floats | float, freedom: int
+) -> float:
+    """The p-value of a batch's offset from `mean`, where offsets have this `variance` between environments.
+
+    It is a t-test of a new random intercept, with Bonferroni's correction over the raw scores.
+    """
+    offsets, sampling = _offsets(outcome, y, mean, np.zeros(len(y), int), weights)
+    ratios = np.abs(offsets) / np.sqrt(variance + sampling + _TINY)
+    return float(min(2 * ratios.size * stdtr(freedom, -ratios.max()), 1))
 
 
 def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast) -> LossForecast:
@@ -81,8 +88,8 @@ def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast)
     row_variance = float(np.average((by_row / losses[codes] - 1) ** 2, weights=shares))
     sampling = np.log1p(row_variance / effective_rows(codes, shares))
 
-    signs, logs = _signs(outcome, forecast, codes, weights, center, deviation), np.log(losses)
-    design, beyond_prior = np.column_stack([np.ones(len(logs)), signs]), logs - signs @ _PRIOR_SLOPES
+    regressors, logs = _regressors(outcome, forecast, codes, weights, center, deviation), np.log(losses)
+    design, beyond_prior = np.column_stack([np.ones(len(logs)), regressors]), logs - regressors @ _PRIOR_SLOPES
     errors = beyond_prior - beyond_prior.mean()
     for _ in range(2):  # the weights depend on the spread, and that on the fit
         precisions = 1 / (_spread(errors, sampling) ** 2 + sampling)
@@ -131,7 +138,7 @@ def _spread(errors: Floats, sampling: Floats) -> float:
     return float(np.sqrt((max(squares - sampling.sum(), squares / 9) + _PRIOR_SPREAD**2) / (len(errors) + 1)))
 
 
-def _signs(
+def _regressors(
     outcome: Outcome, forecast: Forecast, codes: Integers, weights: Floats | None, center: Floats, deviation: Floats
 ) -> Floats:
     """For each batch (m, 3): the log of the loss that the model expects, its mean score, and how odd that is."""

@@ -18,7 +18,7 @@ _POOLED = 0.02  # the weight, at each knot, of a row that is far from it
 class Shape:
     """At some predictions: the median error, and how far the 5% and the 95% quantile lie from it."""
 
-    table: Annotated[Floats, "n, 4"]  # , the predictions first and rising
+    table: Annotated[Floats, "n, 4"]  # prediction (rising), median error, reach below, reach above
 
     @property
     def skewed(self) -> bool:
@@ -49,8 +49,7 @@ def fit_shape(predictions: Floats, errors: Floats, shares: Floats, *, by_predict
         return symmetric(float(_quantiles(sizes, np.argsort(sizes), shares, np.array([0.9]))[0]) or 1)
     count = int(np.clip(rows // _ROWS_PER_KNOT, 1, _MOST_KNOTS)) if by_prediction else 1
     knots = _quantiles(predictions, np.argsort(predictions), shares, (np.arange(count) + 0.5) / count)
-    if (np.diff(knots) <= 0).any():
-        knots = np.unique(knots)
+    knots = np.unique(knots)
     order, table = np.argsort(errors), []
     for knot, own in zip(knots, np.eye(len(knots)), strict=True):
         nearness = np.interp(predictions, knots, own) + _POOLED

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import fill
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from causalshift.adaptation.adapted import Adapted
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.base.arrays import Integers, rows_by_code
 from causalshift.base.atomic import check_output
+from causalshift.base.display import wrap
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import ALL_ROWS, encode_labels_with_gaps, label_text
 from causalshift.cli.describe import summary_as_json
@@ -27,7 +27,7 @@ from causalshift.cli.tables import (
     save_model,
     target_columns,
     with_exposure,
-    with_labels,
+    with_model_targets,
 )
 from causalshift.data.inputs import to_matrix
 from causalshift.data.protocols import Model
@@ -66,7 +66,7 @@ def run(
     if json:
         show_json(summary_as_json(adapted))
     else:
-        say(fill(adapted.changes_, 100))
+        say(wrap(adapted.changes_))
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class SiteTable:
         selection = Selection(
             environment=environment, labelled=False, gaps=targets, optional=optional, screening="test"
         )
-        selection = with_exposure(with_labels(selection, targets, model), exposed_by, optional=not exposure)
+        selection = with_exposure(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
         table = model_table(model, files, reading, selection)
         if not targets or not all(name in table for name in targets):
             lacking = f"column {listing(targets)}" if targets else "column of labels is known"

@@ -168,7 +168,7 @@ def show_comparison(result: Comparison) -> None:
             kind, size = "sets of classes", f"with {scores['set_size']['mean']:.3g} classes on average"
         else:
             kind, size = "intervals", f"at width {scores['width']['mean']:.3g}"
-        say(f"On the test data, 90% {kind} cover {mean:.3f} (at worst {worst:.3f}), {size}.")
+        say(f"On the test data, 90% {kind} cover {mean:.0%} of the rows (at worst {worst:.0%}), {size}.")
 
 
 def _by_row(table: pd.DataFrame) -> dict[Any, Any]:

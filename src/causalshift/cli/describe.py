@@ -1,8 +1,8 @@
 """A fitted model as JSON and as text."""
 
-from textwrap import fill
 from typing import Any
 
+from causalshift.base.display import wrap
 from causalshift.base.errors import counted
 from causalshift.cli.printing import say
 from causalshift.data.equation import Equation
@@ -35,7 +35,7 @@ def show_model(model: Model) -> None:
     """Print the model's summary."""
     summary, rows = model.summary(), model.environments_
     if summary.headline:
-        say(fill(summary.headline, 100) + "\n")
+        say(wrap(summary.headline) + "\n")
     say(f"{summary.method} on {sum(rows.values()):,} rows in {counted(len(rows), 'environment')}")
     say("\n".join(summary.lines()))
     if summary.coefficients is not None:

@@ -1,9 +1,9 @@
 """`causalshift diagnose`."""
 
 from pathlib import Path
-from textwrap import fill
 
 from causalshift.base.atomic import check_output
+from causalshift.base.display import wrap
 from causalshift.base.errors import InputError
 from causalshift.cli.options import Reading
 from causalshift.cli.printing import note, say, show_json, show_result, show_sections
@@ -16,7 +16,7 @@ from causalshift.cli.tables import (
     open_model,
     read_all,
     with_exposure,
-    with_labels,
+    with_model_targets,
 )
 from causalshift.diagnosis.diagnose import diagnose
 from causalshift.diagnosis.result import Diagnosis
@@ -42,7 +42,7 @@ def run(
     targets, exposed_by = list(model.columns_.targets), exposure_column(model, exposure)
     reading = as_in_training(reading, path, files)
     selection = Selection(environment=environment, optional=targets, gaps=() if reading.drop_missing else targets)
-    selection = with_exposure(with_labels(selection, targets, model), exposed_by, optional=not exposure)
+    selection = with_exposure(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
     table = model_table(model, files, reading, selection)
     if report:
         check_output(report, [path, *table.paths])
@@ -82,5 +82,5 @@ def _show_json(result: Diagnosis) -> None:
 def _show(result: Diagnosis, shifts: bool) -> None:
     show_result(result)
     if shifts and result.loss_name is not None:
-        say(f"\n{fill(result.guarantee, 100)}")
+        say(f"\n{wrap(result.guarantee)}")
         show_sections(result.shift_sections())

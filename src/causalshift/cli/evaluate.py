@@ -19,7 +19,7 @@ from causalshift.cli.tables import (
     response,
     target_columns,
     with_exposure,
-    with_labels,
+    with_model_targets,
 )
 from causalshift.cli.validation import as_json, explain_summary, show_narrow, show_summary, show_text
 from causalshift.data.methods import method_of
@@ -54,7 +54,7 @@ def run(
         raise InputError("The model does not know its target's name. Give it with --target.")
     reading = as_in_training(reading, path, files)
     exposure = exposure_column(model, exposure, needed=True)
-    selection = with_labels(Selection(environment=environment, screening="test"), targets, model)
+    selection = with_model_targets(Selection(environment=environment, screening="test"), targets, model)
     table = model_table(model, files, reading, with_exposure(selection, exposure))
     if report:
         check_output(report, [path, *table.paths])
@@ -111,4 +111,4 @@ def _show(validation: Validation, level: float) -> None:
     if "set_size" in scores:
         show_text(f"Coverage and set size are those of sets of classes that aim at {100 * level:g}%.")
     elif "coverage" in scores:
-        show_text(f"Coverage and width are those of intervals that aim at {100 * level:g}%. Lower scores are better.")
+        show_text(f"The intervals aim at a coverage of {100 * level:g}%. Of the other measures, lower is better.")

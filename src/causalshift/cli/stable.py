@@ -6,14 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from causalshift.base.display import Section
+from causalshift.base.display import Section, wrap
 from causalshift.base.errors import InputError, listing
 from causalshift.cli.options import Reading, Roles
 from causalshift.cli.printing import note, say, show_json, show_sections
 from causalshift.cli.tables import dialect_of, environment_column, read_all, training_arguments, training_table
 from causalshift.cli.target import find_target
 from causalshift.outcomes.choice import OUTCOMES
-from causalshift.stability.icp import InvariantCausalPrediction, check_level
+from causalshift.outcomes.distributions.base import check_level
+from causalshift.stability.icp import InvariantCausalPrediction
 from causalshift.stability.selector import StableSelector
 from causalshift.stability.verdicts import STABLE, UNSTABLE, UNTESTED
 
@@ -36,7 +37,7 @@ _EFFECTS_KEY = (
 
 def run(files: list[Path], roles: Roles, reading: Reading, *, level: float, json: bool) -> None:
     """Print each predictor's stability, and then the causes that invariant causal prediction names."""
-    check_level(level)
+    check_level(level, 0.05)
     if roles.reference or roles.ordered is not None or roles.bounds != "auto":
         note("--reference, --ordered and --bounds have no effect on stable, which treats all environments alike.")
     target = find_target(files, roles, dialect_of(reading))
@@ -56,7 +57,7 @@ def run(files: list[Path], roles: Roles, reading: Reading, *, level: float, json
         show_json({"predictors": _by_predictor(stability), "icp": {"verdict": finding, **_icp_results(icp)}})
         return
     _show_stability(stability)
-    say(f"\nCauses, by invariant causal prediction\n\n{fill(finding, 100)}")
+    say(f"\nCauses, by invariant causal prediction\n\n{wrap(finding)}")
     if icp and icp.causes_:
         show_sections([Section("Their effects", icp.effects_, _EFFECTS_KEY)])
 

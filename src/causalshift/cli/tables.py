@@ -184,7 +184,7 @@ def target_columns(model: Model, target: str | None, event: str | None = None) -
     return split(target) or own
 
 
-def with_labels(selection: Selection, names: Sequence[str], model: Model) -> Selection:
+def with_model_targets(selection: Selection, names: Sequence[str], model: Model) -> Selection:
     """Add the columns that hold a fitted model's labels."""
     return with_targets(selection, names, None if model.outcome_.censored else model.columns_.responses)
 

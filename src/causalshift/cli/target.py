@@ -19,7 +19,7 @@ from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.outcomes.counts import COUNTS
 from causalshift.outcomes.survival import SURVIVAL
 from causalshift.tables.source import Dialect
-from causalshift.tables.target import TargetValues, holds_labels, survey_target
+from causalshift.tables.target import TargetValues, holds_labels, target_values
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def find_target(files: Sequence[Path], roles: Roles, dialect: Dialect, *, causal
                 "values, such as yes and no, the effect is then on the probability of a yes."
             )
         return Target(names, CONTINUOUS, TargetValues(text=holds_labels(files, names[0], dialect, others)))
-    values = survey_target(files, names[0], dialect, others)
+    values = target_values(files, names[0], dialect, others)
     if named:
         return Target(names, named, values)
     if values.text:

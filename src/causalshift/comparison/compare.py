@@ -210,7 +210,7 @@ def compare(
         paths=paths,
         coefficients={name: _coefficients(models[name], paths[name]) for name in paths},
         diagnosed=diagnosed,
-        diagnosis=_diagnosis(models.get(diagnosed), data if contest.sample is None else data.subset(contest.sample)),
+        diagnosis=_diagnosis(models.get(diagnosed), contest.sampled_data),
         test_errors=test_errors,
         test_intervals=test_intervals,
         test_predictions=test_predictions,
@@ -227,7 +227,7 @@ def _under_stronger_shifts(
     contest: Contest, scores: dict[str, Scores], errors: pd.DataFrame, shift: float
 ) -> pd.DataFrame | None:
     """The `errors` as stronger shifts would make them; None if none are asked for and no predictor is unstable."""
-    data, outcome = contest.data if contest.sample is None else contest.data.subset(contest.sample), contest.outcome
+    data, outcome = contest.sampled_data, contest.outcome
     disturbance = find_disturbance(data, outcome, contest.reference)
     if disturbance is None and shift == 1:
         return None

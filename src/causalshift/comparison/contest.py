@@ -52,6 +52,11 @@ class Contest:
         return column_means(self.data.X, self.data.weights)
 
     @cached_property
+    def sampled_data(self) -> Dataset:
+        """The rows on which methods that pass over them are compared."""
+        return self.data if self.sample is None else self.data.subset(self.sample)
+
+    @cached_property
     def moments(self) -> Moments | None:
         """Those of all rows, gaps filled, where y is continuous and rows outnumber columns."""
         if not self.outcome.quadratic or self.data.X.width >= len(self.data):

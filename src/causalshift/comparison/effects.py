@@ -16,7 +16,7 @@ from causalshift.data.protocols import Model, Outcome
 from causalshift.data.sampling import even_sample
 from causalshift.stability import verdicts
 from causalshift.stability.sample import Sample, draw_sample
-from causalshift.stability.search import LEVEL
+from causalshift.stability.search import SIGNIFICANCE
 
 EFFECT_COLUMNS = ["importance", *verdicts.EVIDENCE_COLUMNS, "median slope", "finding"]
 _FINDINGS = {
@@ -62,7 +62,7 @@ class Effects:
 
     @cached_property
     def _verdicts(self) -> verdicts.Verdicts:
-        return verdicts.judge(self.sample, self.rows.columns.features.names, LEVEL)
+        return verdicts.judge(self.sample, self.rows.columns.features.names, SIGNIFICANCE)
 
     def _importance(self) -> pd.Series:
         """Each predictor's share of how far the raw scores move when it is set to its typical value."""

@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.special import bdtr
 
 from causalshift.base.arrays import effective_rows, means_by_code
+from causalshift.calibration.loss_forecast import LEVEL
 from causalshift.calibration.model import CalibratedModel
 from causalshift.data.protocols import Outcome
 from causalshift.outcomes.continuous import CONTINUOUS
 from causalshift.validation.held_out import HeldOut
 
-LEVEL = 0.9
 SIGNIFICANCE = 0.05
 _TOLERATED = 0.05  # a smaller shortfall in coverage is no failure, however many rows show it
 

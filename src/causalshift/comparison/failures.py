@@ -13,8 +13,9 @@ from scipy.special import ndtri, stdtrit
 from causalshift.base.arrays import Floats, shares_by_code
 from causalshift.base.display import number
 from causalshift.base.labels import Labelled
+from causalshift.calibration.loss_forecast import LEVEL
 from causalshift.comparison.candidates import CONSTANT
-from causalshift.comparison.expectations import LEVEL, SIGNIFICANCE, undercovered
+from causalshift.comparison.expectations import SIGNIFICANCE, undercovered
 from causalshift.comparison.wording import environment_listing, intervals_or_sets, subject
 
 if TYPE_CHECKING:

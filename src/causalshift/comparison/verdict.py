@@ -76,6 +76,8 @@ def _performance(result: "Comparison", validation: Validation | None) -> str:
     for name in validation.metrics:
         if (metric := metric_of(name)).aspect:
             ideal = f", where {metric.ideal:g} is right" if metric.aspect == "calibration" else ""
+            if ideal and result.outcome.categorical and validation is result.validation:
+                ideal = f", before the final recalibration{ideal}"
             figures.setdefault(f"{metric.aspect.capitalize()} {where}{ideal}", []).append(
                 f"- the {metric.title} is {validation.describe(name)}"
             )
@@ -167,7 +169,7 @@ def _limits(result: "Comparison") -> list[str]:
     sentences = ["" if result.horizon is None else result.horizon.scope, _dominant_row(result)]
     if result.repeated_subjects:
         sentences.append(
-            "The same subjects recur across environments, so all this holds for them and not for new ones."
+            "The same subjects seem to recur across environments, so these figures may be too hopeful for new ones."
         )
     if result.ordered:
         sentences.append("The environments are in time, so later ones were held out from earlier ones.")

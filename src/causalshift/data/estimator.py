@@ -118,7 +118,7 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
 
     def summary(self) -> Summary:
         """Return the fit in words and numbers, as `causalshift fit` prints it."""
-        intervals = "There are no intervals: calibrating them takes 3 environments besides the reference."
+        intervals = "There are no prediction intervals. Calibrated adds them, given 3 environments besides a reference."
         return Summary(type(self).__name__, intervals, self._facts())
 
     def _facts(self) -> dict[str, Fact]:
@@ -134,7 +134,8 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
 
     def _fit_inputs(self, X: Any, y: Any, **others: Any) -> Self:
         """Check the arguments of `fit`, and fit to them in memory or, where the method can, on Dask's workers."""
-        others |= {"outcome": self.outcome_, "gaps": self.allows_missing()}
+        others.setdefault("outcome", self.outcome_)
+        others["gaps"] = self.allows_missing()
         check_roles_apply(self.outcome_, exposure=others.get("exposure"), event=others.get("event"))
         if is_lazy(X) and isinstance(self, ReadsPartitions) and not self.outcome_.censored:
             parts = prepare_parts(X, y, **others)

@@ -16,6 +16,7 @@ EVENT_WORDS = {
     **dict.fromkeys(("yes", "y", "true", "event", "dead", "died", "death", "deceased", "relapse", "recurrence"), 1.0),
     **dict.fromkeys(("no", "n", "false", "no event", "censored", "censor", "alive", "living"), 0.0),
 }
+_MARKS_NO_EVENT = re.compile(r"(is_?)?(censored|cnsr|alive|living|survived|\w+[_ -]free)(_?flag)?", re.IGNORECASE)
 _CODING = "Write 1 for the event, and 0 for a row that was censored."
 
 
@@ -95,10 +96,10 @@ def _events(column: pd.Series) -> Floats:
     values = [_meaning(word) for word in words]
     if not set(values) <= {0, 1}:
         raise InputError(f"The event column holds {shown}, which does not say which is the event. {_CODING}")
-    if re.fullmatch("(is_?)?censored|cnsr", str(column.name).lower()) and not {"censored", "alive"} & set(words):
+    if _MARKS_NO_EVENT.fullmatch(str(column.name)) and not re.search("censored|alive|living", " ".join(words)):
         raise InputError(
-            f"By its name, {column.name!r} marks the censored rows, which would be taken for the events. {_CODING} "
-            'Then call the column "event".'
+            f"By its name, {column.name!r} marks the rows without the event, which would be taken for events. "
+            f'{_CODING} Then call the column "event".'
         )
     return np.append(np.array(values, float), np.nan)[codes]
 

@@ -15,7 +15,7 @@ from causalshift.base import limits
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.canonical import TRUTH_VALUES
 from causalshift.base.categories import check_categories, sorted_levels
-from causalshift.base.errors import GAP_TAKERS, InputError, listing, suggest
+from causalshift.base.errors import ALLOW_MISSING, InputError, listing, suggest
 from causalshift.base.labels import Label, Labelled, declared_order, encode_labels_with_gaps, label_text, match_labels
 from causalshift.data.frames import as_frame, column_keys, is_categorical, numbers_of, single_block, type_of
 from causalshift.data.matrix import MISSING, UNKNOWN, Indicators, Matrix, no_columns, rows_of
@@ -209,7 +209,7 @@ def _labels(values: Any, name: str, gaps: bool) -> tuple[Labelled, Mask]:
     if not gaps and not present.all():
         raise InputError(
             f"Column {name!r} is missing in row {int(present.argmin())} (counting from 0). Give every row a label, "
-            f"or drop the rows without one. {GAP_TAKERS}"
+            f"or drop the rows without one. {ALLOW_MISSING}"
         )
     return column, present
 
@@ -242,7 +242,7 @@ def _indicators(name: str, column: Labelled, present: Mask, levels: Sequence[str
     if unknown and not gaps:
         raise InputError(
             f"Column {name!r} has the category {listing(unknown, 3)}, which the model was not fitted on. "
-            f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them. {GAP_TAKERS}"
+            f"{suggest(unknown[0], levels)} Recode or drop those rows, or fit again with them. {ALLOW_MISSING}"
         )
     codes = np.array([UNKNOWN if place is None else place for place in places], np.int16)[column.codes]
     return Indicators(_spread(codes, present, MISSING), len(levels))

@@ -11,7 +11,7 @@ from scipy.linalg.blas import daxpy
 from sklearn.utils import _safe_indexing, indexable  # the first is public, despite its name
 
 from causalshift.base.arrays import Floats, Integers
-from causalshift.base.errors import GAP_TAKERS, InputError
+from causalshift.base.errors import ALLOW_MISSING, InputError
 from causalshift.base.threads import blocks, map_ranges, serial_blas
 
 Rows = slice | Integers
@@ -159,7 +159,7 @@ class Matrix:
                 kind = "a missing value (NaN)" if np.isnan(block[row, column]) else "an infinite value (inf)"
                 remedy = "Drop such rows or fill the values in."
                 if np.isnan(block[row, column]):
-                    remedy += f" {GAP_TAKERS}"
+                    remedy += f" {ALLOW_MISSING}"
                 row += rows.start
                 raise InputError(
                     f"Column {names[column]!r} has {kind} in row "

@@ -48,3 +48,8 @@ def proportional_rates(counts: Integers, wanted: int, fewest: float = 1) -> Floa
 def even_sample(environments: Labelled, wanted: int, rng: np.random.Generator, fewest: int = 1) -> Integers:
     """The positions of about `wanted` rows, at the `even_rates`."""
     return sample_rows(environments.codes, even_rates(environments.counts, wanted, fewest), rng)
+
+
+def systematic_sample(weights: Floats, count: int, offset: float = 0.5) -> Integers:
+    """`count` positions in proportion to their weights, at even steps from an `offset` between 0 and 1."""
+    return np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + offset) / count * weights.sum())

@@ -9,8 +9,8 @@ from causalshift.base.dates import YEAR_FIRST, formats_of, read_moments, two_rea
 from causalshift.base.errors import InputError, listing
 from causalshift.base.labels import Label
 
-# ISO dates, months, weeks and quarters, which sort as text.
-_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d([T/].*)?)?|-W\d\d|[- ]?Q[1-4])")
+# ISO dates, months, weeks and quarters, which sort as text. A code such as 1001-01 is none.
+_ISO = re.compile(r"(1[7-9]|2[0-3])\d\d(-(0[1-9]|1[0-2])(-\d\d([T/].*)?)?|-W\d\d|[- ]?Q[1-4])")
 _QUARTER_FIRST = re.compile(r"^(Q[1-4])[- /]?(\d{4})$")
 _NAME_AND_TWO_DIGITS = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[- ]\d\d", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"\d{1,2}\D+\d{4}\b|^\d{1,2}[-/.]\d{1,2}[-/.]\d\d\b")

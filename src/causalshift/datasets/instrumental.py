@@ -10,7 +10,7 @@ from causalshift.base.arrays import Floats
 from causalshift.base.settings import check_choice
 
 Draw = Callable[[np.random.Generator, int], Floats]
-Equation = Callable[[Floats, Floats, Floats], Floats]  # of its cause, the confounder and its own noise
+StructuralEquation = Callable[[Floats, Floats, Floats], Floats]  # of its cause, the confounder and its own noise
 
 
 class InstrumentedSample(NamedTuple):
@@ -37,8 +37,8 @@ class InstrumentalSystem:
 
     instrument: Draw
     noise: Draw
-    treatment: Equation
-    response: Equation
+    treatment: StructuralEquation
+    response: StructuralEquation
 
     def sample(self, rows: int, random_state: Any = None) -> InstrumentedSample:
         """Draw observational rows, in which h confounds x and y.
@@ -81,7 +81,7 @@ class InstrumentalSystem:
         return np.array([self.intervene(x, 200_000, 0).mean() for x in np.reshape(X, (-1, 1))])
 
 
-_RESPONSES: dict[str, Equation] = {
+_RESPONSES: dict[str, StructuralEquation] = {
     "linear": lambda x, h, e: x - 3 * h + e,
     "log": lambda x, h, e: np.where(x <= 1, (2 * x + 3 * h + e + 5.5) / 5, np.log((2 * x + h) ** 2 + e**2)),
     "sine": lambda x, h, e: 3 * np.sin(1.5 * x) + 2 * x - 3 * h + e,

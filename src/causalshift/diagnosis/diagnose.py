@@ -92,7 +92,8 @@ def diagnose(
         return replace(found, batches=found.batches.join(answers), unchecked=unchecked)
 
     data = _new_rows(model, X, complete, environment=environment, sample_weight=sample_weight, exposure=exposure)
-    if y is None or (exposure is None and model.columns_.exposure is not None):
+    lacks_exposure = exposure is None and model.columns_.exposure is not None
+    if y is None or lacks_exposure:
         labels = None
     else:
         labels = _partial_labels(model, y, len(data), sample_weight) if complete is None else data.y.take()
@@ -105,7 +106,10 @@ def diagnose(
     else:
         nothing = pd.DataFrame()
         found = Diagnosis(None, harm, nothing, nothing, nothing, compared="training", with_response=labels is not None)
-    return replace(found, batches=harm, loss_name=model.outcome_.loss_name, unchecked=checkup.unchecked())
+    unchecked = checkup.unchecked()
+    if y is not None and lacks_exposure:
+        unchecked = f"{unchecked} y was not used, since its exposure was not given.".strip()
+    return replace(found, batches=harm, loss_name=model.outcome_.loss_name, unchecked=unchecked)
 
 
 def _partial_labels(model: AdaptableModel, y: Any, count: int, sample_weight: Any) -> Floats | None:

@@ -8,7 +8,7 @@ import numpy as np
 from causalshift.base.arrays import Floats, Mask
 from causalshift.base.disclosure import FEWEST_ROWS, group_quantiles
 from causalshift.base.errors import counted
-from causalshift.calibration.baseline import LEVEL, MISSING, RELATIVE_LEVEL, SPREAD, TIED, BatchBaseline
+from causalshift.calibration.baseline import MEAN, MISSING, RELATIVE_MEAN, SPREAD, TIED, BatchBaseline
 from causalshift.diagnosis.far_values import FAR
 from causalshift.tables.screening.codes import extremes_of
 
@@ -39,12 +39,12 @@ class BatchColumns:
     @cached_property
     def odd(self) -> Mask:
         """Which columns (p,) are unlike any training environment's."""
-        odd = (np.abs(self.z_scores[:RELATIVE_LEVEL]).max(axis=0) > _ODD) | self._outside
+        odd = (np.abs(self.z_scores[:RELATIVE_MEAN]).max(axis=0) > _ODD) | self._outside
         # An odd column makes those that it helps to explain look odd too, so those are passed over.
         for _ in range(_MOST_RELATIONS):
             independent = (np.abs(self.baseline.correlations[odd]) < _RELATED).all(axis=0)
             without_odd = self.baseline.z_scores(self.values, odd)[1] if odd.any() else self.z_scores
-            relations = np.abs(without_odd[RELATIVE_LEVEL:]).max(axis=0) * independent
+            relations = np.abs(without_odd[RELATIVE_MEAN:]).max(axis=0) * independent
             if relations.max() <= _ODD:
                 break
             odd[relations.argmax()] = True
@@ -80,7 +80,7 @@ class BatchColumns:
         if (other := self._swapped_with(column)) is not None:
             text = f"{name} looks like {self.names[other]!r} did in training, and the other way round"
             return Finding(text, f"Check whether {name} and {self.names[other]!r} were swapped")
-        if np.abs(z_scores[[LEVEL, SPREAD]]).max() <= _ODD and not self._outside[column]:
+        if np.abs(z_scores[[MEAN, SPREAD]]).max() <= _ODD and not self._outside[column]:
             text = f"{name} no longer moves with the other columns as it did in training"
             remedy = f"Check the calibration of {name}, and whether its rows are in the right order"
             return Finding(text, remedy, may_be_real=True)

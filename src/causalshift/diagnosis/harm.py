@@ -27,6 +27,7 @@ _MOST_NAMED = 3
 _CLEARLY_WORSE = 1.5  # times the expected loss
 _MOSTLY = 0.5  # of the excess loss
 _SIGNIFICANCE = 0.01
+_ADAPT = "Adapt the model on these labelled rows, which mends an offset"
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,17 @@ class Checkup:
             answer, alarm = AT_FAULT if answer == AT_FAULT else BEYOND, True
             reasons, advice = [harm[0], *reasons], [*advice, harm[1]]
         elif alarm and count >= needed:
-            alarm, reasons, advice = False, [*reasons, "the labels show no harm"], advice if answer == AT_FAULT else []
+            alarm, reasons, advice = (
+                False,
+                [*reasons, "the labels show no clear rise in the loss"],
+                advice if answer == AT_FAULT else [],
+            )
         elif alarm:
             start = "If the values are right, label" if answer == AT_FAULT else "Label"
             advice.append(f"{start} {counted(needed, 'row')} at random to settle what the loss is")
+        if harm is None and labelled and labelled.p_value_of_no_bias < _SIGNIFICANCE and labelled.offset_share >= USED:
+            reasons.append(f"the predictions are off, as in some training environments: {labelled.bias()}")
+            advice.append(_ADAPT)
         reason = "; ".join(reasons)
         return row | {
             "answer": answer,
@@ -108,17 +116,16 @@ class Checkup:
         codes = np.zeros(len(labelled.y), int)
         (margin,) = self._summary.loss_forecast.margins(effective_rows(codes, shares_by_code(codes, labelled.weights)))
         loss, share = labelled.balanced_loss(labelled.mean), labelled.offset_share
-        adapting = "Adapt the model on these labelled rows, which mends an offset"
         if loss >= expected * (_CLEARLY_WORSE if suspected else max(_CLEARLY_WORSE, margin**1.2)):
             worse = f"the loss is {loss / expected:.3g} times what was to be expected"
             if (labelled.factors != 1).any():
                 worse += ", with the responses on one scale"
             if share * loss > _MOSTLY * (loss - expected):
-                return f"{worse}; most of that is an offset: {labelled.bias()}", adapting
+                return f"{worse}; most of that is an offset: {labelled.bias()}", _ADAPT
             refitting = "Adapting may mend a part. Check y, or add these rows to the training data and fit again"
             return f"{worse}; an offset does not explain it", refitting
         if labelled.p_value < _SIGNIFICANCE and share >= USED:
-            return f"the model is miscalibrated here: {labelled.bias()}", adapting
+            return f"the model is miscalibrated here: {labelled.bias()}", _ADAPT
         return None
 
     def _assessed(self, rows: Integers, expected: float) -> tuple[Assessment, float]:

@@ -9,7 +9,7 @@ from causalshift.adaptation.model import AdaptableModel
 from causalshift.base.arrays import Floats
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals
-from causalshift.calibration.loss_forecast import LEVEL
+from causalshift.calibration.loss_forecast import LEVEL, offset_p
 from causalshift.validation.drift import moved, offset_between
 
 MEASURES = ("loss", "coverage", "offset share", "calibration p")
@@ -60,6 +60,11 @@ class LabelledRows:
         """Of the test of calibration in the large, or NaN if the model was saved without what that needs."""
         loss_forecast = self.model.held_out_summary().loss_forecast
         return loss_forecast.calibration_p(self.model.outcome_, self.y, self.forecast.mean, self.weights)
+
+    @property
+    def p_value_of_no_bias(self) -> float:
+        """Of the same test against no bias at all, whatever the held-out environments had."""
+        return offset_p(self.model.outcome_, self.y, self.forecast.mean, self.weights, 0, len(self.y) - 1)
 
     def bias(self) -> str:
         """The observed against the predicted, for the class or the response in which they differ most."""

@@ -11,7 +11,7 @@ import pandas as pd
 from causalshift.adaptation.model import AdaptableModel
 from causalshift.adaptation.summary import HeldOutSummary, calibrate_and_summarise
 from causalshift.base.arrays import Floats
-from causalshift.base.errors import InputError, listing
+from causalshift.base.errors import InputError, counted, listing
 from causalshift.base.labels import Label
 from causalshift.base.settings import check_choice, check_number, check_seed
 from causalshift.base.threads import serial_blas, thread_count
@@ -35,6 +35,7 @@ from causalshift.data.protocols import Fact, Summary
 from causalshift.data.schema import Columns
 from causalshift.data.time_order import time_order
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
+from causalshift.models.linear.tuning import gamma_fact
 from causalshift.outcomes.bounds import find_bounds
 from causalshift.outcomes.classifier import check_several_classes
 from causalshift.outcomes.regressor import times_exposure
@@ -111,7 +112,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
         if count >= _FEW_ENVIRONMENTS:
             return None
         return (
-            f"Only {count} environment{'s' * (count > 1)} could be held out, so the blend's weights rest mostly on "
+            f"Only {counted(count, 'environment')} could be held out, so the blend's weights rest mostly on "
             "held-out rows of environments that it has seen."
         )
 
@@ -197,7 +198,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
     def _facts(self) -> dict[str, Fact]:
         used = "; ".join(f"{weight:.0%} {name}" for name, weight in self.weights_.items() if weight)
         facts = {
-            "shift": Fact(self.shift, "how many times stronger than in training a shift may be"),
+            "shift": gamma_fact(self.shift, untuned=False),
             "members": Fact(int(np.count_nonzero(self.weights_)), used),
         }
         if self.unstable_:

@@ -55,9 +55,8 @@ class CalibratedFit:
     estimator: Model
     calibration: Calibration
     summary: HeldOutSummary | None
-    drift: Annotated[
-        Floats | None, "s"
-    ]  # by how much the estimator's raw scores will fall short in the next environments
+    # by how much the estimator's raw scores will fall short in the next environments
+    drift: Annotated[Floats | None, "s"]
     corrects: bool = True  # whether predictions, like intervals, follow the drift and the bounds; not before format 3
     standard_errors: StandardErrors | None = None  # of the coefficients, if the estimator is linear
 

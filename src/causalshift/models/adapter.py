@@ -21,6 +21,7 @@ from causalshift.data.estimator import Estimator
 from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model, Outcome, Summary
+from causalshift.data.sampling import systematic_sample
 from causalshift.data.schema import Columns, Schema
 from causalshift.data.scikit import clone
 from causalshift.models.metadata import SEARCHES, fit_with, parts_of, takes
@@ -248,7 +249,7 @@ def _steps(estimator: Any) -> list[Any]:
 def _resampled(data: Dataset, weights: Floats) -> Dataset:
     """As many rows, each repeated in proportion to its weight (systematic resampling)."""
     order = np.random.default_rng(0).permutation(len(data))
-    rows = np.searchsorted(np.cumsum(weights[order]), (np.arange(len(data)) + 0.5) * weights.mean())
+    rows = systematic_sample(weights[order], len(data))
     return replace(data.subset(np.sort(order[rows])), weights=None)
 
 

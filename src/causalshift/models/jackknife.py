@@ -50,17 +50,17 @@ def jackknife(model: Model, equation: Equation, data: Dataset, sample: Integers 
 
     unit = "environments" if len(folds) == len(labels) else "groups of environments"
     source = (
-        f"Errors are clustered by environment: a jackknife over {len(folds)} {unit}, with t intervals on "
+        f"Standard errors are clustered by environment: a jackknife over {len(folds)} {unit}, with t intervals on "
         f"{len(folds) - 1} degrees of freedom. They take the settings as given, and leave out "
         "the bias of any penalty."
     )
     if kept:
-        source += f" Of {listing(kept)}, which every fit needs, they count only the sampling of rows."
+        source += f" Every refit needs {listing(kept)}, so only the sampling of rows is counted there."
     used = len(data if sample is None else sample)
     if refit is by_rows and used < sum(model.environments_.values()):
         source += f" They come from a sample of {used:,} rows, and so tend to be too large."
     if np.isnan(variance).any():
-        source += " A term that rests on one environment or group has none."
+        source += " They cannot be estimated for a term that varies in only one environment or group."
     return StandardErrors(np.sqrt(variance), len(folds) - 1, source)
 
 

@@ -55,9 +55,15 @@ class BayesianRidge:
         root, log_determinant, freedom = np.zeros((len(variances), len(used))), 0.0, 0.0
         if len(used):
             deviations = np.sqrt(variances[used])
-            factor = cholesky(deviations[:, None] * self.gram[np.ix_(used, used)] * deviations + np.eye(len(used)))
-            inverse = dtrtri(factor)[0]  # a third of the work of solving against the identity
-            root[used] = deviations[:, None] * inverse
-            log_determinant, freedom = 2 * np.log(np.diag(factor)).sum(), len(used) - np.vdot(inverse, inverse)
+            precision = self.gram.take(used, axis=0).take(used, axis=1)  # in place from here, as copies cost a third
+            precision *= deviations
+            precision *= deviations[:, None]
+            precision.flat[:: len(used) + 1] += 1
+            factor = cholesky(precision.T, overwrite_a=True)
+            log_determinant = 2 * np.log(np.diag(factor)).sum()
+            inverse = dtrtri(factor, overwrite_c=True)[0]  # a third of the work of solving against the identity
+            freedom = len(used) - np.vdot(inverse.T, inverse.T)
+            inverse *= deviations[:, None]
+            root[used] = inverse
         whitened = root.T @ self.cross
         return Posterior(root @ whitened, root, (whitened**2).sum(axis=0), log_determinant, freedom)

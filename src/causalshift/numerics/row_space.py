@@ -23,7 +23,7 @@ _BLOCK_CELLS = 2**22
 class RowSpace:
     """The orthonormal basis Q = (rows − mean)ᵀ @ mix, of shape (p, r), which is never formed."""
 
-    rows: Annotated[Floats | sparse.csc_array, "n, p"]  # , dense or CSC
+    rows: Annotated[Floats | sparse.csc_array, "n, p"]
     mean: Annotated[Floats, "p"]
     mix: Annotated[Floats, "n, r"]
 

@@ -19,7 +19,12 @@ from causalshift.data.schema import Columns, Schema
 from causalshift.outcomes.continuous import Continuous
 
 _YES = ("t", "treated", "treatment", "intervention", "exposed", "case", "present", "positive", "pos", "on", "high")
-_NO = ("not", "non", "none", "never", "without", "control", "placebo", "sham", "absent", "negative", "neg", "off")
+_NO = ("absent", "negative", "neg", "off")
+# These count as 0 beside any other label, even "low dose" or "failure".
+_COMPARATOR = re.compile(
+    r"(no|not|non|none|never|without|control|placebo|sham)(\b|_)|.*[\W_](free|as usual)$|(usual|standard)( of)? care",
+    re.IGNORECASE,
+)
 _WORDS = {
     **EVENT_WORDS,
     **dict.fromkeys((*_YES, "success", "pass", "passed", "oui", "ja", "si", "sí"), 1.0),
@@ -34,14 +39,15 @@ def no_then_yes(labels: Sequence[str], declared: Sequence[Label] = ()) -> tuple[
     def rank(label: str) -> tuple[float, int, float, str]:
         negates = any(re.fullmatch(rf"(un|non|in|dis)\W?{re.escape(other)}", label, re.IGNORECASE) for other in labels)
         number = float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else np.inf
-        return 0 if negates else _meaning(label), order.index(label) if label in order else 0, number, label.lower()
+        meaning = -1 if negates or _COMPARATOR.match(label) else _meaning(label)
+        return meaning, order.index(label) if label in order else 0, number, label.lower()
 
     no, yes = sorted(labels, key=rank)
     return no, yes
 
 
 def _meaning(label: str) -> float:
-    """1 for a yes, 0 for a no such as "not treated", and a half for any other label."""
+    """1 for a yes, 0 for a no such as "absent", and a half for any other label."""
     first_word = re.split(r"[\W_]+", label.strip().lower())[0]
     return _WORDS.get(first_word, 0.5)
 

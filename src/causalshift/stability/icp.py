@@ -9,13 +9,14 @@ from sklearn.exceptions import NotFittedError
 
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
-from causalshift.base.settings import check_count, check_number
+from causalshift.base.settings import check_count
 from causalshift.data.dataset import prepare
 from causalshift.data.gaps import has_gaps
 from causalshift.data.scikit import BaseEstimator
 from causalshift.data.screening import warn_of_wild_response
 from causalshift.models.linear.moments import Moments, moments_of
 from causalshift.outcomes.choice import choose_outcome
+from causalshift.outcomes.distributions.base import check_level
 from causalshift.stability.icp_search import InvariantSets, find_invariant_sets
 from causalshift.stability.icp_wording import verdict
 
@@ -90,7 +91,7 @@ class InvariantCausalPrediction(BaseEstimator):
 
     def fit_moments(self, moments: Moments) -> Self:
         """Test the sets from the unweighted `moments` of a continuous y in place of rows, and return the estimator."""
-        level, most = check_level(self.level), check_count("max_predictors", self.max_predictors)
+        level, most = check_level(self.level, 0.05), check_count("max_predictors", self.max_predictors)
         if most > _MOST_PREDICTORS:
             raise InputError(f"max_predictors must be at most {_MOST_PREDICTORS}: each one more doubles the work.")
         self._record = find_invariant_sets(moments, level, most)
@@ -157,13 +158,6 @@ class InvariantCausalPrediction(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_record" in vars(self)
-
-
-def check_level(level: Any) -> float:
-    """`level` as a float strictly between 0 and 1."""
-    if check_number("level", level, 1) in (0, 1):
-        raise InputError(f"level must lie between 0 and 1, such as 0.05, and not be {level:g}.")
-    return float(level)
 
 
 def _may_be_counts(y: Floats) -> bool:

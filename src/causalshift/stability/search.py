@@ -16,7 +16,7 @@ from causalshift.stability.regression import Subset, SubsetRegression
 from causalshift.stability.sample import Sample, draw_sample
 from causalshift.stability.trial import Trial
 
-LEVEL = 0.05
+SIGNIFICANCE = 0.05
 _RISK_WEIGHT, _SIZE_WEIGHT = 0.2, 0.03  # with more on the risk, consequences whose shifts nearly cancel win
 _MOST_TRIMMED = 5
 _REDUNDANT = 0.02  # the gain below which the others say all that a predictor has to say
@@ -33,7 +33,7 @@ def unstable_predictors(data: Dataset, outcome: Outcome) -> Integers:
     sample = draw_sample(data, outcome, _QUICK_ROWS, _QUICK_PREDICTORS)
     if sample is None:
         return np.empty(0, int)
-    unstable, trials = search(SubsetRegression(sample), LEVEL)
+    unstable, trials = search(SubsetRegression(sample), SIGNIFICANCE)
     clear = [j for j in sorted(unstable) if _is_clear(trials[j]) and _coincidences(trials, j) < _CLEAR_COINCIDENCES]
     return sample.positions[[j for j in clear if trials[j].risk > _LEAST_RISK]]
 

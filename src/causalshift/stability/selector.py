@@ -21,7 +21,7 @@ from causalshift.data.scikit import BaseEstimator
 from causalshift.models.cox.fitting import fit_cox
 from causalshift.outcomes.choice import choose_outcome
 from causalshift.stability.sample import draw_sample
-from causalshift.stability.search import LEVEL
+from causalshift.stability.search import SIGNIFICANCE
 from causalshift.stability.verdicts import MOST_PREDICTORS, MOST_ROWS, UNSTABLE, Verdicts, judge
 
 
@@ -63,7 +63,7 @@ class StableSelector(SelectorMixin, BaseEstimator):
 
     def __init__(
         self,
-        level: float = LEVEL,
+        level: float = SIGNIFICANCE,
         *,
         outcome: str = "auto",
         max_predictors: int = MOST_PREDICTORS,

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from causalshift.base.arrays import Integers, Mask
 from causalshift.base.canonical import with_decimal_point
 from causalshift.base.categories import check_categories
-from causalshift.base.errors import GAP_TAKERS, InputError
+from causalshift.base.errors import ALLOW_MISSING, InputError
 from causalshift.base.labels import encode_labels, factorize_arrow, is_ordered, label_text
 from causalshift.tables import stray_rows
 from causalshift.tables.numbers import (
@@ -131,7 +131,9 @@ def convert(
                 if kind != "label" and np.isinf(values).any():
                     raise BadCell(int(np.isinf(values).argmax()), "the value is infinite. Mend or remove it.")
                 if not dialect.drop_missing:
-                    raise BadCell(int(present.argmin()), f"{_MISSING} {GAP_TAKERS}" if name in predictors else _MISSING)
+                    raise BadCell(
+                        int(present.argmin()), f"{_MISSING} {ALLOW_MISSING}" if name in predictors else _MISSING
+                    )
                 complete = present if complete is None else complete & present
         except BadCell as bad:
             raise _locate(source, cells, list(kinds.values()), name, bad) from None
@@ -181,4 +183,6 @@ def _locate(source: Source, cells: Cells, kinds: Sequence[Kind], name: str, bad:
     row = [str(column[bad.index].as_py()) for column in cells.columns]
     number_cells = [cell for cell, kind in zip(row, kinds, strict=True) if kind.startswith("number")]
     cause = stray_rows.explain(row, number_cells) if source.typed_by_hand else None
+    if cause == stray_rows.TOTALS:  # "Total" is also a kind of surgery
+        cause = f"{bad.problem} If this is a totals row, remove it."
     return InputError(f"{where}: {bad.problem}" if cause is None else f"{where}: {cause}")

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from causalshift.base.arrays import Floats
 from causalshift.base.canonical import TRUTH_VALUES, with_decimal_point
 
-MISSING = (
+_MISSING_WORDS = (
     "",
     "na",
     "n/a",
@@ -65,7 +65,7 @@ def is_missing(cell: str, codes: Sequence[str] = ()) -> bool:
 
 
 def _missing_words(codes: Sequence[str]) -> tuple[str, ...]:
-    return MISSING + tuple(code.strip().lower() for code in codes) if codes else MISSING
+    return _MISSING_WORDS + tuple(code.strip().lower() for code in codes) if codes else _MISSING_WORDS
 
 
 def _code_number(code: str) -> float:

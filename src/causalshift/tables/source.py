@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from causalshift.base.arrays import Integers
 from causalshift.base.errors import InputError
+from causalshift.tables.header import folded
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Dialect:
     def missing_in(self, column: str) -> tuple[str, ...]:
         """The codes that apply to a column: those for every column, and those given as column=code."""
         parts = [code.rpartition("=") for code in self.missing]
-        return tuple(code for name, _, code in parts if name.strip().casefold() in ("", column.casefold()))
+        return tuple(code for name, _, code in parts if folded(name) in ("", folded(column)))
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class TargetValues:
     spellings: dict[float, str | bool] = field(default_factory=dict)
 
 
-def survey_target(files: Readable, name: str, dialect: Dialect, others: Sequence[str]) -> TargetValues:
+def target_values(files: Readable, name: str, dialect: Dialect, others: Sequence[str]) -> TargetValues:
     """Look at the column `name`. One that cannot be read gives no values: reading the whole table then says why.
 
     The `others` that the user named help to find the sheet and the header, as they will when the table is read.

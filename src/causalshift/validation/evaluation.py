@@ -14,7 +14,7 @@ from causalshift.data.protocols import Model
 from causalshift.data.wrapper import find_ability, rows_for_ability
 from causalshift.outcomes.distributions.base import Distribution
 from causalshift.outcomes.distributions.model import Probabilistic
-from causalshift.outcomes.metrics import metric_of
+from causalshift.outcomes.metrics import LOG, metric_of
 from causalshift.outcomes.survival_model import PredictsRisk, horizon_for
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.metric_table import MetricTable, metric_columns
@@ -114,7 +114,9 @@ def overall(table: pd.DataFrame) -> pd.DataFrame:
     worst = {}
     for name, values in measures.items():
         if (ideal := metric_of(str(name)).ideal) is not None:  # the furthest from it
-            worst[name] = values.loc[(values - ideal).abs().fillna(-1).idxmax()]
+            is_ratio = metric_of(str(name)).scale is LOG
+            distances = np.maximum(values, 1 / values) if is_ratio else (values - ideal).abs()
+            worst[name] = values.loc[distances.fillna(-1).idxmax()]
         else:
             worst[name] = values.max()
     return pd.DataFrame({"mean": measures.mean(), "worst": worst}, measures.columns).T

@@ -10,9 +10,9 @@ _WIDE, _FOLDS_IF_WIDE = 500, 4
 
 
 def stratified_group_folds(candidates: Integers, levels: Floats, most: int) -> list[Integers]:
-    """One fold for each candidate, or, past `most`, candidates dealt in turn into `most` folds.
+    """One fold for each candidate, or, past `most`, candidates assigned in turn to `most` folds.
 
-    They are dealt in order of `levels[candidate]`, such as the mean response, and not of their labels, so that the
+    They are assigned in order of `levels[candidate]`, such as the mean response, and not of their labels, so that the
     folds are alike and do not depend on how the labels are spelt.
     """
     count, ordered = min(len(candidates), most), candidates[np.argsort(levels[candidates], kind="stable")]

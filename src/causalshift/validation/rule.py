@@ -11,7 +11,7 @@ from causalshift.base.arrays import Floats, Mask
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.base.labels import Label
 
-_CAUTION = 20  # environments at which "auto" goes half way
+_SHRINKAGE = 20  # environments at which "auto" goes half way
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def choose(held_out: HeldOutRisks) -> float:
         return held_out.neutral  # nothing can be shown to beat a pooled fit that fails on held-out data
     usable &= values >= held_out.neutral
     risks = held_out.risks[:, usable]
-    part, (tails, errors) = len(risks) / (len(risks) + _CAUTION), tail_risks(risks, 0)
+    part, (tails, errors) = len(risks) / (len(risks) + _SHRINKAGE), tail_risks(risks, 0)
     tails = np.where((tails[0] - tails >= 2 * part * errors) & _worth_it(risks, 0), tails, np.inf)
     best = int(np.argmax(tails <= tails.min() + 1e-9 * abs(tails[0])))
     return float(np.interp(best * part, np.arange(len(tails)), values[usable]))

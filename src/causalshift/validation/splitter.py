@@ -17,7 +17,7 @@ from causalshift.validation.folds import stratified_group_folds
 class EnvironmentSplit(BaseCrossValidator):
     """Hold out whole environments, and keep the reference in every training set.
 
-    Each other environment is held out once. They are dealt into the folds in order of size.
+    Each other environment is held out once. They are assigned to the folds in order of size.
 
     Parameters
     ----------

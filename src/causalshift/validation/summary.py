@@ -18,7 +18,8 @@ from causalshift.validation.metric_table import ERROR_SUFFIX, MetricTable, metri
 
 POOLED_CAPTION = (
     'The estimate is that of a typical environment, by random effects. "next environment" is the 95% prediction '
-    "interval for a new one, given three or more. I² is the share of their variance that chance does not explain."
+    "interval for a new one, given three or more. I² is the share of the variation between environments "
+    "that is beyond sampling error."
 )
 _MOST_DECIMALS = 6
 _POOLED = ["estimate", "low", "high", "next_low", "next_high", "tau", "i_squared", "scale", "environments"]
@@ -101,7 +102,7 @@ class Validation(Result):
                 self.pooled,
                 '"low" to "high" is the 95% confidence interval of the estimate, and "next_low" to "next_high" the 95% '
                 'prediction interval for a new environment. "tau" is the standard deviation between environments, on '
-                'the scale named. "i_squared" is the share of their variance that chance does not explain.',
+                'the scale named. "i_squared" is the share of their variation that is beyond sampling error.',
             ),
             Section("By environment", self.by_environment[["n"]].assign(**cells), "Standard errors are in brackets."),
         ]
@@ -150,7 +151,10 @@ class Validation(Result):
 
 def _with_errors(intervals: pd.DataFrame) -> list[str]:
     pairs = intervals[["estimate", "se"]].to_numpy()
-    return ["" if np.isnan(value) else f"{number(value)} ({number(error, 2)})" for value, error in pairs]
+    return [
+        "" if np.isnan(value) else f"{number(value)} ({'unknown' if np.isnan(error) else number(error, 2)})"
+        for value, error in pairs
+    ]
 
 
 def _ranges(lows: pd.Series, highs: pd.Series) -> list[str]:

@@ -17,6 +17,10 @@ from causalshift.models.glm.solver import NewtonSolver
 from causalshift.models.linear.statistics import statistics_of
 from causalshift.outcomes.survival_model import SurvivalModel, baseline_of
 
+# In years, months or days, since the unit of time is not known.
+_USUAL_HORIZONS = np.array([1, 2, 3, 5, 6, 10, 12, 24, 30, 36, 60, 90, 120, 180, 365, 730, 1095, 1825, 3650])
+_MOST_SHOWN = 8
+
 
 class AnchorCox(SurvivalModel[GlmFit], AnchorGlm):
     """Fit Cox's proportional hazards model so that it withstands shifts between environments.
@@ -119,7 +123,7 @@ class AnchorCox(SurvivalModel[GlmFit], AnchorGlm):
 
     def _from_score(self) -> str:
         baseline = baseline_of(self.columns_)
-        times = np.unique(np.minimum(baseline.median * np.array([0.5, 1, 2]), baseline.end))
+        times = np.append(_USUAL_HORIZONS[baseline.end > _USUAL_HORIZONS][-_MOST_SHOWN:], baseline.end)
         values = np.interp(times, baseline.times, baseline.values)
         points = ", ".join(f"H({time:g}) = {EXACT(value)}" for time, value in zip(times, values, strict=True))
         return (

@@ -17,12 +17,11 @@ from causalshift.data.partitions import Partitions, Whole
 from causalshift.data.protocols import Fact, Outcome, Summary
 from causalshift.models.glm.fitting import GlmFit, fit_glm
 from causalshift.models.linear.statistics import DiagnosableModel
-from causalshift.models.linear.tuning import GAMMAS
+from causalshift.models.linear.tuning import GAMMAS, gamma_fact
 from causalshift.outcomes.choice import numeric_outcome
 from causalshift.outcomes.classifier import Classifier
 from causalshift.outcomes.counts import COUNTS
 from causalshift.outcomes.regressor import Regressor
-from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.path import ModelPath, check_values
 from causalshift.validation.rule import HeldOutRisks
 
@@ -133,13 +132,8 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
         return f"The prediction is {mean}{'' if self.columns_.exposure is None else ', times the exposure'}."
 
     def _facts(self) -> dict[str, Fact]:
-        meaning = "how many times stronger than in training a shift may be"
-        if self.gamma == "auto" and self.held_out_ is None:
-            meaning = TOO_FEW
-        return {
-            "gamma": Fact(self.gamma_, meaning),
-            "alpha": Fact(self.alpha_, "the ridge on the coefficients of the standardised columns"),
-        }
+        gamma = gamma_fact(self.gamma_, untuned=self.gamma == "auto" and self.held_out_ is None)
+        return {"gamma": gamma, "alpha": Fact(self.alpha_, "the ridge on the coefficients of the standardised columns")}
 
 
 def check_gamma(setting: float | str) -> float | None:

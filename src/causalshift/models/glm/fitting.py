@@ -1,4 +1,4 @@
-"""From rows and settings to a fitted generalised linear model, and from that to its file and back."""
+"""From rows and settings to a fitted generalised linear model."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any

@@ -91,7 +91,7 @@ class Problem:
     parts: Parts  # of Rows
     outcome: Outcome
     inventory: Inventory
-    survey: DatasetStatistics
+    statistics: DatasetStatistics
     columns: Standardisation
     row_space: Floats | None = None  # (p, r): with more columns than rows, the solver's r columns in terms of X's
 
@@ -103,7 +103,7 @@ class Problem:
     @property
     def mean_response(self) -> Floats:
         """The mean (k,) of y."""
-        return self.survey.others.mean[: self.inventory.columns.responses.width]
+        return self.statistics.others.mean[: self.inventory.columns.responses.width]
 
     @property
     def score_width(self) -> int:
@@ -129,8 +129,8 @@ class Problem:
     def start(self) -> Floats:
         """The coefficients (1 + p, s) of the best fit that ignores X."""
         mean = self.mean_response[None]
-        if self.survey.exposed:
-            mean = mean / self.survey.others.mean[-1]
+        if self.statistics.exposed:
+            mean = mean / self.statistics.others.mean[-1]
         theta = np.zeros((1 + self.width, self.score_width))
         theta[0] = self.outcome.link(mean)[0]
         return theta
@@ -138,7 +138,7 @@ class Problem:
     def line(self, theta: Floats) -> Line:
         """The solver's coefficients in the user's units."""
         slopes, intercept = self.columns.unscale(theta)
-        means = self.survey.features.mean
+        means = self.statistics.features.mean
         if self.row_space is not None:
             slopes = self.row_space @ slopes
             intercept = intercept - means @ slopes
@@ -146,7 +146,7 @@ class Problem:
 
     def on_sample(self, sample: Dataset) -> "Problem":
         """The problem with the same columns on some of the rows."""
-        rows = _rows_of(sample, self.inventory, self.survey, float(sample.masses().sum()))
+        rows = _rows_of(sample, self.inventory, self.statistics, float(sample.masses().sum()))
         return replace(self, parts=Whole(rows))
 
 
@@ -162,12 +162,12 @@ def problem_of_parts(datasets: Parts, inventory: Inventory, outcome: Outcome, *,
     width = inventory.columns.features.width
     wide = isinstance(datasets, Whole) and width > inventory.total
     _check_size(inventory, outcome, inventory.total if wide else width)
-    survey: DatasetStatistics = datasets.sum(_statistics_of)
-    rare = too_rare(survey.features.rows, inventory.total) & ~inventory.columns.features.is_level
-    survey = replace(survey, features=survey.features.without(rare))
-    columns = Standardisation(survey.features.mean, survey.features.factors(rescale=rescale))
-    parts = datasets.map(_rows_of, inventory, survey, float(survey.others.mass[0]))
-    problem = Problem(parts, outcome, inventory, survey, columns)
+    statistics: DatasetStatistics = datasets.sum(_statistics_of)
+    rare = too_rare(statistics.features.rows, inventory.total) & ~inventory.columns.features.is_level
+    statistics = replace(statistics, features=statistics.features.without(rare))
+    columns = Standardisation(statistics.features.mean, statistics.features.factors(rescale=rescale))
+    parts = datasets.map(_rows_of, inventory, statistics, float(statistics.others.mass[0]))
+    problem = Problem(parts, outcome, inventory, statistics, columns)
     return _in_row_space(problem, parts.part) if wide and isinstance(parts, Whole) else problem
 
 
@@ -193,13 +193,13 @@ def _statistics_of(data: Dataset) -> DatasetStatistics:
     )
 
 
-def _rows_of(data: Dataset, inventory: Inventory, survey: DatasetStatistics, mass: float) -> Rows:
+def _rows_of(data: Dataset, inventory: Inventory, statistics: DatasetStatistics, mass: float) -> Rows:
     anchors = np.empty((len(data), 0))
     if data.anchors is not None:
         place = slice(data.y.width, data.y.width + data.anchors.width)
-        anchors = (data.anchors.take() - survey.others.mean[place]) * survey.others.factors()[place]
+        anchors = (data.anchors.take() - statistics.others.mean[place]) * statistics.others.factors()[place]
     return Rows(
-        X=_readable(fill_gaps(data.X, survey.features.mean) if survey.gaps else data.X),
+        X=_readable(fill_gaps(data.X, statistics.features.mean) if statistics.gaps else data.X),
         y=data.y.take(),
         weights=np.full(len(data), 1 / mass) if data.weights is None else data.weights / mass,
         offset=None if data.exposure is None else np.log(data.exposure)[:, None],

@@ -48,7 +48,7 @@ class FoldSolvers:
     def best_ridge(self, gamma: float, step: float = _STEP) -> RidgeFits:
         """Go down from an α that leaves little of any slope, until the loss turns up or stays flat."""
         problem = self._solvers[0].problem
-        features = problem.survey.features
+        features = problem.statistics.features
         variances = features.variance * features.factors(rescale=self._rescale) ** 2
         column = problem.unit * (float(variances.mean()) or 1)
         alpha = column * step ** np.ceil(np.log(max(len(variances), 10)) / np.log(step))
@@ -98,7 +98,7 @@ class _HeldOut:
     def __init__(self, data: Dataset, fold: Fold, solver: NewtonSolver) -> None:
         problem, self._data = solver.problem, data.subset(fold.rows)
         self._X, self._y = self._data.X.take(), self._data.y.take()
-        np.copyto(self._X, problem.survey.features.mean, where=np.isnan(self._X))
+        np.copyto(self._X, problem.statistics.features.mean, where=np.isnan(self._X))
         self.codes = data.environments.codes[fold.rows]
         self.weights = fold.emphasis * (1 if self._data.weights is None else self._data.weights)
         if not problem.quadratic:

@@ -180,13 +180,13 @@ class InvariantModel(DiagnosableRegressor[R], Generic[R, Training]):
         return replace(summary, details=summary.details | {"risks": self.risks_.to_dict()})
 
     def _facts(self) -> dict[str, Fact]:
-        meaning = "the weight on equal risks; 0 is the pooled fit"
+        meaning = "the weight on equal loss in all environments; 0 is the pooled fit"
         if self.penalty == "auto" and self.held_out_ is None and not (self.penalty_ or self.p_value_ > SIGNIFICANCE):
-            meaning = f"no value makes the risks equal; {TOO_FEW}"
+            meaning = f"no value makes the losses equal; {TOO_FEW}"
         return {
             "penalty": Fact(self.penalty_, meaning),
-            "objective": Fact(self.objective_, "mean risk plus the penalty"),
-            "p_value": Fact(self.p_value_, "Welch's test of equal risks in all environments"),
+            "objective": Fact(self.objective_, "mean loss plus the penalty"),
+            "p_value": Fact(self.p_value_, "Welch's test of equal loss in training; the penalty raises it by design"),
         }
 
     def __getstate__(self) -> dict[str, Any]:

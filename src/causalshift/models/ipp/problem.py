@@ -15,7 +15,7 @@ from causalshift.data.partitions import Partitions, Whole
 from causalshift.data.schema import Columns
 from causalshift.data.time_order import OrderOrAuto
 from causalshift.models.ipp import invariance
-from causalshift.models.ipp.risks import Coordinates, Sums, curvature, inverse_sizes, risk_sums, to_blocks
+from causalshift.models.ipp.risks import Coordinates, RiskSums, curvature, inverse_sizes, risk_sums, to_blocks
 from causalshift.models.linear.grouping import compact_moments
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import Settings, build_objective
@@ -29,7 +29,7 @@ class Point:
     """Parameters, with every environment's risk and its gradient there."""
 
     position: Floats
-    sums: Sums
+    sums: RiskSums
     gradients: Floats  # (m, parameters)
 
 

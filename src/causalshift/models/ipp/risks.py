@@ -72,16 +72,16 @@ def to_blocks(
 
 
 @dataclass(frozen=True)
-class Sums:
-    """Sums of the scores and their gradients in each of m environments. Those of different rows add."""
+class RiskSums:
+    """RiskSums of the scores and their gradients in each of m environments. Those of different rows add."""
 
     risks: Floats  # (m,)
     squares: Floats  # (m,) mean squared score
     gradients: Floats  # (m, 2, p + 1), by the coefficients of the mean and of the log scale
     lowest: float  # the smallest log scale of any row
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
+    def __add__(self, other: "RiskSums") -> "RiskSums":
+        return RiskSums(
             risks=self.risks + other.risks,
             squares=self.squares + other.squares,
             gradients=self.gradients + other.gradients,
@@ -107,10 +107,10 @@ def _run_products(terms: Floats, block: RowBlock) -> Floats:
     return np.array([terms[:, a:b] @ block.design[:, a:b].T for a, b in pairwise(block.edges.tolist())])
 
 
-def risk_sums(parts: list[RowBlock], rule: str, coef: Floats, count: int) -> Sums:
+def risk_sums(parts: list[RowBlock], rule: str, coef: Floats, count: int) -> RiskSums:
     """Sum the scores and their gradients at coefficients (2, p + 1), for each of `count` environments."""
 
-    def over_blocks(start: int, stop: int) -> Sums:
+    def over_blocks(start: int, stop: int) -> RiskSums:
         sums, gradients, lowest = np.zeros((2, count)), np.zeros((count, *coef.shape)), np.inf
         with np.errstate(all="ignore"):  # a trial step may overflow; the solver then takes a shorter one
             for block in parts[start:stop]:
@@ -122,7 +122,7 @@ def risk_sums(parts: list[RowBlock], rule: str, coef: Floats, count: int) -> Sum
                 np.add.at(sums.T, block.environments, np.add.reduceat(terms[2:], block.edges[:-1], axis=1).T)
                 np.add.at(gradients, block.environments, _run_products(terms[:2], block))
                 lowest = min(lowest, log_scale.min())
-        return Sums(sums[0], sums[1], gradients, lowest)
+        return RiskSums(sums[0], sums[1], gradients, lowest)
 
     return reduce(add, map_ranges(over_blocks, *_rows_and_width(parts)))
 

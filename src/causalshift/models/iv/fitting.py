@@ -26,9 +26,8 @@ class IVFit:
     columns: Columns
     rows: dict[Label, int]
     form: Annotated[ReducedForm, "t=coef"]
-    scores: Annotated[
-        ScoreCovariance | None, "t=coef, z=form.instruments"
-    ]  # None if all errors are taken to have one variance
+    # None if all errors are taken to have one variance
+    scores: Annotated[ScoreCovariance | None, "t=coef, z=form.instruments"]
     kappa: float
     coef: Annotated[Floats, "treatments", Mark.FINITE]
     covariate_coef: Annotated[Floats, "columns.covariates.width", Mark.FINITE]

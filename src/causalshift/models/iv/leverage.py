@@ -34,7 +34,7 @@ def _inverse_root(shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Spillover:
+class ManyCovariates:
     """The bias that HC2 has under unequal variances, since each residual holds some of the other rows' errors.
 
     Σ aᵢuᵢ² is unbiased for Σ qᵢσᵢ² if (M∘M)a = q, where M takes out the covariates (Cattaneo, Jansson and Newey 2018).
@@ -47,7 +47,7 @@ class Spillover:
     squares: Floats  # (r, r) Σ (uᵢ/Mᵢᵢ)²·wᵢwᵢᵀ
 
     @classmethod
-    def of(cls, weights: Floats, residual: Floats, basis: Floats) -> "Spillover":
+    def of(cls, weights: Floats, residual: Floats, basis: Floats) -> "ManyCovariates":
         """From HC2's `weights` a (c, n) for c variances, the `residual` (n,) and the covariates' `basis` (r, n)."""
         leverage = np.einsum("rn,rn->n", basis, basis)
         left_out = residual * _inverse_root(1 - leverage) ** 2
@@ -59,8 +59,8 @@ class Spillover:
         spread = np.array([products(each) for each in np.sqrt(weights)])
         return cls(weights @ residual**2, weights @ (leverage * left_out**2), spread, products(left_out))
 
-    def __add__(self, other: "Spillover") -> "Spillover":
-        return Spillover(
+    def __add__(self, other: "ManyCovariates") -> "ManyCovariates":
+        return ManyCovariates(
             *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
         )
 

@@ -17,7 +17,7 @@ from causalshift.data.dataset import Dataset
 from causalshift.data.partitions import Partition, Partitions, dataset_of
 from causalshift.data.schema import Columns
 from causalshift.models.iv.k_class import k_class
-from causalshift.models.iv.leverage import Spillover, bias_reduced
+from causalshift.models.iv.leverage import ManyCovariates, bias_reduced
 from causalshift.models.iv.reduced_form import Partialling, ReducedForm
 from causalshift.numerics.whitening import whiten
 
@@ -134,7 +134,7 @@ def score_covariance(
         concentration = reader.total(data, partial(reader.concentration, whitening))
     size = np.clip(k * (k + 2) / max(concentration, 1e-100) - 2, k + 1, clusters or form.rows)
 
-    factors = np.ones(p + 1) if sums.spillover is None else sums.spillover.factors
+    factors = np.ones(p + 1) if sums.many_covariates is None else sums.many_covariates.factors
     freedom = 1 / sums.satterthwaite.clip(1 / form.rows, 1)
     small_sample = SmallSample(float(size), sums.variances * factors[1:] * lengths**2, freedom)
     noise = np.maximum(sums.first_stage * k / max(k - sums.absorbed, _TINY), 1e-100 * np.diag(form.explained)[:p])
@@ -163,7 +163,7 @@ class _Sums:
     absorbed: float  # what those lose on average because the instruments are fitted, out of k
     variances: Floats  # (p,) of the effects
     satterthwaite: Floats  # (p,) one over their degrees of freedom: Bell and McCaffrey's, without the cross terms
-    spillover: Spillover | None  # for the instruments together, and then each effect; None with clusters
+    many_covariates: ManyCovariates | None  # for the instruments together, and then each effect; None with clusters
 
     def __add__(self, other: "_Sums") -> "_Sums":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -201,10 +201,10 @@ class _Reader:
         influence = np.tensordot(self.influence.T, instruments, 1).astype(float, copy=False)
         fitted = np.tensordot(np.linalg.qr(self.influence)[0].T, instruments, 1)
         widened = bias_reduced(influence, np.concatenate([covariates, fitted]))
-        shares, spillover = (influence**2).sum(axis=2), None
+        shares, many_covariates = (influence**2).sum(axis=2), None
         if not self.clustered:
             weights = np.vstack([_squares(adjusted), widened[..., 0] ** 2])
-            spillover = Spillover.of(weights, self.pilot @ unexplained[..., 0], covariates[..., 0])
+            many_covariates = ManyCovariates.of(weights, self.pilot @ unexplained[..., 0], covariates[..., 0])
         return _Sums(
             joint=flat @ flat.T,
             fourth_powers=self._fourth_powers(np.tensordot(self.pilot, scores, 1), instruments, adjusted),
@@ -212,7 +212,7 @@ class _Reader:
             absorbed=float(absorbed),
             variances=((widened * residual).sum(axis=2) ** 2).sum(axis=1),
             satterthwaite=(np.maximum((widened**2).sum(axis=2), shares) * shares).sum(axis=1),
-            spillover=spillover,
+            many_covariates=many_covariates,
         )
 
     def concentration(self, whitening: Floats, instruments: Floats, variables: Floats, covariates: Floats) -> float:

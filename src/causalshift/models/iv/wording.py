@@ -25,14 +25,14 @@ def describe_set(name: str, found: ConfidenceSet, estimate: float, strength: flo
             f"{subject} is unbounded ({stretches}): {cause} to tell its size. "
             f"Do not rely on the estimate, {estimate:.4g}, or on its standard error."
         )
-    return f"{subject} is {stretches}. It holds even if the instruments are weak. The estimate is {estimate:.4g}."
+    return f"{subject} is {stretches}. Its coverage holds with weak instruments too. The estimate is {estimate:.4g}."
 
 
 def describe_clusters(clusters: int | None) -> str:
     """A further sentence, where the clusters are few."""
     if clusters is None or clusters >= _FEW_CLUSTERS:
         return ""
-    return f" {clusters} clusters are too few to estimate the errors closely, and the set is wider to allow for that."
+    return f" {clusters} clusters are too few for precise standard errors. The set allows for that."
 
 
 def _stretch(ends: tuple[float, float]) -> str:

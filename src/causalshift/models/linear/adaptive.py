@@ -138,12 +138,12 @@ def _slopes(base: Floats, shift: Floats, target: Floats, rows: Floats, shares: F
         basis = whiten(matrix)
         return basis @ (basis.T @ vector)
 
-    matched, pull = base_xx + stretch @ root @ root @ stretch, solve(target, u)
-    size = float(pull @ u)
+    matched, direction = base_xx + stretch @ root @ root @ stretch, solve(target, u)
+    size = float(direction @ u)
     if size <= 1e-14 * base[-1, -1]:
         return solve(base_xx, base_xy)
     if exact:
-        return solve(matched, base_xy + u * (pull @ ((shares * y) @ x - base_xy)) / size)
+        return solve(matched, base_xy + u * (direction @ ((shares * y) @ x - base_xy)) / size)
     # Start from the g that keeps the slopes nearest the pooled ones, and let the labelled residuals move them.
     start, along = solve(matched, base_xy), solve(matched, u)
     pooled = solve(base_xx + shift_xx, base_xy + shift[:-1, -1])
@@ -160,9 +160,9 @@ def _posterior_mean(x: Floats, residual: Floats, shares: Floats, prior: Floats) 
     weighted = (x @ root) * np.sqrt(count * shares)[:, None]
     residual = residual * np.sqrt(count * shares)
     values, vectors = np.linalg.eigh(weighted.T @ weighted)
-    pull, ratios = residual @ weighted @ vectors, np.geomspace(0.01, 100, 17)[:, None]
-    moves = pull / (values.clip(0) + 1 / ratios)
-    left = np.maximum(residual @ residual - moves @ pull, 1e-300)
+    cross, ratios = residual @ weighted @ vectors, np.geomspace(0.01, 100, 17)[:, None]
+    moves = cross / (values.clip(0) + 1 / ratios)
+    left = np.maximum(residual @ residual - moves @ cross, 1e-300)
     evidence = -0.5 * (
         np.log1p(ratios * values.clip(0)).sum(axis=1) + (count - 1) * np.log(left) + np.log(ratios[:, 0])
     )

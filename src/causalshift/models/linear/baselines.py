@@ -19,7 +19,6 @@ from causalshift.models.linear.model import LinearModel
 from causalshift.models.linear.moments import Moments, check_no_instruments, moments_of
 from causalshift.models.linear.pooled import Pooled
 from causalshift.models.linear.profile import ShiftClass
-from causalshift.models.linear.reference import reference_fact
 from causalshift.models.linear.statistics import TrainingStatistics
 from causalshift.validation.reference import named_reference
 from causalshift.validation.rule import HeldOutRisks
@@ -165,7 +164,9 @@ class LeastSquares(MomentBaseline):
         return self._fitted.reference
 
     def _facts(self) -> dict[str, Fact]:
-        return reference_fact(self.reference_)
+        if self.reference_ is None:
+            return {}
+        return {"reference": Fact(self.reference_, "the only environment whose rows were fitted")}
 
     def _moments_of(self, data: Dataset) -> Moments:
         return compact_moments(data, self.reference)

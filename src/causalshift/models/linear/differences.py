@@ -21,7 +21,7 @@ _FALSE_ALARMS = 0.01  # for each kind of difference, over all columns
 class Differences:
     """How environments differ in each of d columns."""
 
-    sizes: Annotated[Floats, "d, 3"]  # , by `MEASURES`
+    sizes: Annotated[Floats, "d, 3"]  # by `MEASURES`
     kinds: Annotated[list[str], "d"]  # the measures that pass their test, in words
 
     def table(self, names: list[str]) -> pd.DataFrame:

@@ -20,8 +20,7 @@ from causalshift.models.linear.moments import Moments, check_no_instruments, mom
 from causalshift.models.linear.objective import Settings
 from causalshift.models.linear.reference import reference_fact
 from causalshift.models.linear.sandwich import standard_errors
-from causalshift.models.linear.tuning import GAMMAS
-from causalshift.validation.hold_out import TOO_FEW
+from causalshift.models.linear.tuning import GAMMAS, gamma_fact
 from causalshift.validation.path import ModelPath, check_values
 from causalshift.validation.rule import HeldOutRisks
 
@@ -212,14 +211,12 @@ class GammaModel(LinearModel[LinearFit]):
     def _facts(self) -> dict[str, Fact]:
         untuned = self.gamma == "auto" and self.held_out_ is None
         facts = {
-            "gamma": Fact(
-                self.gamma_, TOO_FEW if untuned else "how many times stronger than in training a shift may be"
-            ),
-            "gamma_max": Fact(self.gamma_max_, "from here on there is no fit"),
+            "gamma": gamma_fact(self.gamma_, untuned=untuned),
+            "gamma_max": Fact(self.gamma_max_, "no limit" if np.isinf(self.gamma_max_) else "γ must stay below this"),
             **reference_fact(self.reference_),
         }
         if self._fitted.untuned_alpha:
-            facts["alpha"] = Fact(self.alpha_, f"nearly {TOO_FEW}, or the rows")
+            facts["alpha"] = Fact(self.alpha_, "the weakest penalty, as tuning takes 3 environments or the rows")
         elif self.alpha_:
             facts["alpha"] = Fact(self.alpha_, "the strength of the penalty on the coefficients")
         return facts

@@ -40,11 +40,11 @@ def _minimax(second: Floats) -> Floats:
 
     def barrier(sharpness: float, point: Floats) -> Local:
         v = np.append(-point[:-1], 1)
-        pulls = second @ v
-        slack = point[-1] - pulls @ v
+        half_gradients = second @ v
+        slack = point[-1] - half_gradients @ v
 
         def derivatives() -> tuple[Floats, Floats]:
-            slopes = np.column_stack([2 * pulls[:, :-1], np.ones(count)]) / slack[:, None]  # of log(slack)
+            slopes = np.column_stack([2 * half_gradients[:, :-1], np.ones(count)]) / slack[:, None]  # of log(slack)
             gradient, hessian = -slopes.sum(axis=0), slopes.T @ slopes
             hessian[:-1, :-1] += 2 * np.tensordot(1 / slack, second, 1)[:-1, :-1]
             return gradient / sharpness + np.eye(len(point))[-1], hessian / sharpness

@@ -27,13 +27,13 @@ def elastic_net(
     coef, reduced = np.zeros(len(free)), np.zeros(len(cross))
     working: Integers = np.empty(0, int)
     for _ in range(_ROUNDS):
-        pull = cross - matrix @ reduced
-        pull = np.abs(pull if space is None else space.expand(pull)) * free
-        pull[working] = 0
-        violators = np.flatnonzero(pull > settings.lasso * (1 + _SLACK))
+        correlation = cross - matrix @ reduced
+        correlation = np.abs(correlation if space is None else space.expand(correlation)) * free
+        correlation[working] = 0
+        violators = np.flatnonzero(correlation > settings.lasso * (1 + _SLACK))
         if not len(violators):
             return coef, reduced
-        strongest = violators[np.argsort(-pull[violators])[: max(64, len(working))]]
+        strongest = violators[np.argsort(-correlation[violators])[: max(64, len(working))]]
         working = np.union1d(working, strongest)
         if space is None:
             gram, target = matrix[np.ix_(working, working)], cross[working]
@@ -62,8 +62,8 @@ def _dense_lasso(gram: Floats, target: Floats, lasso: float, start: Floats) -> F
         support = whiten(gram, start != 0)
         exact = support @ (support.T @ (target - lasso * np.sign(start)))
         for coef in (exact, start):
-            pull = target - gram @ coef
-            excess = np.where(coef == 0, np.abs(pull) - lasso, np.abs(pull - lasso * np.sign(coef)))
+            correlation = target - gram @ coef
+            excess = np.where(coef == 0, np.abs(correlation) - lasso, np.abs(correlation - lasso * np.sign(coef)))
             if (excess <= _SLACK * lasso + 1e-12 * (np.abs(gram) @ np.abs(coef))).all():
                 return coef
     raise _stalled()

@@ -14,11 +14,9 @@ from causalshift.models.linear.differences import Differences, differences
 from causalshift.models.linear.directions import Directions, Shifts
 from causalshift.models.linear.disclosure import revealing_columns
 from causalshift.models.linear.moments import Moments
-from causalshift.models.linear.objective import Settings, build_objective, pool, spread_of_means
+from causalshift.models.linear.objective import Settings, build_objective, mean_and_covariance, pool, spread_of_means
 from causalshift.models.linear.reference import find_reference
 from causalshift.models.linear.watched_columns import WatchedColumns
-
-_MATRICES = ("pooled", "contrast", "between")
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,8 @@ def profile_of(moments: Moments, shift_class: ShiftClass) -> ShiftProfile | None
 
 def _means_and_spreads(moments: Moments) -> Floats:
     """The mean and the standard deviation (2, d) of each column, over all rows."""
-    shares = moments.masses / moments.masses.sum()
-    mean, within = pool(moments, shares)
-    return np.array([mean, np.sqrt(np.diag(within) + shares @ (moments.means - mean) ** 2)])
+    mean, covariance = mean_and_covariance(moments, moments.masses / moments.masses.sum())
+    return np.array([mean, np.sqrt(np.diag(covariance))])
 
 
 def _names(columns: Columns) -> list[str]:

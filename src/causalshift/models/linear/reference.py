@@ -14,7 +14,7 @@ from causalshift.models.linear.objective import mean_and_covariance
 from causalshift.numerics.whitening import whiten
 from causalshift.validation.reference import named_reference
 
-_LUCK = 0.05  # the chance that any candidate varies more than its bound
+_FAMILYWISE_ERROR = 0.05  # the chance that any candidate varies more than its bound
 
 
 def reference_candidates(counts: Integers, features: int) -> Integers:
@@ -58,7 +58,7 @@ def _noise_allowances(counts: Integers) -> Floats:
 
     Along the true top direction, n normal rows show χ²(n − 1)/n of the variance. Their top eigenvalue is no less.
     """
-    return counts / chdtri(counts - 1, 1 - _LUCK / len(counts))
+    return counts / chdtri(counts - 1, 1 - _FAMILYWISE_ERROR / len(counts))
 
 
 def reference_fact(reference: Label | None) -> dict[str, Fact]:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from causalshift.base.arrays import Floats, means_by_code
+from causalshift.data.protocols import Fact
 from causalshift.data.time_order import settled_order
 from causalshift.models.linear.moments import Moments
 from causalshift.models.linear.objective import Objective, group_risks, residual_weights
 from causalshift.models.linear.solver import Solver, build_solver
 from causalshift.validation.folds import MOST_FOLDS, affordable_folds
-from causalshift.validation.hold_out import hold_out
+from causalshift.validation.hold_out import TOO_FEW, hold_out
 from causalshift.validation.plan import Fold, FoldPlan
 from causalshift.validation.rule import HeldOutRisks
 
@@ -79,3 +80,8 @@ def held_out_gammas(moments: Moments, weights: Floats, reference: int | None, fu
         return risks
 
     return hold_out_moments(moments, weights, GAMMAS, risks_of, neutral=1.0, reference=reference)
+
+
+def gamma_fact(gamma: float, *, untuned: bool) -> Fact:
+    """γ with its meaning or, where "auto" could not choose it, the reason."""
+    return Fact(gamma, TOO_FEW if untuned else "how many times its training variance a shift may have")

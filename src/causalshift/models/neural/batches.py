@@ -9,11 +9,6 @@ from causalshift.models.neural.network import Singles
 _TRACKING = 2.0  # how far one block's gap in risk moves an environment's weight
 
 
-def systematic_sample(weights: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """`count` positions in proportion to their weights, at even steps, which adds little noise of its own."""
-    return np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + rng.random()) / count * weights.sum())
-
-
 class Batches:
     """Draws from `rows` in proportion to `weights`, which has an entry for every row of the data."""
 

@@ -39,7 +39,7 @@ class DIV(NeuralRegressor[InstrumentFit]):
     random_state : int, optional
         The same seed gives the same fit on the same machine.
     members : int
-        Pairs of generators to train. Those that reproduce the data clearly worse than the best are dropped.
+        Pairs of generators to train. The best two are kept, and any others that reproduce the data about as well.
     width : int
         Units in each of the trunk's two layers.
     steps : int, optional
@@ -306,12 +306,12 @@ class DIV(NeuralRegressor[InstrumentFit]):
             facts["compliers"] = Fact(round(self._fitted.compliers, 2), meaning)
         return facts | {
             "control_function": Fact(self._fitted.errors is not None, "whether one gave the mean effects"),
-            "mismatch": Fact(self.mismatch_, "between generated and observed data"),
-            "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted"),
+            "mismatch": Fact(self.mismatch_, "between generated and observed data, in the worst member kept"),
+            "mismatch_tolerance": Fact(self.mismatch_tolerance_, "the most that is accepted of the best member"),
         }
 
     def feature_scales(self) -> Floats | None:
-        """Return the training mean and standard deviation (2, p) of the treatments' columns."""
+        """Return the training mean and standard deviation (2, p) of the treatments; half the range of a binary one."""
         inputs, features = self._fitted.ensemble.inputs, self.columns_.features
         treatment_of_term = [features.names.index(name) for name, _ in features.terms]
         return np.array([inputs.center, inputs.scale])[:, treatment_of_term]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.models.neural.identification import regress
+from causalshift.models.neural.identification import least_squares
 from causalshift.models.neural.losses import InstrumentLoss
 from causalshift.models.neural.network import Singles
 
@@ -51,13 +51,13 @@ def _lean_on_instruments(
     """
     p, covariate_count = x.shape[1], loss.response.inputs - x.shape[1]
     covariates = causes[:, causes.shape[1] - covariate_count :]
-    residuals = regress(causes, x).residual
-    moved = (regress(covariates, x).residual - residuals) / np.maximum(residuals.std(axis=0), 1e-6)
+    residuals = least_squares(causes, x).residual
+    moved = (least_squares(covariates, x).residual - residuals) / np.maximum(residuals.std(axis=0), 1e-6)
     strength = np.linalg.eigvalsh(moved.T @ moved)[0] / (causes.shape[1] - covariate_count)  # the first stage's F
     if strength < _WEAK or (strength > _STRONG and not always):
         return
     root = np.linalg.cholesky(np.atleast_2d(np.cov(residuals.T)) + 1e-8 * np.eye(p))
-    coef, left, _ = regress(np.column_stack([x, covariates, np.linalg.solve(root, residuals.T).T]), y)
+    coef, left, _ = least_squares(np.column_stack([x, covariates, np.linalg.solve(root, residuals.T).T]), y)
     first, second = loss.treatment.unpack(parts[0]), loss.response.unpack(parts[1])
     for network, weights in ((loss.treatment, first), (loss.response, second)):
         network.parts(weights["from_input"]).noise_scales[:] = 0

@@ -7,9 +7,10 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.errors import ConvergenceError
+from causalshift.data.sampling import systematic_sample
 from causalshift.models.iv.control.curves import Curves
 from causalshift.models.neural.backend import Program
-from causalshift.models.neural.batches import Batches, systematic_sample
+from causalshift.models.neural.batches import Batches
 from causalshift.models.neural.div_rows import InstrumentRows
 from causalshift.models.neural.div_start import linear_start
 from causalshift.models.neural.ensemble import Ensemble
@@ -27,7 +28,7 @@ _ALLOWED_MISMATCH = 0.1  # standard deviations by which generated rows may be ou
 
 
 class Trained(NamedTuple):
-    """The response's generator of each sound member, the largest of their mismatches, and the most that is allowed."""
+    """The response's generator of each member kept, the largest of their mismatches, and the most that is allowed."""
 
     ensemble: Ensemble
     mismatch: float
@@ -71,7 +72,7 @@ def train_generators(
 
     def train_member(row_weights: Floats, rng: np.random.Generator, monitor: Monitor) -> _Member:
         training, validation = Validation.split(len(causes), row_weights, rng)
-        some = systematic_sample(row_weights, min(len(causes), CHECKED_ROWS), rng)
+        some = systematic_sample(row_weights, min(len(causes), CHECKED_ROWS), rng.random())
         start = linear_start(loss, causes[some], left[some], rng, after_curves=curves is not None)
         weights = train(recipe, start, Batches(training, row_weights), rng, monitor, validation=validation)
         return _Member(weights, _mismatch(loss, weights, checked, curves, noise))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_number
-from causalshift.data.dataset import Dataset, prepare
+from causalshift.data.dataset import Dataset
 from causalshift.data.protocols import Fact, Outcome
 from causalshift.models.neural.engression_model import EngressionModel
 from causalshift.models.neural.joint import Joint
@@ -107,8 +107,7 @@ class Engression(NeuralRegressor[EngressionFit], EngressionModel):
         self
         """
         encoder = MixedEncoder(self.outcome)
-        data = prepare(X, y, outcome=encoder, environment=environment, sample_weight=sample_weight, gaps=True)
-        return self.fit_dataset(data)
+        return self._fit_inputs(X, y, outcome=encoder, environment=environment, sample_weight=sample_weight)
 
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked, and return the estimator."""

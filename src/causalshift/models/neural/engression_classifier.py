@@ -8,7 +8,7 @@ import numpy as np
 from causalshift.base.arrays import Floats
 from causalshift.base.errors import InputError
 from causalshift.base.settings import check_count
-from causalshift.data.dataset import Dataset, prepare
+from causalshift.data.dataset import Dataset
 from causalshift.models.neural.engression_model import EngressionModel
 from causalshift.models.neural.records import EngressionFit
 from causalshift.outcomes.classifier import Classifier, check_several_classes
@@ -82,8 +82,7 @@ class EngressionClassifier(EngressionModel, Classifier[EngressionFit]):
         -------
         self
         """
-        data = prepare(X, y, outcome=self.outcome_, environment=environment, sample_weight=sample_weight, gaps=True)
-        return self.fit_dataset(data)
+        return self._fit_inputs(X, y, environment=environment, sample_weight=sample_weight)
 
     def fit_dataset(self, data: Dataset) -> Self:
         """Fit to rows that are already checked, and return the estimator."""

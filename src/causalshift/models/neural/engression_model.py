@@ -15,7 +15,7 @@ from causalshift.models.neural.responses import Orders, discrete_responses
 
 
 class EngressionModel(NeuralModel[EngressionFit], DiagnosableModel[EngressionFit]):
-    """Fitting, writing and reading an `EngressionFit`."""
+    """The fit that both estimators share."""
 
     __metadata_request__fit = {"environment": False}  # noqa: RUF012
 

@@ -1,4 +1,4 @@
-"""Fitted generators, in memory and in a file."""
+"""Fitted generators."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -21,7 +21,7 @@ def check_relevance(instruments: Singles, covariates: Singles, treatments: Singl
     steps = [column[:, None] > np.quantile(column, [0.2, 0.4, 0.6, 0.8]) for column in instruments.T[:20]]
     designs = [np.hstack([covariates, instruments]), np.hstack([covariates, instruments, *steps])]
     for name, treatment in zip(names, treatments.T.astype(float), strict=True):
-        targets = treatment, np.abs(regress(covariates, treatment).residual)
+        targets = treatment, np.abs(least_squares(covariates, treatment).residual)
         strength = max(signal(covariates, design, target) for design in designs for target in targets)
         if strength < STRONG_ENOUGH:
             raise InputError(
@@ -41,7 +41,7 @@ class Regression(NamedTuple):
     rank: int
 
 
-def regress(columns: np.ndarray, target: np.ndarray) -> Regression:
+def least_squares(columns: np.ndarray, target: np.ndarray) -> Regression:
     """Least squares on standardised columns that have single precision."""
     design = np.column_stack([columns, np.ones(len(columns))])
     coef, _, rank, _ = np.linalg.lstsq(design, target, rcond=1e-6)
@@ -50,7 +50,7 @@ def regress(columns: np.ndarray, target: np.ndarray) -> Regression:
 
 def signal(base: np.ndarray, design: np.ndarray, target: Floats) -> float:
     """How much more of the target `design` explains than `base`, which it contains: a χ² statistic less its mean."""
-    (_, before, small), (_, after, large) = regress(base, target), regress(design, target)
+    (_, before, small), (_, after, large) = least_squares(base, target), least_squares(design, target)
     left, gained, freedom = float(after @ after), float(before @ before - after @ after), len(target) - large
     if large == small or freedom < 1 or gained <= 1e-10 * len(target):
         return 0.0

@@ -64,9 +64,8 @@ class InstrumentFit:
     columns: Columns
     rows: dict[Label, int]
     ensemble: Ensemble
-    covariate_sample: Annotated[
-        Singles, "n, columns.covariates.width", Mark.FINITE
-    ]  # standardised rows, over which predictions without covariates are pooled
+    # standardised rows, over which predictions without covariates are pooled
+    covariate_sample: Annotated[Singles, "n, columns.covariates.width", Mark.FINITE]
     sample_is_synthetic: bool  # False only for a model from a version 1 file, which held training rows
     pooled_draws: int | None  # by each member, if not the usual number
     errors: Curves | None  # the independent errors (responses, count) of a control function's part in the mean

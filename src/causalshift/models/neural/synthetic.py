@@ -16,8 +16,8 @@ from scipy.stats import rankdata
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.base.disclosure import FEWEST_ROWS, microaggregated
+from causalshift.data.sampling import systematic_sample
 from causalshift.data.schema import Schema
-from causalshift.models.neural.batches import systematic_sample
 from causalshift.models.neural.network import Singles
 
 _FEWEST_IN_CELL = 20
@@ -45,7 +45,7 @@ def synthetic_rows(rows: Singles, weights: Floats, schema: Schema, count: int) -
 
     cells = _split_into_cells(blurred, weights)
     masses = np.array([weights[cell].sum() for cell in cells])
-    counts = np.bincount(systematic_sample(masses, count, rng), minlength=len(cells))
+    counts = np.bincount(systematic_sample(masses, count, rng.random()), minlength=len(cells))
     by_cell = [_draw_in_cell(blurred[cell], weights[cell], n, rng) for cell, n in zip(cells, counts, strict=True)]
     drawn = rng.permutation(np.vstack(by_cell))
 

@@ -15,13 +15,13 @@ from causalshift.data.estimator import OVERFLOW
 from causalshift.data.protocols import Fact
 from causalshift.data.schema import Columns
 from causalshift.models.linear.statistics import DiagnosableModel, TrainingStatistics, statistics_of
+from causalshift.models.linear.tuning import gamma_fact
 from causalshift.models.trees.boosting import boost
 from causalshift.models.trees.design import TreeDesign
 from causalshift.models.trees.forest import Forest
 from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.models.trees.tuning import Tuning, tune
 from causalshift.outcomes.classifier import check_several_classes
-from causalshift.validation.hold_out import TOO_FEW
 from causalshift.validation.rule import HeldOutRisks
 
 _MOST_LEAVES = 1024
@@ -113,8 +113,6 @@ class BoostedModel(DiagnosableModel[BoostedFit]):
         return replace(settings, rounds=check_count("n_estimators", self.n_estimators, least=0), patience=None)
 
     def _facts(self) -> dict[str, Fact]:
-        meaning = "how many times stronger than in training a shift may be"
-        if self.gamma == "auto" and self.held_out_ is None:
-            meaning = TOO_FEW
+        gamma = gamma_fact(self.gamma_, untuned=self.gamma == "auto" and self.held_out_ is None)
         rounds = "rounds of boosting" if self.n_estimators_ else "no trees, so every prediction is the same"
-        return {"gamma": Fact(self.gamma_, meaning), "n_estimators": Fact(self.n_estimators_, rounds)}
+        return {"gamma": gamma, "n_estimators": Fact(self.n_estimators_, rounds)}

@@ -157,10 +157,10 @@ class Distribution(ABC):
     def _score(self, y: Floats, rule: str) -> Floats: ...
 
 
-def check_level(level: Any) -> float:
-    """Return the level of an interval as a float, refusing one that is not strictly between 0 and 1."""
+def check_level(level: Any, example: float = 0.9) -> float:
+    """Return the level of an interval or a test as a float, refusing one that is not strictly between 0 and 1."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie strictly between 0 and 1, such as 0.9, not {level!r}.")
+        raise InputError(f"level must lie strictly between 0 and 1, such as {example}, not {level!r}.")
     return float(level)
 
 

@@ -51,9 +51,9 @@ def gaussian(rule: str, residual: Floats, log_scale: Floats) -> Scored:
     z = residual * inverse
     square = z * z
     if rule == "log":
-        pull = z * inverse
+        gradient = -z * inverse
         score = log_scale + 0.5 * (square + math.log(2 * math.pi))
-        return Scored(score, (-pull, 1 - square), lambda: (inverse * inverse, 2 * pull, 2 * square))
+        return Scored(score, (gradient, 1 - square), lambda: (inverse * inverse, -2 * gradient, 2 * square))
 
     slope = erf(z * math.sqrt(0.5))  # of E|Z − z|
     bend = np.exp(-0.5 * square) * math.sqrt(2 / math.pi)

@@ -16,7 +16,7 @@ def levels_for(count: int) -> Floats:
     return np.arange(1, count + 1) / (count + 1)
 
 
-LEVELS = levels_for(999)  # of a new calibration
+INTERVAL_LEVELS = levels_for(999)  # of a new calibration
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,17 @@ def level_step(level: float | Floats, highest_level: float, count: int) -> Integ
 
 
 class TwoPiece(Distribution):
-    """Distributions in which [center − below·radii[j], center + above·radii[j]] holds a share LEVELS[j].
+    """Distributions in which [center − below·radii[j], center + above·radii[j]] holds a share INTERVAL_LEVELS[j].
 
     Parameters
     ----------
     mean : ndarray of shape (n, k)
         The model's own prediction.
     pieces : Pieces
-    radii : ndarray of shape (len(LEVELS), k)
+    radii : ndarray of shape (len(INTERVAL_LEVELS), k)
         Rising.
     highest_level : float
-        The highest of `LEVELS` that the calibration rows support. Intervals and quantiles past it are refused.
+        The highest of `INTERVAL_LEVELS` that the calibration rows support. Intervals and quantiles past it are refused.
     bounds : Bounds
         Whatever lies beyond an end is gathered at it. No centre is beyond one.
     whole : bool

@@ -128,7 +128,7 @@ class Screen:
                 raise InputError(
                     f"{found.places[0]}, column {name!r}: {found.values[0]:g} looks like a typing error, such as a "
                     f"lost decimal point.{''.join(also[1:])} The other values lie from {found.low:g} to "
-                    f"{found.high:g}, and together weigh less in a fit or a score. Correct or remove "
+                    f"{found.high:g}, and all together would count for less in a fit or a score. Correct or remove "
                     f"{'these rows' if also[1:] else 'the row'} or, if the values are real, {self.remedies.trust}."
                 )
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from causalshift.base.arrays import Floats
 from causalshift.base.threads import serial_blas
+from causalshift.data.sampling import systematic_sample
 from causalshift.models.iv.control.bases import grid_over
 from causalshift.models.iv.control.curves import ERRORS, POINTS, Curves
 from causalshift.models.iv.control.first_stage import Control, fit_control
@@ -90,7 +91,7 @@ class FirstStages:
         curves = partial(_curves, stage, points, binary)
         means = curves(shares, coef[:, None])[0]
         order = np.argsort(stage.design.controls[:, 0])
-        some = order[np.searchsorted(np.cumsum(shares[order]), (np.arange(_AVERAGED_ROWS) + 0.5) / _AVERAGED_ROWS)]
+        some = order[systematic_sample(shares[order], _AVERAGED_ROWS)]
         few = np.bincount(some, minlength=len(shares)) / _AVERAGED_ROWS if binary else shares
         moved = curves(few, coef[:, None] + draws) - curves(few, coef[:, None])
         errors = moved.reshape(len(moved), -1).T / np.sqrt(len(moved))

@@ -22,7 +22,7 @@ _STIFFER = 0.01  # the waves hide a kink, so it is sought with their variances t
 
 @dataclass(frozen=True)
 class Design:
-    """The standardised treatments, their controls and their spreads (n, p), and the terms that are made of them."""
+    """The standardised treatments and their controls (n, p), and the terms that are made of them."""
 
     treatments: Floats
     controls: Floats
