@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
 from causalshift.adaptation.design import LocalDesign
 from causalshift.base.arrays import Floats, Integers
@@ -102,5 +104,7 @@ def _variance_components(kernels: list[Floats], responses: list[Floats], *, know
 
 
 def _precision(kernels: Floats, variances: Floats, noise: float) -> Floats:
-    covariance: Floats = np.tensordot(variances, kernels, axes=1) + noise * np.eye(kernels.shape[1])
-    return np.asarray(np.linalg.inv(covariance), float)
+    covariance = (variances @ kernels.reshape(len(kernels), -1)).reshape(kernels.shape[1:])
+    covariance.flat[:: len(covariance) + 1] += noise
+    root = dtrtri(cholesky(covariance.T, overwrite_a=True), overwrite_c=True)[0]  # half the time of a general inverse
+    return root @ root.T

@@ -17,11 +17,11 @@ T = TypeVar("T")
 # Each returns its candidates, or none where it does not apply. The slowest come first, so that threads end together.
 BASE_LEARNERS: list[Callable[[Training], list[Candidate]]] = [
     estimator_members.extra,
+    tree_members.trees,
+    amplified_members.trees,
+    tree_members.random_trees,
     tree_members.linear_plus_trees,
     amplified_members.linear_plus_trees,
-    amplified_members.trees,
-    tree_members.trees,
-    tree_members.random_trees,
     linear_members.anchor,
     linear_members.kernel,
     linear_members.additive,

@@ -19,12 +19,12 @@ from causalshift.models.trees.problem import TreeProblem, TreeSettings
 from causalshift.outcomes.counts import COUNTS
 from causalshift.validation.held_out import HeldOut
 
-_SHARP = TreeSettings(learning_rate=0.4, leaves=3, least_rows=40, rounds=100, patience=10)  # for steps
+# For steps. With many bins, the edge of a small group falls close to that of a bin.
+_SHARP = TreeSettings(learning_rate=0.4, leaves=3, least_rows=40, bins=1023, rounds=100, patience=10)
 _SMOOTH = TreeSettings(
-    learning_rate=0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, rounds=200, patience=15
+    0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, bins=63, rounds=200, patience=15
 )
 _MOST_WEIGHT = 1.5
-_BINS = 1023  # so that the edge of a small group falls close to that of a bin
 _FEWEST_ROWS = 200
 _MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread alone
 _MOST_RESPONSES = 10
@@ -113,4 +113,4 @@ def misfit(sizes: Floats, scale: Floats, shares: Floats) -> float:
 
 def _design(X: Matrix | None, mean: Floats, spread: Floats) -> TreeDesign:
     own = np.column_stack([mean, spread])
-    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)), _BINS)
+    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)))

@@ -28,12 +28,12 @@ def grow(seed, rows, levels, classes, leaves, bins=255, rounds=3):
     codes = rng.integers(-1, levels, size=rows)
     y = np.sin(3 * numbers[:, 0]) + numbers[:, 1] + rng.normal(size=levels)[codes] + rng.normal(size=rows)
     numbers[rng.random((rows, 2)) < 0.1], numbers[0], codes[0] = np.nan, np.nan, -1
-    design = TreeDesign(Matrix((numbers, Indicators(codes, levels)), rows), bins)
+    design = TreeDesign(Matrix((numbers, Indicators(codes, levels)), rows))
     parameters = {"verbosity": -1, "num_threads": 1, "num_leaves": leaves, "min_data_in_leaf": 5, "cat_smooth": 1}
     parameters |= {"min_data_per_group": 5, "num_class": classes}
     if classes > 1:  # one round, in which all rows have the same curvature, so that no leaf is small enough to prune
         parameters["objective"], y, rounds = "multiclass", np.argsort(np.argsort(y)) * classes // rows, 1
-    booster = lightgbm.train(parameters, design.binned(slice(None), 1).set_label(y), rounds)
+    booster = lightgbm.train(parameters, design.binned(slice(None), bins, 1).set_label(y), rounds)
     return booster, extract_forest(booster.model_to_string(), np.zeros(classes), design, slice(None)), design.values
 
 

@@ -41,7 +41,7 @@ def test_pruning_leaves_the_rest_of_a_tree_alone(table, seed):
     y = y + np.random.default_rng(seed).standard_t(2, 600)
     parameters = {"verbosity": -1, "num_threads": 1, "learning_rate": 1, "num_leaves": 60, "min_data_in_leaf": 1}
     parameters |= {"min_data_per_group": 1, "cat_smooth": 0}
-    booster = backend.lightgbm().train(parameters, design.binned(slice(None), 1).set_label(y), 1)
+    booster = backend.lightgbm().train(parameters, design.binned(slice(None), 255, 1).set_label(y), 1)
     forest = extract_forest(booster.model_to_string(), np.zeros(1), design, slice(None))
     before = pd.Series(booster.predict(design.values, pred_leaf=True).ravel())
     large = before.map(before.value_counts()) >= 5

@@ -74,7 +74,7 @@ def test_a_forest_predicts_as_lightgbm(table, gaps):
     X = X.mask(np.column_stack([y > 2.5, y < 0, y < 1])) if gaps else X
     design = TreeDesign(prepare(X, y, outcome=CONTINUOUS, gaps=True).X)
     parameters = {"verbosity": -1, "min_data_per_group": 5, "num_threads": 1}
-    booster = backend.lightgbm().train(parameters, design.binned(slice(None), 1).set_label(y), 20)
+    booster = backend.lightgbm().train(parameters, design.binned(slice(None), 255, 1).set_label(y), 20)
     forest = extract_forest(booster.model_to_string(), np.zeros(1), design, slice(None))
     assert len(forest.category_sets)
     assert_array_equal(forest.predict(design.values)[:, 0], booster.predict(design.values))

@@ -31,7 +31,7 @@ class Booster:
         if len(self._features) < len(self._levels):
             problem = replace(problem, design=problem.design.of_columns(self._features))
         self._problem, self._rows, self._start, self._loss = problem, rows, start, problem.loss
-        self._threads = settings.threads
+        self._settings = settings
         self._weights: Reals | None = None
         if problem.weights is not None:
             self._weights = (problem.weights[rows] / problem.weights[rows].mean()).astype(np.float32)
@@ -103,7 +103,7 @@ class Booster:
         else:
             score -= np.log(units)
         boosted = np.asfortranarray(y / units, np.float32)
-        dataset = self._problem.design.binned(rows, self._threads)
+        dataset = self._problem.design.binned(rows, self._settings.bins, self._settings.threads)
         dataset.set_label(boosted.argmax(axis=1) if self._loss.softmax else boosted[:, 0])
         dataset.set_init_score(score.ravel(order="F"))
         return dataset, boosted

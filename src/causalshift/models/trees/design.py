@@ -27,15 +27,14 @@ class TreeDesign:
         The number of categories of each column, or 0 for a numeric one.
     """
 
-    def __init__(self, X: Matrix, bins: int = 255) -> None:
-        self._bins = bins
+    def __init__(self, X: Matrix) -> None:
         self.values = _side_by_side([_rows_of(part, X.index) for part in X.parts])
         levels = [
             [width] if isinstance(part, Indicators) else [0] * width
             for part, width in zip(X.parts, X.widths, strict=True)
         ]
         self.levels: Integers = np.concatenate(levels).astype(np.int64)
-        self._binned: Any = None
+        self._binned: dict[int, Any] = {}  # by the number of bins
         self._lock = Lock()
 
     def __len__(self) -> int:
@@ -59,7 +58,7 @@ class TreeDesign:
 
     def of_columns(self, features: Integers) -> "TreeDesign":
         """The design of some predictors alone."""
-        narrow = TreeDesign(Matrix((self.values[:, features],), len(self)), self._bins)
+        narrow = TreeDesign(Matrix((self.values[:, features],), len(self)))
         narrow.levels = self.levels[features]
         return narrow
 
@@ -67,18 +66,18 @@ class TreeDesign:
         """Whether any value is infinite."""
         return bool(np.isinf(self.values.data if sparse.issparse(self.values) else self.values).any())
 
-    def binned(self, rows: Integers | slice, threads: int) -> Any:
+    def binned(self, rows: Integers | slice, bins: int, threads: int) -> Any:
         """A LightGBM data set, the caller's to label, of the rows at increasing positions or of all (a slice)."""
         if isinstance(rows, slice):
-            return self._bin(threads)
+            return self._bin(bins, threads)
         with self._lock:
-            if self._binned is None:
-                self._binned = self._bin(threads)
-            return self._binned.subset(rows.tolist()).construct()
+            if bins not in self._binned:
+                self._binned[bins] = self._bin(bins, threads)
+            return self._binned[bins].subset(rows.tolist()).construct()
 
-    def _bin(self, threads: int) -> Any:
+    def _bin(self, bins: int, threads: int) -> Any:
         # Without the filter, the bins do not depend on the least size of a leaf, which fits may set differently.
-        parameters = {"feature_pre_filter": False, "max_bin": self._bins, "verbosity": -1}
+        parameters = {"feature_pre_filter": False, "max_bin": bins, "verbosity": -1}
         parameters["num_threads"] = usable_threads(threads)
         categorical = np.flatnonzero(self.levels).tolist()
         labels = np.zeros(len(self), np.float32)

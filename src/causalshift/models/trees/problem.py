@@ -77,6 +77,8 @@ class TreeSettings:
         The share of columns that each tree draws.
     random_thresholds : bool
         Whether each split tries one random threshold of each column, as extremely randomised trees do.
+    bins : int
+        The most thresholds that a column offers. Fewer are quicker, and coarser in its tails.
     seed : int
     rounds : int
         The number of rounds or, with early stopping, the most.
@@ -92,6 +94,7 @@ class TreeSettings:
     l2: float = 0.0
     feature_fraction: float = 1.0
     random_thresholds: bool = False
+    bins: int = 255
     seed: int = 0
     rounds: int = 1000
     patience: int | None = 30
