@@ -42,6 +42,11 @@ def process(code: str, path: Path) -> tuple[float, float, str]:
     return seconds, int(peak) / 1e6, output
 
 
+def best_process(code: str, path: Path, tiny: bool) -> tuple[float, float, str]:
+    """The fastest of three runs, since the first may wait for the disk."""
+    return min(process(code, path) for _ in range(1 if tiny else 3))
+
+
 def table(rows: int) -> pa.Table:
     X, y, labels = shifted(rows, 50, 20)
     return pa.table({f"x{j}": column for j, column in enumerate(X.T)} | {"y": y, "e": labels})
@@ -53,11 +58,11 @@ def from_parquet(tiny: bool) -> Rows:
         with parquet.ParquetWriter(path, part.schema, use_dictionary=["e"]) as writer:
             for _ in range(_PARTS):
                 writer.write_table(part)
-        reading = min(process(READ_PARQUET, path) for _ in range(3))  # the first may wait for the disk
+        reading = best_process(READ_PARQUET, path, tiny)
         moments = partial(Moments.from_data, part.drop_columns(["y", "e"]), part["y"], environment=part["e"])
         arithmetic = _PARTS * timed(moments, 0 if tiny else 2)[0]
         parquet.write_table(part[:50_000], small := Path(folder, "small.parquet"))
-        fixed, whole = process(FIT.format(""), small), process(FIT.format(""), path)
+        fixed, whole = (best_process(FIT.format(""), each, tiny) for each in (small, path))
         for name, (seconds, peak) in {
             "only reading, with pyarrow": reading[:2],
             "only the moments, of columns in memory": (arithmetic, None),
@@ -73,7 +78,7 @@ def from_csv(tiny: bool) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         csv.write_csv(table(2000 if tiny else 1_000_000), path)
-        ours, theirs = process(FIT.format("'--gamma', '5'"), path), process(PEER, path)
+        ours, theirs = (best_process(code, path, tiny) for code in (FIT.format("'--gamma', '5'"), PEER))
         coefs = [np.array(list(json.loads(run[2])["coef"].values())) for run in (ours, theirs)]
         for name, (seconds, peak, _) in {"`causalshift fit`": ours, "pandas and ivmodels": theirs}.items():
             row = {
@@ -91,7 +96,7 @@ def from_csv(tiny: bool) -> Rows:
             "read_csv(?, all_varchar=true)', [path]).to_arrow_reader(): pass",
         }
         for name, code in readers.items():
-            seconds, peak, _ = process(code, path)
+            seconds, peak, _ = best_process(code, path, tiny)
             yield {
                 "1 GB of CSV": f"only reading: {name}",
                 "seconds": seconds,

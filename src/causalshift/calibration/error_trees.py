@@ -25,6 +25,7 @@ _SMOOTH = TreeSettings(
     0.3, leaves=8, least_rows=40, feature_fraction=0.7, random_thresholds=True, bins=63, rounds=200, patience=15
 )
 _MOST_WEIGHT = 1.5
+_BINNED_ROWS = 5_000
 _FEWEST_ROWS = 200
 _MOST_COLUMNS = 1_000  # past it, the trees see the prediction and the spread alone
 _MOST_RESPONSES = 10
@@ -113,4 +114,4 @@ def misfit(sizes: Floats, scale: Floats, shares: Floats) -> float:
 
 def _design(X: Matrix | None, mean: Floats, spread: Floats) -> TreeDesign:
     own = np.column_stack([mean, spread])
-    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)))
+    return TreeDesign(Matrix((own,), len(own)) if X is None else X.beside(X.like(own)), _BINNED_ROWS)

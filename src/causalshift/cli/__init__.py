@@ -22,7 +22,7 @@ def program() -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may hold letters that the terminal lacks
     warnings.formatwarning = _plain_warning
     _clean_up_when_stopped()
-    gc.set_threshold(10_000)  # at the default, importing the libraries sets off several full collections
+    gc.set_threshold(100_000)  # at the default, importing the libraries sets off several full collections
     # Arrow's allocator would hand each batch's memory back to the system, which clears it again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # milliseconds
     status = main()

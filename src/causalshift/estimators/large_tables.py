@@ -15,7 +15,7 @@ from causalshift.base.labels import Label, Labelled
 from causalshift.data.dataset import Dataset, prepare, to_environments
 from causalshift.data.partitions import Partition, Partitions, Stream, dataset_of, partition_or_none
 from causalshift.data.protocols import Model, Outcome, ReadsPartitions
-from causalshift.data.sampling import FEWEST_SAMPLED, even_rates, row_keys
+from causalshift.data.sampling import FEWEST_SAMPLED, even_rates
 from causalshift.data.time_order import time_order
 from causalshift.estimators.blend_model import BlendModel
 from causalshift.models.iv.estimator import IVRegression
@@ -26,7 +26,7 @@ from causalshift.tables.table import concatenate
 
 Arguments = Callable[[pa.Table], dict[str, Any]]  # from a batch to the arguments of `fit`
 NO_WEIGHT = "All the sample weights are zero. Check the column that --sample-weight names."
-_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**21  # to calibrate on
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 2**21  # to calibrate on
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,6 @@ def summarise(frame: pa.Table, arguments: Arguments, with_moments: bool, seed: i
         moments, environments = moments_of(data), data.environments
     else:
         moments, environments = None, to_environments(part.arguments.get("environment"), len(frame))
-    sampled = SampledRows(frame, environments, row_keys(environments.codes, np.random.default_rng(seed)))
+    sampled = SampledRows(frame, environments, np.random.default_rng(seed).random(len(frame)))
     width = frame.num_columns if moments is None else moments.columns.width
     return TableSummary(Counter(environments.rows), width, moments, (sampled,))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from sklearn import config_context, get_config
-from sklearn.ensemble import BaseEnsemble
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -79,4 +78,6 @@ def _keyword(estimator: Any, name: str) -> str | None:
         members = [member for _, member in settings["estimators"] if not isinstance(member, str)]
         return name if all(_keyword(member, name) == name for member in members) else None
     inner = next((settings[each] for each in ("estimator", "regressor") if settings.get(each) is not None), None)
+    from sklearn.ensemble import BaseEnsemble  # here, as it would add a tenth of a second to every command
+
     return None if inner is None or isinstance(estimator, BaseEnsemble) else _keyword(inner, name)

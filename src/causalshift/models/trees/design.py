@@ -19,6 +19,8 @@ _MAGNIFICATION = 2.0**500  # rounds nothing, and takes 1e-150, the least that a 
 class TreeDesign:
     """The predictors of n rows. They are binned once for all folds, and fits on several threads may share them.
 
+    The bins' edges come from a sample of `binned_rows`. A smaller one is quicker to sort, and may miss a rare value.
+
     Attributes
     ----------
     values : ndarray or CSR matrix of shape (n, p)
@@ -27,7 +29,8 @@ class TreeDesign:
         The number of categories of each column, or 0 for a numeric one.
     """
 
-    def __init__(self, X: Matrix) -> None:
+    def __init__(self, X: Matrix, binned_rows: int = 200_000) -> None:
+        self._binned_rows = binned_rows
         self.values = _side_by_side([_rows_of(part, X.index) for part in X.parts])
         levels = [
             [width] if isinstance(part, Indicators) else [0] * width
@@ -58,7 +61,7 @@ class TreeDesign:
 
     def of_columns(self, features: Integers) -> "TreeDesign":
         """The design of some predictors alone."""
-        narrow = TreeDesign(Matrix((self.values[:, features],), len(self)))
+        narrow = TreeDesign(Matrix((self.values[:, features],), len(self)), self._binned_rows)
         narrow.levels = self.levels[features]
         return narrow
 
@@ -78,7 +81,7 @@ class TreeDesign:
     def _bin(self, bins: int, threads: int) -> Any:
         # Without the filter, the bins do not depend on the least size of a leaf, which fits may set differently.
         parameters = {"feature_pre_filter": False, "max_bin": bins, "verbosity": -1}
-        parameters["num_threads"] = usable_threads(threads)
+        parameters |= {"bin_construct_sample_cnt": self._binned_rows, "num_threads": usable_threads(threads)}
         categorical = np.flatnonzero(self.levels).tolist()
         labels = np.zeros(len(self), np.float32)
         values = self.values
