@@ -79,7 +79,7 @@ SETTINGS = {
     "ipp": {"penalty": 0.5, "scoring_rule": "crps", "alpha": 1},
     "engression": QUICK,
     "engression-classifier": QUICK,
-    "neural-ipp": {"penalty": 0, **QUICK},
+    "neural-ipp": QUICK | {"penalty": 0, "steps": 64},
     "div": QUICK,
     "boosted-classifier": {"n_estimators": 20},
     "imputed": {"estimator": AnchorRegression(1, alpha=1e-3)},
@@ -109,7 +109,7 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, repeated_fits):
     if method_of(estimator).neural:
         pytest.importorskip("jax")
     check(estimator)
