@@ -1,6 +1,7 @@
 """How often `StableSelector` is right, in random structural models and in real tables."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -82,10 +83,20 @@ def random_case(seed: int, outcome: str = "continuous") -> Case:
     return Case(X, y, environment, np.arange(causes), disturbed, traits)
 
 
-def _tallies(outcome: str, count: int) -> pd.DataFrame:
+def gain_case(seed: int, outcome: str) -> Case:
+    """The causes of a random case, and a sensor of y whose gain is off in about half of the environments."""
+    case, rng = random_case(seed, outcome), np.random.default_rng([seed, 1])
+    m = case.environment.max() + 1
+    altered = (rng.random(m) < 0.5) | (np.arange(m) == 1)
+    gains = rng.uniform(1.3, 2, m) ** (rng.choice([-1, 1]) * altered)
+    sensor = gains[case.environment] * (case.y - case.y.mean()) + rng.uniform(0.3, 1) * rng.normal(size=len(case.y))
+    return replace(case, X=np.column_stack([case.X[:, case.causes], sensor]), disturbed=np.array([len(case.causes)]))
+
+
+def _tallies(outcome: str, count: int, draw: Callable[[int, str], Case] = random_case) -> pd.DataFrame:
     rows = []
     for seed in range(FIRST_SEED, FIRST_SEED + count):
-        case = random_case(seed, outcome)
+        case = draw(seed, outcome)
         verdicts = StableSelector(outcome=outcome).fit(case.X, case.y, environment=case.environment).table_["verdict"]
         children, causes = verdicts.iloc[case.disturbed], verdicts.iloc[case.causes]
         rows.append(
@@ -113,6 +124,7 @@ def structural_models(tiny: bool) -> Rows:
     for trait in ("form", "hidden", "shift", "rows", "environments"):
         for name in sorted(set(tallies[trait]), key=lambda name: (len(name), name)):
             yield _shares(name, tallies[tallies[trait] == name])
+    yield _shares("a sensor's gain changes", _tallies("continuous", 1 if tiny else 200, gain_case))
     yield _shares("y is a count", _tallies("count", 1 if tiny else 200))
     yield _shares("y is one of two classes", _tallies("classes", 1 if tiny else 200))
 

@@ -150,3 +150,13 @@ def test_calibrated_predictions_follow_a_drift():
     model = cs.Calibrated(cs.LeastSquares()).fit(X, 100 + site + y, environment=months)
     assert model.predict([[0, 0]]) == pytest.approx(123, abs=2)
     assert "drift" in model.summary().facts
+
+
+@pytest.mark.parametrize("model", [cs.Calibrated(cs.AnchorPoisson(1)), cs.BlendRegressor(outcome="count")], ids=str)
+def test_a_ceiling_on_a_count_holds_at_any_exposure_and_is_never_put_on_a_rate(model):
+    rng = np.random.default_rng(0)
+    X, y, site = rng.normal(size=(400, 1)), rng.poisson(2, 400), np.arange(400) % 4
+    model.set_params(bounds=(0, 20)).fit(X, y, environment=site)
+    assert_allclose(model.predict(np.zeros((2, 1)), exposure=[1, 50]), [2, 20], rtol=0.2)
+    with pytest.raises(cs.InputError, match="no fixed range"):
+        model.fit(X, y, environment=site, exposure=np.full(400, 0.02))

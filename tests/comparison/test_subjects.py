@@ -64,7 +64,7 @@ def test_a_real_panel_and_real_repeated_cross_sections():
 def test_compare_and_fit_say_whom_the_promise_is_for(panel, cli, tmp_path):
     y = panel.glucose + np.random.default_rng(1).normal(size=150)[SUBJECT]
     result = compare(panel, y, environment=VISIT, methods="linear")
-    assert "not for new ones" in result.verdict
+    assert "too hopeful for new ones" in result.verdict
     assert "'age', 'sex', 'cm'" in result.notes[-1]
     panel.assign(y=y, visit=VISIT).to_csv(path := tmp_path / "visits.csv", index=False)
     cli("fit", path, "--target", "y", "--environment", "visit")

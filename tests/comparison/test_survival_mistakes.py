@@ -30,9 +30,9 @@ def test_a_code_with_its_label_is_read_unless_they_disagree(table):
         fit(table, np.where(table["died"], "0:DECEASED", "1:LIVING"))
 
 
-@pytest.mark.parametrize("name", ["censored", "CNSR"])
+@pytest.mark.parametrize("name", ["censored", "CNSR", "alive", "event_free"])
 def test_a_flag_of_censoring_is_not_taken_for_the_event(table, name):
-    with pytest.raises(cs.InputError, match="marks the censored rows"):
+    with pytest.raises(cs.InputError, match="marks the rows without the event"):
         fit(table, (1 - table["died"]).rename(name))
     in_words = table["died"].map({1: "event", 0: "censored"}).rename(name)
     assert fit(table, in_words).coef_ == fit(table, table["died"]).coef_
@@ -50,6 +50,20 @@ def test_a_second_endpoint_is_no_predictor(table, cli, tmp_path):
     assert "DFS_MONTHS" in cli("fit", path, *ROLES, "--features", "DFS_MONTHS,DFS_STATUS")
     with pytest.raises(cs.InputError, match="another time to event"):
         cs.compare(table[["DFS_MONTHS", "DFS_STATUS"]], table["days"], event=table["died"], environment=table["site"])
+
+
+@pytest.mark.parametrize("name", ["dfs_months", "relapse"])
+def test_half_of_a_second_endpoint_is_refused_only_if_it_follows_the_target(name, table, cli, tmp_path):
+    chance = np.random.default_rng(1).random(len(table))
+    leak = (
+        table["days"] * chance if name == "dfs_months" else table["died"].mask(chance < 0.2, 1).map({0: "no", 1: "yes"})
+    )
+    table.assign(**{name: leak.to_numpy()[::-1]}).to_csv(tmp_path / "baseline.csv", index=False)
+    assert name in cli("fit", tmp_path / "baseline.csv", *ROLES)
+    table.assign(**{name: leak}).to_csv(tmp_path / "leak.csv", index=False)
+    assert f"recorded in {name!r}" in cli("fit", tmp_path / "leak.csv", *ROLES, status=2)
+    with pytest.raises(cs.InputError, match="another time to event"):
+        cs.compare(leak.to_frame(name), table["days"], event=table["died"], environment=table["site"])
 
 
 def test_a_horizon_without_any_risk_is_not_scored(table):

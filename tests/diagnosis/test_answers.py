@@ -150,3 +150,12 @@ def test_a_plain_model_has_the_three_answers(new):
     batches = X, X.assign(age=X.age + 6), X.assign(age=X.age.where(X.index > 0, -999))
     assert [batch(model, each)["answer"] for each in batches] == ["like training", "beyond training", "column at fault"]
     assert "y was not used" in cs.diagnose(model, new[0], new[1].where(new[1] > 0)).verdict
+
+
+def test_a_bias_that_training_sites_had_too_is_named_without_an_alarm(new):
+    X, y, site = sites(0)
+    model = fitted(X, y + np.linspace(-1.5, 1.5, 12)[site], site)
+    found = batch(model, new[0], new[1] + 0.8)
+    assert not found["alarm"]
+    assert "predictions are off" in found["reason"]
+    assert "predictions are off" not in batch(model, *new)["reason"]

@@ -111,3 +111,8 @@ def test_what_is_no_class_or_count():
     with pytest.raises(InputError, match=r"negative.* row 1"):
         COUNTS.encode([1, -1])
     assert CLASSES.encode(["true", "false"])[1].classes == ("false", "true")
+
+
+def test_the_worst_ratio_is_the_furthest_from_1_as_a_ratio():
+    scores = pd.DataFrame({"n": 100, "observed_over_expected": [0.4, 1.0, 1.9]})
+    assert overall(scores).loc["worst", "observed_over_expected"] == 0.4

@@ -23,7 +23,8 @@ def trial(no="placebo", yes="drug"):
 @pytest.mark.parametrize(
     "pair",
     ["no/Yes", "N/Y", "F/T", "untreated/treated", "unemployed/employed", "not cured/cured", "non-smoker/smoker",
-     "control/active", "alive/dead", "-1/1", "2/10", "a/B"],
+     "control/active", "alive/dead", "-1/1", "2/10", "a/B", "placebo/low dose", "usual care/acupuncture",
+     "no relapse/death", "disease-free/dead"],
 )  # fmt: skip
 def test_the_natural_label_counts_as_1(pair):
     no, yes = pair.split("/")

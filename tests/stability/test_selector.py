@@ -56,7 +56,7 @@ def test_verdicts(outcome):
     assert table.loc[["steady", "noise"], "reason"].tolist() == ["never shifted", "no effect seen"]
 
 
-@pytest.mark.parametrize("change", [{"offset": 2}, {"extra_noise": 2}, {"gain": 2}, {"gain": -1}])
+@pytest.mark.parametrize("change", [{"offset": 2}, {"extra_noise": 2}, {"gain": 2}, {"gain": 0.6}, {"gain": -1}])
 def test_each_kind_of_disturbance_is_placed(change):
     X, y, _ = system(**{"offset": 0} | change)
     table = StableSelector().fit(X, y, environment=SITE).table_

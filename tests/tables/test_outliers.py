@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causalshift import InputError, LeastSquares, compare, save
+from causalshift import Engression, InputError, LeastSquares, compare, save
 from causalshift.cli import fit
 from causalshift.data.dataset import prepare
 from causalshift.data.screening import screen_dataset
@@ -56,6 +56,13 @@ def test_python_names_the_row_even_when_it_is_trusted(table):
         LeastSquares().fit(table[["a"]], table.y)
     result = compare(table[["a"]], table.y, environment=table.site, reference=4, methods="linear", trust_values=True)
     assert "one row of the environment 0 holds" in result.verdict
+
+
+def test_engression_warns_of_a_wild_response_too(table):
+    pytest.importorskip("jax")
+    table.loc[5, "y"] = 1936
+    with pytest.raises(UserWarning, match=r"Row 5 .*1936"), warnings.catch_warnings(action="error"):
+        Engression().fit(table[["a"]], table.y)
 
 
 def test_a_count_is_wild_unless_its_exposure_explains_it(table, cli, tmp_path):

@@ -12,7 +12,7 @@ from causalshift.base.atomic import check_output
 from causalshift.base.errors import InputError, counted, listing
 from causalshift.cli.describe import equation_as_json
 from causalshift.cli.options import Reading, Roles, Saving
-from causalshift.cli.printing import note, say, show_json, show_result
+from causalshift.cli.printing import note, say, show_json, show_result, with_json_keys
 from causalshift.cli.split import split_rows
 from causalshift.cli.tables import (
     column,
@@ -172,7 +172,7 @@ def show_comparison(result: Comparison) -> None:
 
 
 def _by_row(table: pd.DataFrame) -> dict[Any, Any]:
-    return table.rename(columns=lambda name: name.replace(" ", "_")).to_dict("index")
+    return with_json_keys(table).to_dict("index")
 
 
 def _show_json(result: Comparison) -> None:

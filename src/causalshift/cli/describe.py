@@ -4,7 +4,7 @@ from typing import Any
 
 from causalshift.base.display import wrap
 from causalshift.base.errors import counted
-from causalshift.cli.printing import say
+from causalshift.cli.printing import say, with_json_keys
 from causalshift.data.equation import Equation
 from causalshift.data.protocols import Model
 
@@ -27,7 +27,7 @@ def equation_as_json(equation: Equation | None) -> dict[str, Any]:
     """A linear model's table and its notes as plain values, or nothing."""
     if equation is None:
         return {}
-    table = equation.table().reset_index().rename(columns=lambda name: name.replace(" ", "_"))
+    table = with_json_keys(equation.table().reset_index())
     return {"coefficients": table.to_dict("records"), "coefficient_notes": equation.notes()}
 
 

@@ -191,7 +191,8 @@ def _drain(batches: deque[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _calibrated(model: Model, data: Dataset, guarantee: str, roles: Roles) -> Model:
-    find_bounds(roles.target_range, model.outcome_, data.y.take())  # a y beyond them is no mere failure to calibrate
+    # Bounds that do not suit y are no mere failure to calibrate.
+    find_bounds(roles.target_range, model.outcome_, data.y.take(), data.exposure)
     if len(held_out_labels(model, data.environments.labels)) < FEWEST_HELD_OUT:
         return model
     try:

@@ -36,6 +36,11 @@ def show_json(result: dict[str, Any]) -> None:
     print(json.dumps(_strict(result), indent=2))
 
 
+def with_json_keys(table: pd.DataFrame) -> pd.DataFrame:
+    """A table whose columns have underscores for their spaces and hyphens."""
+    return table.rename(columns=lambda name: re.sub("[ -]", "_", name))
+
+
 def _strict(value: Any) -> Any:
     """JSON has no infinity or NaN: they become "inf" and null."""
     if isinstance(value, dict):

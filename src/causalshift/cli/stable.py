@@ -9,7 +9,7 @@ import pandas as pd
 from causalshift.base.display import Section, wrap
 from causalshift.base.errors import InputError, listing
 from causalshift.cli.options import Reading, Roles
-from causalshift.cli.printing import note, say, show_json, show_sections
+from causalshift.cli.printing import note, say, show_json, show_sections, with_json_keys
 from causalshift.cli.tables import dialect_of, environment_column, read_all, training_arguments, training_table
 from causalshift.cli.target import find_target
 from causalshift.outcomes.choice import OUTCOMES
@@ -83,7 +83,7 @@ def _show_stability(table: pd.DataFrame) -> None:
 
 def _by_predictor(table: pd.DataFrame) -> dict[Any, Any]:
     table = table.assign(environments=table["environments"].map(list))
-    return table.rename(columns=lambda name: name.replace(" ", "_").replace("-", "_")).to_dict("index")
+    return with_json_keys(table).to_dict("index")
 
 
 def _icp_results(icp: InvariantCausalPrediction | None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import narwhals as nw
+import pandas as pd
 import pyarrow as pa
 
 from causalshift.base.errors import InputError
@@ -92,19 +93,20 @@ def training_arguments(
 ) -> dict[str, Any]:
     """The arguments of `fit`."""
     if roles.features is None and target.outcome.censored:
-        remedy = "Name them in --exclude or, if they are known, in --features."
-        check_no_other_endpoint(table.features, partial(_has_two_values, frame), remedy)
+        remedy = "Name such columns in --exclude or, if they are known, in --features."
+        time, event = (_series(frame, name) for name in target.names)
+        check_no_other_endpoint(time, event, table.features, partial(_series, frame), remedy)
     elif roles.features is None and len(target.names) == 1:
         remedy = "Use --target {time} --event {event}. If it is known, list it in --features; or --exclude it."
-        check_no_event_leak(target.names[0], table.features, partial(_has_two_values, frame), remedy)
+        check_no_event_leak(target.names[0], table.features, partial(_series, frame), remedy)
     arguments = {"X": frame.select(table.features), "y": response(target.spelt(frame), target.names)}
     single = {"environment": table.environment, "sample_weight": roles.sample_weight, "exposure": roles.exposure}
     arguments |= {role: column(frame, name) for role, name in single.items() if name is not None}
     return arguments | {role: frame.select(names) for role, names in (sides or {}).items()}
 
 
-def _has_two_values(frame: pa.Table, name: str) -> bool:
-    return frame[name].to_pandas().nunique() == 2
+def _series(frame: pa.Table, name: str) -> pd.Series:
+    return frame[name].to_pandas()
 
 
 def column(frame: pa.Table, name: str | None) -> nw.Series[Any] | None:

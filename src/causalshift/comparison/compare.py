@@ -157,7 +157,7 @@ def compare(
     extras = check_extras(extra, kind, [*contest.templates, BOOSTING, BLEND])
     calibration: dict[str, Any] = {"guarantee": guarantee, "ordered": ordered}
     if check_bounds(bounds, kind) is not None:
-        find_bounds(bounds, kind, data.y.take())  # refuses a y beyond them before the slow part
+        find_bounds(bounds, kind, data.y.take(), data.exposure)  # refuses a y beyond them before the slow part
         calibration["bounds"] = bounds
     blend = contest.blend(shift=shift, **calibration)
     scores, notes = contest.run(blend, extras, verbose)

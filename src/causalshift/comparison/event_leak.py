@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable, Iterable
 
+import pandas as pd
+
 from causalshift.base.errors import InputError, listing
 
 _EVENTS = "events?|f?u?stat(us)?|dead|death|died|deceased|cens(or|ored|oring)?|observed|relapse|recurrence|progression"
 _TIMES = "(f|fu|surv|survival|os|pfs|dfs|rfs)?times?|duration|follow(up)?|survival|surv|tte|days|weeks|months"
 _QUALIFIERS = "os|pfs|dfs|rfs|efs|dss|overall|vital|free|fu|up|last|to|of|in|is|obs|years|yrs|indicator|flag"
+_CLOSE = 0.3  # a rank correlation with the follow-up that a second endpoint has, and a baseline predictor seldom
 
 
 def check_no_event_leak(
-    target: str, predictors: Iterable[str], has_two_values: Callable[[str], bool], remedy: str
+    target: str, predictors: Iterable[str], column: Callable[[str], pd.Series], remedy: str
 ) -> None:
     """Refuse a time that would be predicted from its event, or an event from its time.
 
@@ -23,7 +26,7 @@ def check_no_event_leak(
         pairs = [(target, name)] if may_be_time and _only(name, _EVENTS) else []
         pairs += [(name, target)] if may_be_event and _only(name, _TIMES) else []
         for time, event in pairs:
-            if has_two_values(event) and not has_two_values(time):
+            if column(event).nunique() == 2 and column(time).nunique() != 2:
                 advice = remedy.format(time=time, event=event, predictor=name)
                 raise InputError(
                     f"{time!r} and {event!r} look like a time to event. The predictor {name!r} is then not known "
@@ -31,16 +34,30 @@ def check_no_event_leak(
                 )
 
 
-def check_no_other_endpoint(predictors: Iterable[str], has_two_values: Callable[[str], bool], remedy: str) -> None:
-    """Refuse a second time to event among the predictors of one, such as dfs_months and dfs_status."""
+def check_no_other_endpoint(
+    time: pd.Series, event: pd.Series, predictors: Iterable[str], column: Callable[[str], pd.Series], remedy: str
+) -> None:
+    """Refuse a second time to event among the predictors of one, such as dfs_months and dfs_status.
+
+    Half of such a pair may be a disease's duration or a performance status, so it must also follow the target.
+    """
     names = list(predictors)
-    times = [name for name in names if _only(name, _TIMES) and not has_two_values(name)]
-    events = [name for name in names if _only(name, _EVENTS) and has_two_values(name)]
-    if times and events:
+    times = [name for name in names if _only(name, _TIMES) and column(name).nunique() != 2]
+    events = [name for name in names if _only(name, _EVENTS) and column(name).nunique() == 2]
+    if not (times and events):
+        times = [name for name in times if _rank_correlation(column(name), time) > _CLOSE]
+        events = [name for name in events if abs(_rank_correlation(column(name), event)) > _CLOSE]
+    if times or events:
         raise InputError(
-            f"The predictors {listing(times + events)} look like another time to event. They are then not known "
-            f"beforehand, and would give the target away. {remedy}"
+            f"Among the predictors, another time to event seems to be recorded in {listing(times + events)}. That is "
+            f"not known beforehand, and would give the target away. {remedy}"
         )
+
+
+def _rank_correlation(one: pd.Series, other: pd.Series) -> float:
+    """Spearman's, for numbers or labels; NaN if either is constant."""
+    ranks = [pd.Series(pd.factorize(each, sort=True)[0]).where(each.notna()) for each in (one, other)]
+    return float(pd.concat(ranks, axis=1).corr("spearman").to_numpy()[0, 1])
 
 
 def _words(name: str) -> list[str]:

@@ -34,17 +34,17 @@ def most_folds(folds: Any, data: Dataset) -> int | None:
 def _check_declared(data: Dataset) -> None:
     features, responses = data.columns.features, data.columns.responses
 
-    def has_two_values(name: str) -> bool:
+    def column(name: str) -> pd.Series:
         if name not in features.names:
-            return len(np.unique(data.y.take(), axis=0)) == 2
-        return pd.Series(predictor_values(data.X, np.array([features.names.index(name)]))[:, 0]).nunique() == 2
+            return pd.Series(np.unique(data.y.take(), axis=0, return_inverse=True)[1].ravel())
+        return pd.Series(predictor_values(data.X, np.array([features.names.index(name)]))[:, 0])
 
     if data.times is not None:
-        remedy = "Leave them out of X or, if they are known, set trust_values=True."
-        check_no_other_endpoint(features.names, has_two_values, remedy)
+        remedy = "Leave such columns out of X or, if they are known, set trust_values=True."
+        check_no_other_endpoint(pd.Series(data.times), pd.Series(data.y.take()[:, 0]), features.names, column, remedy)
     elif len(responses.names) == 1:
         remedy = "Pass {time!r} as y and {event!r} as event=, and neither in X. If it is known, set trust_values=True."
-        check_no_event_leak(responses.names[0], features.names, has_two_values, remedy)
+        check_no_event_leak(responses.names[0], features.names, column, remedy)
 
 
 def check_data(data: Dataset, test: Dataset | None, *, trust_values: bool) -> None:

@@ -72,7 +72,9 @@ class Diagnosis(Result):
         else:
             unseen = "" if self.with_response else "Without y, a shift in y itself cannot be seen."
             if self.has_exposure:
-                unseen = "Only X is compared, since y depends on the exposure or follow-up. Evaluate the model to check y."
+                unseen = (
+                    "Only X is compared, since y depends on the exposure or follow-up. Evaluate the model to check y."
+                )
             sentences = [self._how_far(), self.guarantee, unseen, self.unchecked, _CALIBRATE]
             if AT_FAULT in list(self.batches.get("answer", [])):
                 sentences = [self._answers(), self._by_concern["reason"].iloc[0], *sentences]

@@ -148,7 +148,7 @@ class BlendModel(AdaptableModel[BlendFit], DiagnosableModel[BlendFit]):
             order = time_order(data.environments.labels, self.ordered, data.environments.declared)
             data = replace(data, time_order=order)
         plan = plan or FoldPlan.of_rows(data, keep=[settings.reference])
-        bounds = find_bounds(self.bounds, self.outcome_, data.y.take())
+        bounds = find_bounds(self.bounds, self.outcome_, data.y.take(), data.exposure)
         with serial_blas:
             training = Training.of(data, everything, plan, settings)
             stack = fit_stack(training, bounds)

@@ -221,7 +221,7 @@ class Calibrated(CalibratedWrapper[CalibratedFit]):
     ) -> tuple[Calibration, HeldOutSummary, Floats | None]:
         """Cross-fit a sample of each candidate's rows, and learn from the errors. Also tell the drift, if in time."""
         environments, responses = data.environments, data.columns.responses
-        bounds = find_bounds(self.bounds, self.outcome_, data.y.take())
+        bounds = find_bounds(self.bounds, self.outcome_, data.y.take(), data.exposure)
         wanted = min(_MOST_ROWS, max(_MOST_CELLS // responses.width, _LEAST_ROWS))
         sampled = np.zeros(len(data), bool)
         sampled[even_sample(environments, wanted, np.random.default_rng(0), FEWEST_SAMPLED)] = True

@@ -70,10 +70,12 @@ def check_bounds(bounds: Any, outcome: Outcome) -> tuple[float, float] | None:
     raise InputError(f'bounds must be "auto" or (low, high), with None for an open end, not {bounds!r}.')
 
 
-def find_bounds(bounds: Any, outcome: Outcome, y: Floats) -> Bounds:
+def find_bounds(bounds: Any, outcome: Outcome, y: Floats, exposure: Floats | None = None) -> Bounds:
     """The bounds of the training responses (n, k), for the setting `bounds`."""
     declared, (lowest, highest) = check_bounds(bounds, outcome), outcome.support
     if declared is not None:
+        if exposure is not None and (declared[0] > lowest or declared[1] < highest):
+            raise InputError("A count that grows with its exposure has no fixed range. Leave out the bounds.")
         return Bounds.between(max(declared[0], lowest), min(declared[1], highest), y.shape[1]).admitting(y)
     if np.isfinite(outcome.support).any():
         return Bounds.between(lowest, highest, y.shape[1])

@@ -62,7 +62,7 @@ class Horizon:
         weights, factors = np.ones(len(y)) if weights is None else weights, np.empty(len(y))
         for rows in filter(len, rows_by_code(codes)):
             factors[rows] = _Censoring.of(y[rows], weights[rows], self.time).factors
-        return y[:, 1] * (y[:, 0] <= self.time), factors
+        return self._had_event(y), factors
 
     def row_metrics(self, y: Floats, mean: Floats, classes: tuple[Label, ...]) -> dict[str, Floats | Ratio]:
         """None, since a row's weight depends on the others."""
@@ -78,7 +78,7 @@ class Horizon:
         censoring, shares = _Censoring.of(y, weights, self.time), weights / weights.sum()
         if np.isnan(censoring.factors).any():
             return found
-        truth, masses = y[:, 1] * (y[:, 0] <= self.time), shares * censoring.factors
+        truth, masses = self._had_event(y), shares * censoring.factors
         brier, observed, expected = masses @ (truth - risk) ** 2, masses @ truth, shares @ risk or np.nan
         by_row = censoring.influence(masses * ((truth - risk) ** 2 - brier))
         statistics = {"brier": Linearised(brier, by_row)}
@@ -91,6 +91,9 @@ class Horizon:
                 own = function(truth, risk, masses)
                 statistics[name] = own._replace(influence=censoring.influence(own.influence))
         return found | {name: averaged([each]) for name, each in statistics.items()}
+
+    def _had_event(self, y: Floats) -> Floats:
+        return y[:, 1] * (y[:, 0] <= self.time)
 
 
 @dataclass(frozen=True)

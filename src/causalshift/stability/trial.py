@@ -53,6 +53,10 @@ class Trial:
         self._variances, self._covariances = sample.means(within**2), sample.means(within * within_left)
         usual = np.maximum(self._variances, _QUIET * self._variances.mean(axis=0)) * self._risk
         self._covariance_noise = np.maximum(sample.means((within * within_left) ** 2), usual) + NEGLIGIBLE**2
+        # What y's variance has beyond the effect's: a cause's shifts leave that as it is.
+        excess = (within + within_left) ** 2 - within**2
+        self._excess_variances = sample.means(excess)
+        self._excess_noise = np.maximum(sample.means(excess**2) - self._excess_variances**2, 4 * self._covariance_noise)
 
         # Least squares tells most about the predictor itself. Its mechanism is what y and the others leave of it.
         index, index_with = np.hsplit(regression.indexes([others, others | {j}]), 2)
@@ -145,11 +149,21 @@ class Trial:
         return bool(chdtrc(len(self.sample.sizes) - 1, statistics.max()) * statistics.size < _STRICT)
 
     def _carry_over(self, between: Floats) -> tuple[float, float]:
-        """Weighted least squares of y's means and covariances on the effect's means and variances."""
+        """Of the estimates from y's covariance with the effect and from y's variance, that with the lower upper limit.
+
+        The first is the more precise. But where a sensor's gain changes, that covariance moves as a cause's would.
+        """
+        estimates = [self._instrumented(between, self._covariances, self._covariance_noise)]
+        if self.sample.outcome.quadratic:  # the variance of classes and counts follows their mean
+            estimates.append(self._instrumented(between, self._excess_variances, self._excess_noise))
+        return min(estimates, key=lambda found: found[0] + 2 * found[1])
+
+    def _instrumented(self, between: Floats, moments: Floats, moment_noise: Floats) -> tuple[float, float]:
+        """Weighted least squares of y's means and second `moments` (m, k) on the effect's means and variances."""
         noise = 1 / self.sample.sizes[:, None] + between
-        weights = 1 / np.stack([noise * self._risk, noise * self._covariance_noise])
+        weights = 1 / np.stack([noise * self._risk, noise * moment_noise])
         moves = np.stack([self._means, self._variances])
         moves -= np.average(moves, axis=1, weights=weights, keepdims=True)
         information = (weights * moves**2).sum() + NEGLIGIBLE
-        lost = (weights * moves * np.stack([self._left_means, self._covariances])).sum() / information
+        lost = (weights * moves * np.stack([self._left_means, moments])).sum() / information
         return float(1 + lost), float(information**-0.5)
