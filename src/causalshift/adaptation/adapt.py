@@ -5,7 +5,7 @@ from typing import Any
 from causalshift.adaptation.adapted import Adapted
 from causalshift.adaptation.fitting import ModelUpdate, from_unlabelled, looks_picked, with_labels
 from causalshift.adaptation.model import AdaptableModel
-from causalshift.adaptation.narrowing import recalibrated
+from causalshift.adaptation.narrowing import local_calibration
 from causalshift.base.errors import InputError
 from causalshift.base.threads import serial_blas
 from causalshift.data.dataset import check_exposure_given, check_indexes
@@ -73,7 +73,7 @@ def adapt(model: AdaptableModel, X: Any, y: Any = None, *, exposure: Any = None,
         )
     if bounds_yield:
         update = update.noting("Some labels lie beyond a bound that training suggested, so that bound is dropped.")
-    calibration, narrowing = recalibrated(general.calibration(), update, left_out, adaptability.usual_error)
+    calibration, narrowing = local_calibration(general.calibration(), update, left_out, adaptability.usual_error)
     return Adapted.of(general, update, calibration, narrowing)
 
 

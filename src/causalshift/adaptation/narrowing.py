@@ -19,7 +19,7 @@ _TINY = np.finfo(float).tiny
 _NINE_IN_TEN = 1.28  # standard errors
 
 
-def recalibrated(
+def local_calibration(
     calibration: Calibration, update: ModelUpdate, labels: LeaveOneOut | None, usual_error: Floats
 ) -> tuple[Calibration, Floats]:
     """The calibration for the environment, and the factors (k,) on the scale of its errors."""

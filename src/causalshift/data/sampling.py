@@ -20,17 +20,14 @@ def random_ranks(codes: Integers, rng: np.random.Generator) -> Integers:
     return ranks
 
 
-def row_keys(codes: Integers, rng: np.random.Generator) -> Floats:
-    """A uniform key for each row. Those of an environment are evenly spaced, so a rate gives its share within a row."""
-    counts = np.bincount(codes)
-    return (random_ranks(codes, rng) + rng.random(len(counts))[codes]) / counts[codes]
-
-
 def sample_rows(codes: Integers, rates: Floats, rng: np.random.Generator) -> Integers:
     """The positions of a stratified sample, which takes the share `rates[code]` of each environment's rows."""
     if (rates >= 1).all():
         return np.arange(len(codes))
-    return np.flatnonzero(row_keys(codes, rng) < rates[codes])
+    counts = np.bincount(codes)
+    # Uniform keys that are evenly spaced within an environment, so that its share is met to within one row.
+    keys = (random_ranks(codes, rng) + rng.random(len(counts))[codes]) / counts[codes]
+    return np.flatnonzero(keys < rates[codes])
 
 
 def even_rates(counts: Integers, wanted: int, fewest: int = 1) -> Floats:

@@ -74,7 +74,7 @@ class Directions:
             scale=np.sqrt(np.diag(pooled)),
             patterns=patterns,
             strength=strength,
-            slack=radius(len(strength), shifts.rows),
+            slack=sampling_margin(len(strength), shifts.rows),
         )
 
     def name(self, pattern: Floats, signs: Floats | None = None) -> str:
@@ -101,7 +101,7 @@ class Directions:
     def _second(self, mean: Floats, covariance: Floats, count: float, tails: float = 1.0) -> Floats:
         """A second moment in the directions, less what sampling noise could explain."""
         r = len(mean)
-        noise = radius(r, count)
+        noise = sampling_margin(r, count)
         # Shrink the mean by its own noise, in the metric of the batch (but at least that of training).
         metric = covariance + min(1, r / count) * np.eye(r)
         metric[np.diag_indices(r)] *= 1 + 1e-12  # beside a huge value, rounding could make it singular
@@ -172,6 +172,6 @@ def _signs(standardised: Floats, shares: Floats) -> Floats:
     return np.where(has_collapsed, -1.0, np.sign(np.where(np.abs(mean) > 0.3 * spread, mean, spread - 1)))
 
 
-def radius(dimensions: int, rows: float) -> float:
+def sampling_margin(dimensions: int, rows: float) -> float:
     """How far, in standard deviations, a sample's mean or largest spread strays in some direction."""
     return float((np.sqrt(dimensions) + _SIGMAS) / np.sqrt(rows))

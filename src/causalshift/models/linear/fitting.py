@@ -85,11 +85,6 @@ class LinearFit:
         return replace(self, saved_guarantee=self.guarantee)
 
 
-def shift_class_of(settings: Settings, reference: Label | None, weights: Floats) -> ShiftClass:
-    """The shifts that a fit with these settings is built to withstand."""
-    return ShiftClass(settings.method, settings.center, reference, weights)
-
-
 def fit_data(data: Dataset, request: Request) -> LinearFit:
     """Fit to rows: in their span if they are fewer than the columns, and otherwise through their moments."""
     columns, space = data.columns, None
@@ -140,7 +135,7 @@ def fit_moments(
     return LinearFit(
         columns=columns,
         rows=moments.rows,
-        statistics=TrainingStatistics(moments, shift_class_of(settings, label, weights)),
+        statistics=TrainingStatistics(moments, ShiftClass(settings.method, settings.center, label, weights)),
         settings=settings,
         weights=weights,
         reference=label,
