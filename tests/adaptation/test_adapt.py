@@ -268,3 +268,16 @@ def test_bad_input_names_its_remedy(blend):
     ):
         with pytest.raises(cs.InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.15])
+@pytest.mark.parametrize("labels", [50, 1000])
+def test_rare_counts_are_not_overfitted(rate, labels):
+    rng = np.random.default_rng(0)
+    X, site = rng.normal(size=(12_000, 4)), np.arange(4000) % 10
+    y = rng.poisson(rate * np.exp(0.4 * X[:, 0]))
+    model = cs.Calibrated(cs.AnchorPoisson(1, alpha=1e-4)).fit(X[-4000:], y[-4000:], environment=site)
+    adapted = cs.adapt(model, X[:labels], y[:labels])
+    before, after = (cs.evaluate(each, X[1000:8000], y[1000:8000])["deviance"].item() for each in (model, adapted))
+    assert after < 1.05 * before
+    assert adapted.expected_gain_ < 0.1

@@ -6,6 +6,7 @@ import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
 from causalshift.data.protocols import Outcome
+from causalshift.validation.drift import moved, offset_between
 
 OWN_TERMS = 3  # a level that follows the amplitude, a level that does not, and a slope on the score itself
 INTERCEPT, SLOPE = 1, 2  # the places of the last two
@@ -48,3 +49,14 @@ class LocalDesign:
         if not self.outcome.quadratic:  # where the curvature vanishes, a Newton step has no bound
             curvature = np.maximum(curvature, np.abs(gradient) / _LONGEST_STEP + 1e-12)
         return -gradient / (curvature * self.amplitude), curvature * self.amplitude**2 * self.precision
+
+    def least_noise(self, y: Floats) -> float:
+        """For counts (n, 1) of one environment, the share of zeros times Pearson's dispersion; otherwise 0.
+
+        All zeros have one working residual, so that a likelihood of those takes rare counts to be nearly free of noise.
+        """
+        if not self.outcome.counted or self.outcome.censored or not self.precision.any():
+            return 0
+        mean = self.outcome.inverse_link(self.scores)
+        mean = moved(self.outcome, mean, offset_between(self.outcome, y, mean, self.precision[:, 0]))
+        return float(np.mean(y == 0) * np.sum(self.precision * (y - mean) ** 2) / mean.sum())

@@ -28,6 +28,7 @@ def rescaled_prior(
 
     The working `residuals` (n,), which have these `weights` (n,), are linear in the `terms` (n, D) but for noise. Tied
     labels can be fitted exactly however noisy y is, so only the `untied` share of them can lower the noise.
+    A count's is never lowered: a few labels that agree are no evidence against Poisson noise.
     """
     terms, residuals, weights = (each[:_MOST_ROWS] for each in (terms, residuals, weights))
     if len(terms) < _FEWEST_ROWS or not weights.any():
@@ -42,7 +43,7 @@ def rescaled_prior(
     noises = np.zeros(1)
     if not outcome.categorical and not outcome.censored:
         noises = _log_grid(_NOISE_REACH, np.mean(weights * residuals**2) / prior.noise, step=0.5)
-        noises = noises[noises >= -_NOISE_REACH * untied]
+        noises = noises[noises >= (0 if outcome.counted else -_NOISE_REACH * untied)]
 
     # The posterior has an axis for each grid: the factors, the noises, the level's variances and the slope's.
     grids = [factors, noises]

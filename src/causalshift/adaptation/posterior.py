@@ -30,6 +30,7 @@ def fit_labels(local: LocalDesign, y: Floats, prior: Prior) -> LabelFit:
     untied = untied_shares(y)
     robust_weights = _robust_weights(local, y, prior, untied)
     local = replace(local, precision=local.precision * robust_weights)
+    prior = replace(prior, noise=max(prior.noise, local.least_noise(y)))
     residuals, weights = local.working(y, local.scores)
     priors, bases, designs = [], [], []
     for score in range(residuals.shape[1]):

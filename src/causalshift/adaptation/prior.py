@@ -19,6 +19,7 @@ from causalshift.base.saved import Mark
 _CHUNK_ROWS, _ALL_ROWS = 100, 4_000
 _FEWEST_FOR_PATTERN = 10  # rows, so that a pattern gives none of them away
 _STEPS = 7
+_LEAST_NOISE = 1e-4
 _FIRST_VARIANCE, _PRIOR_VARIANCE = 0.03, 0.01
 _GROUP_FREEDOM = 0.3  # prior degrees of freedom, by which a group's variance is shrunk to _PRIOR_VARIANCE
 _TERM_FREEDOM = 2  # and a term's to that of its group
@@ -55,7 +56,9 @@ def learn_prior(local: LocalDesign, y: Floats, members: list[Integers], groups: 
     count = groups.max() + 1
     kernels = [np.array([each[:, groups == g] @ each[:, groups == g].T for g in range(count)]) for each in designs]
     known_noise = local.outcome.categorical or local.outcome.censored
-    by_group, noise = _variance_components(kernels, responses, known_noise=known_noise)
+    floors = [local.subset(rows).least_noise(y[rows]) for rows in members]
+    least_noise = float(np.average(floors, weights=[len(rows) for rows in members]))
+    by_group, noise = _variance_components(kernels, responses, None if known_noise else max(least_noise, _LEAST_NOISE))
 
     variances = by_group[groups]
     gradients, information = np.empty((2, len(chunks), len(groups)))
@@ -84,10 +87,15 @@ def _chunks(members: list[Integers]) -> list[tuple[int, Integers]]:
     return chunks
 
 
-def _variance_components(kernels: list[Floats], responses: list[Floats], *, known_noise: bool) -> tuple[Floats, float]:
-    """Each group's variance and that of the noise, from each chunk's kernels (G, n, n) and response (n,)."""
+def _variance_components(
+    kernels: list[Floats], responses: list[Floats], least_noise: float | None
+) -> tuple[Floats, float]:
+    """Each group's variance and that of the noise, from each chunk's kernels (G, n, n) and response (n,).
+
+    The noise is at least `least_noise`. None says that the outcome fixes it at 1.
+    """
     variances = np.full(len(kernels[0]), _FIRST_VARIANCE)
-    noise = 1.0 if known_noise else float(np.mean(np.concatenate(responses) ** 2)) * 0.7 or 1.0
+    noise = 1.0 if least_noise is None else float(np.mean(np.concatenate(responses) ** 2)) * 0.7 or 1.0
     for _ in range(_STEPS):
         observed, expected = np.zeros((2, len(variances) + 1))
         for kernel, response in zip(kernels, responses, strict=True):
@@ -98,8 +106,8 @@ def _variance_components(kernels: list[Floats], responses: list[Floats], *, know
         variances = (variances**2 * observed[:-1] + _GROUP_FREEDOM * _PRIOR_VARIANCE) / (
             variances * expected[:-1] + _GROUP_FREEDOM
         )
-        if not known_noise:
-            noise = max(noise * observed[-1] / expected[-1], 1e-4)
+        if least_noise is not None:
+            noise = max(noise * observed[-1] / expected[-1], least_noise)
     return variances, float(noise)
 
 

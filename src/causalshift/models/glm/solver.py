@@ -38,8 +38,11 @@ class NewtonSolver:
     def continued(self, problem: Problem) -> "NewtonSolver":
         """A solver for a problem with the same columns, such as all rows after a sample, that starts from here."""
         solver = NewtonSolver(problem)
-        solver._theta, solver._shift, solver._curvature = self._theta, self._shift, self._curvature
+        solver._resume(self._theta, self._shift, self._curvature)
         return solver
+
+    def _resume(self, theta: Floats, shift: Shift, curvature: Curvature | None) -> None:
+        self._theta, self._shift, self._curvature = theta, shift, curvature
 
     def renew_curvature(self) -> None:
         """Compute the Gauss-Newton matrix where the last fit ended."""
