@@ -160,3 +160,14 @@ def test_a_ceiling_on_a_count_holds_at_any_exposure_and_is_never_put_on_a_rate(m
     assert_allclose(model.predict(np.zeros((2, 1)), exposure=[1, 50]), [2, 20], rtol=0.2)
     with pytest.raises(cs.InputError, match="no fixed range"):
         model.fit(X, y, environment=site, exposure=np.full(400, 0.02))
+
+
+@pytest.mark.parametrize("rate", [0.05, 3])
+def test_the_crps_of_a_count_is_that_of_its_whole_numbers(rate):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 1))
+    y = rng.poisson(rate * np.exp(X[:, 0] / 2))
+    model = cs.Calibrated(cs.AnchorPoisson(1, alpha=1e-4)).fit(X, y, environment=np.arange(2000) % 5)
+    distribution, y = model.predict_distribution(X[:50] / 2), np.append(y[:49], 90)
+    by_definition = sum((distribution.cdf(np.full(50, count)) - (y <= count)) ** 2 for count in range(100))
+    assert_allclose(distribution.score(y, "crps"), by_definition, atol=1e-12)

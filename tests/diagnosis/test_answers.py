@@ -159,3 +159,22 @@ def test_a_bias_that_training_sites_had_too_is_named_without_an_alarm(new):
     assert not found["alarm"]
     assert "predictions are off" in found["reason"]
     assert "predictions are off" not in batch(model, *new)["reason"]
+
+
+def test_no_events_at_all_are_an_alarm_where_training_sites_differed_much():
+    rng = np.random.default_rng(0)
+    X, _, site = sites(0, 20, 200)
+    X = X[["age"]]
+    y = rng.poisson(0.4 * np.exp(0.3 * X.age + np.linspace(-1, 1, 20)[site]))
+    model = cs.Calibrated(cs.AnchorPoisson(1, alpha=1e-4)).fit(X, y, environment=site)
+    assert not cs.diagnose(model, X, y, site).batches["alarm"].any()
+    assert batch(model, X[:500], np.zeros(500))["alarm"]
+
+
+def test_a_higher_prevalence_alone_is_called_an_offset():
+    rng = np.random.default_rng(0)
+    X, _, site = sites(0, 13, 1000)
+    X, new = X[["age"]], site == 12
+    status = np.where(rng.random(len(X)) < expit(X.age - 3 + 1.1 * new), "died", "survived")
+    model = cs.Calibrated(cs.AnchorClassifier(1, 1e-3)).fit(X[~new], status[~new], environment=site[~new])
+    assert "most of that is an offset: class 'died'" in batch(model, X[new], status[new])["reason"]

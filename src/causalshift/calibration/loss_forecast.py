@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from causalshift.base.arrays import Floats, Integers, effective_rows, means_by_code, shares_by_code
+from causalshift.base.arrays import EPSILON, Floats, Integers, effective_rows, means_by_code, shares_by_code
 from causalshift.base.disclosure import pooled_if_small
 from causalshift.base.saved import Mark
 from causalshift.calibration.forecast import Forecast
@@ -113,17 +113,24 @@ def learn_loss_forecast(outcome: Outcome, held_out: HeldOut, forecast: Forecast)
 def _offsets(
     outcome: Outcome, y: Floats, mean: Floats, codes: Integers, weights: Floats | None
 ) -> tuple[Floats, Floats]:
-    """Each batch's bias (m, s) in the raw scores, by one step of Fisher scoring, and its sandwich variance."""
+    """Each batch's bias (m, s) in the raw scores, and its variance. Their ratio is that of the robust score test.
+
+    One step of Fisher scoring would put no events at all only as far off as twice too many. So the bias is that of
+    the batch's mean on the scale of the link, such as the log of observed over expected.
+    """
     gradient, curvature = outcome.derivatives(y, outcome.link(mean))
-    slopes, squares, curvatures = (
+    slopes, squares, curvatures, observed, expected = (
         np.column_stack([means_by_code(codes, column, weights) for column in each.T])
-        for each in (gradient, gradient**2, curvature)
+        for each in (gradient, gradient**2, curvature, y, mean)
     )
+    rows = effective_rows(codes, shares_by_code(codes, weights))[:, None]
     if outcome.categorical or outcome.counted:  # rows with no event among them are not free of noise
         squares = np.maximum(squares, curvatures)
-    curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
-    rows = effective_rows(codes, shares_by_code(codes, weights))
-    return -slopes / curvatures, squares / curvatures**2 / rows[:, None]
+        observed, expected = observed + 0.5 / rows, expected + 0.5 / rows
+    offsets = outcome.link(observed) - outcome.link(expected)
+    beyond_rounding = slopes**2 > EPSILON * squares
+    per_slope = np.divide(offsets, slopes, out=1 / np.maximum(curvatures, _LEAST_CURVATURE), where=beyond_rounding)
+    return offsets, per_slope**2 * squares / rows
 
 
 def _between_variance(offsets: Floats, sampling: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """`causalshift adapt`, and the models behind `predict --adapt`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,9 @@ from causalshift.cli.tables import (
     open_model,
     save_model,
     target_columns,
-    with_exposure,
+    weight_column,
     with_model_targets,
+    with_weight,
 )
 from causalshift.data.inputs import to_matrix
 from causalshift.data.protocols import Model
@@ -51,7 +52,8 @@ def run(
 ) -> None:
     """Adapt the model saved at `path` to the rows in `files`, and save the result."""
     model, reading = open_model(path), as_in_training(reading, path, files)
-    site = SiteTable.of(model, files, reading, target=target, exposure=exposure, event=event)
+    weight = weight_column(path)
+    site = SiteTable.of(model, files, reading, target=target, exposure=exposure, weight=weight, event=event)
     check_output(output, [path, *site.table.paths])
     frame = site.table.read()
     report_reading(site.table.dropped, site.table.gaps)
@@ -61,7 +63,7 @@ def run(
             "predict --adapt adapts to each."
         )
     adapted = site.adapted(frame)
-    save_model(adapted, output, reading)
+    save_model(adapted, output, reading, weight)
     note(f"Saved the adapted model to {output}.")
     if json:
         show_json(summary_as_json(adapted))
@@ -77,6 +79,7 @@ class SiteTable:
     table: Table
     targets: list[str]
     exposure: str | None
+    weight: str | None  # the column of the training weights
     check_values: bool
 
     @classmethod
@@ -88,6 +91,7 @@ class SiteTable:
         *,
         target: str | None,
         exposure: str | None,
+        weight: str | None,
         environment: str | None = None,
         event: str | None = None,
     ) -> "SiteTable":
@@ -103,17 +107,24 @@ class SiteTable:
         selection = Selection(
             environment=environment, labelled=False, gaps=targets, optional=optional, screening="test"
         )
-        selection = with_exposure(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
+        selection = with_weight(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
+        if weight:
+            selection = replace(with_weight(selection, weight, optional=True), gaps=[*targets, weight])
         table = model_table(model, files, reading, selection)
         if not targets or not all(name in table for name in targets):
             lacking = f"column {listing(targets)}" if targets else "column of labels is known"
             note(f"No {lacking}, so the rows count as unlabelled. --target names another column.")
             targets = []
-        return cls(model, table, targets, exposed_by, check_values=not reading.trust_values)
+        return cls(model, table, targets, exposed_by, weight, check_values=not reading.trust_values)
 
     def adapted(self, frame: pa.Table) -> Adapted:
         """The model for the rows of one environment."""
         model = general_model(self.model)
+        if self.targets and self.weight in frame.column_names and frame[self.weight].to_pandas().nunique() > 1:
+            raise InputError(
+                f"The rows differ in their weight {self.weight!r}, and adapting takes a plain random sample. Draw one "
+                "in proportion to the weights or, if the labelled rows are such a sample, remove that column."
+            )
         X = to_matrix(frame, "X", model.columns_.features, gaps=model.allows_missing())[0]
         if self.check_values and (far := far_values(model, X)):
             ordinary = ~np.any(list(far.values()), axis=0)

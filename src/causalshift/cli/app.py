@@ -144,6 +144,7 @@ def diagnose(
     *,
     environment: str | None = None,
     exposure: str | None = None,
+    sample_weight: str | None = None,
     shifts: bool = False,
     report: Path | None = None,
     ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
@@ -164,6 +165,8 @@ def diagnose(
         The batches' column, if not the one used in training.
     exposure
         For counts: the exposure's column, if not the one used in training.
+    sample_weight
+        The weights' column, if not the one used in training. With "", the rows count alike.
     shifts
         Also tell how far each batch lies from the training data, and which γ would bound its error.
     report
@@ -185,6 +188,7 @@ def diagnose(
             reading,
             environment=environment,
             exposure=exposure,
+            sample_weight=sample_weight,
             shifts=shifts,
             report=report,
             ordered=ordered,
@@ -339,6 +343,7 @@ def evaluate(
     target: str | None = None,
     environment: str | None = None,
     exposure: str | None = None,
+    sample_weight: str | None = None,
     event: str | None = None,
     horizon: float | None = None,
     level: float = 0.9,
@@ -361,6 +366,8 @@ def evaluate(
         The environments' column, if not the one used in training.
     exposure
         For counts: the exposure's column, if not the one used in training.
+    sample_weight
+        The weights' column, if not the one used in training. With "", the rows count alike.
     event
         For a time to event: the events' column, if not the one used in training.
     horizon
@@ -382,6 +389,7 @@ def evaluate(
             target=target,
             environment=environment,
             exposure=exposure,
+            sample_weight=sample_weight,
             event=event,
             horizon=horizon,
             level=level,

@@ -18,17 +18,18 @@ from causalshift.cli.tables import (
     column,
     dialect_of,
     environment_column,
+    note_weights,
     read_all,
     response,
     save_model,
     table_for,
     training_arguments,
     training_table,
-    with_exposure,
     with_targets,
+    with_weight,
 )
 from causalshift.cli.target import Target, find_target
-from causalshift.cli.validation import as_json, explain_summary, show_summary
+from causalshift.cli.validation import as_json, explain_summary, show_summary, show_text
 from causalshift.comparison.candidates import CONSTANT
 from causalshift.comparison.compare import compare
 from causalshift.comparison.result import Comparison
@@ -87,7 +88,8 @@ def run(
     test = None
     if tests or tested:
         selection = Selection(environment=label, optional=[label], screening="test", rows=tested, verbatim=kept)
-        test = _test_data(tests or files, with_exposure(selection, roles.exposure), reading, target, arguments)
+        test = _test_data(tests or files, selection, reading, roles, target, arguments)
+        arguments["test_weight"] = column(test[0], roles.sample_weight)
         if tested:
             note(f"Testing on the {counted(len(test[0]), 'row')} where {tested.column!r} is {listing(tested.labels)}.")
     if target.reason:
@@ -106,12 +108,13 @@ def run(
         write_report(result, report)
         note(f"Wrote the report to {report}.")
     if output and result.model:
-        save_model(result.model, output, reading, statistics=saving.statistics)
+        save_model(result.model, output, reading, roles.sample_weight, statistics=saving.statistics)
         note(f"Saved the calibrated model to {output}.")
     if predictions and result.prediction_table is not None:
         parts = [_prediction_rows(result.prediction_table, "held out", frame, kept)]
         if test and result.test_prediction_table is not None:
-            parts.append(_prediction_rows(result.test_prediction_table, "test", test[0], kept))
+            tested_rows = result.test_prediction_table.reindex(columns=result.prediction_table.columns, fill_value=1.0)
+            parts.append(_prediction_rows(tested_rows, "test", test[0], kept))  # without weights, each has 1
         write_table(predictions, parts)
         note(f"Wrote the predictions to {predictions}. {len(parts[0]):,} of {len(frame):,} rows were held out.")
     if json:
@@ -125,14 +128,16 @@ def run(
 
 
 def _test_data(
-    files: list[Path], selection: Selection, reading: Reading, target: Target, training: dict[str, Any]
+    files: list[Path], selection: Selection, reading: Reading, roles: Roles, target: Target, training: dict[str, Any]
 ) -> tuple[Any, ...]:
     """The `test` of `compare`, with its columns read as they were in `training`."""
     features = to_matrix(training["X"], "X", gaps=True)[1]
     responses = None if target.outcome.censored else target.outcome.encode(training["y"])[1]
-    selection = with_targets(selection, target.names, responses)
-    frame = read_all(table_for(features, files, reading, selection, gaps=True))
-    exposure = [column(frame, name) for name in selection.weights]
+    selection = with_weight(with_targets(selection, target.names, responses), roles.exposure)
+    table = table_for(features, files, reading, with_weight(selection, roles.sample_weight, optional=True), gaps=True)
+    note_weights(table, roles.sample_weight)
+    frame = read_all(table)
+    exposure = [column(frame, roles.exposure)] if roles.exposure else []
     return frame, response(frame, target.names), column(frame, selection.environment), *exposure
 
 
@@ -158,6 +163,8 @@ def show_comparison(result: Comparison) -> None:
             where = counted(len(result.test_validation.by_environment), "test environment")
             show_summary(result.test_validation, f"Validation of the final model in {where}")
         explain_summary()
+        if result.outcome.quadratic and result.models[result.pooled].columns_.responses.width > 1:
+            show_text("Unlike the methods' table, these figures are in the responses' own units.")
     say()
     for line in [*result.notes, *([result.model.promise_] if result.model else [])]:
         say(line)

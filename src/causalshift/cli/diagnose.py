@@ -13,10 +13,12 @@ from causalshift.cli.tables import (
     exposure_column,
     given,
     model_table,
+    note_weights,
     open_model,
     read_all,
-    with_exposure,
+    weight_column,
     with_model_targets,
+    with_weight,
 )
 from causalshift.diagnosis.diagnose import diagnose
 from causalshift.diagnosis.result import Diagnosis
@@ -30,6 +32,7 @@ def run(
     *,
     environment: str | None,
     exposure: str | None,
+    sample_weight: str | None,
     shifts: bool,
     report: Path | None,
     ordered: bool | None,
@@ -42,8 +45,10 @@ def run(
     targets, exposed_by = list(model.columns_.targets), exposure_column(model, exposure)
     reading = as_in_training(reading, path, files)
     selection = Selection(environment=environment, optional=targets, gaps=() if reading.drop_missing else targets)
-    selection = with_exposure(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
-    table = model_table(model, files, reading, selection)
+    selection = with_weight(with_model_targets(selection, targets, model), exposed_by, optional=not exposure)
+    weight = weight_column(path, sample_weight)
+    table = model_table(model, files, reading, with_weight(selection, weight, optional=not sample_weight))
+    note_weights(table, weight)
     if report:
         check_output(report, [path, *table.paths])
     frame = read_all(table)
@@ -51,7 +56,8 @@ def run(
     if set(targets) <= set(frame.column_names):  # pandas keeps the gaps in Arrow's categories, which NumPy fills
         y = frame.select(targets).to_pandas().squeeze(axis="columns")
     exposures = given(model, frame, exposed_by).get("exposure")
-    result = diagnose(model, frame, y, column(frame, table.environment), exposure=exposures)
+    batches, weights = column(frame, table.environment), column(frame, weight)
+    result = diagnose(model, frame, y, batches, sample_weight=weights, exposure=exposures)
     # The file comes first, so that a pipe that closes early, as into `head`, does not lose it.
     if report:
         from causalshift.report import write_report

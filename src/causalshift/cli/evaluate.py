@@ -15,14 +15,17 @@ from causalshift.cli.tables import (
     exposure_column,
     given,
     model_table,
+    note_weights,
     open_model,
     response,
     target_columns,
-    with_exposure,
+    weight_column,
     with_model_targets,
+    with_weight,
 )
 from causalshift.cli.validation import as_json, explain_summary, show_narrow, show_summary, show_text
 from causalshift.data.methods import method_of
+from causalshift.outcomes.classes import event_scope
 from causalshift.tables.selection import Selection
 from causalshift.validation.evaluation import Evaluation, overall
 from causalshift.validation.summary import Validation
@@ -41,6 +44,7 @@ def run(
     target: str | None,
     environment: str | None,
     exposure: str | None,
+    sample_weight: str | None,
     event: str | None,
     horizon: float | None,
     level: float,
@@ -55,7 +59,10 @@ def run(
     reading = as_in_training(reading, path, files)
     exposure = exposure_column(model, exposure, needed=True)
     selection = with_model_targets(Selection(environment=environment, screening="test"), targets, model)
-    table = model_table(model, files, reading, with_exposure(selection, exposure))
+    weight = weight_column(path, sample_weight)
+    selection = with_weight(with_weight(selection, exposure), weight, optional=not sample_weight)
+    table = model_table(model, files, reading, selection)
+    note_weights(table, weight)
     if report:
         check_output(report, [path, *table.paths])
     label = table.environment
@@ -73,7 +80,8 @@ def run(
         y = response(frame, targets)
         if len(targets) > 1 and not model.outcome_.censored:  # by position, since --target may rename them
             y = np.column_stack([frame[name] for name in targets])
-        rows = evaluation.add(frame, y, environment=column(frame, label), **given(model, frame, exposure))
+        roles = {"environment": column(frame, label), "sample_weight": column(frame, weight)}
+        rows = evaluation.add(frame, y, **roles, **given(model, frame, exposure))
         if report:
             batches.append(rows)
     scores = evaluation.table()
@@ -91,6 +99,8 @@ def run(
         _show(Validation(scores), level)
         if evaluation.horizon is not None:
             show_text(f"{evaluation.horizon.scope} --horizon chooses another.")
+        if scope := event_scope(model.columns_.responses):
+            show_text(scope)
 
 
 def _show(validation: Validation, level: float) -> None:

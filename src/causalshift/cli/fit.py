@@ -79,7 +79,7 @@ def run(
     if data is not None and isinstance(model, CalibratedModel) and (subjects := find_repeated_subjects(data)):
         note(str(subjects))
     if saving.output:
-        save_model(model, saving.output, reading, statistics=saving.statistics)
+        save_model(model, saving.output, reading, roles.sample_weight, statistics=saving.statistics)
         note(f"Saved the model to {saving.output}.")
     if json:
         show_json(summary_as_json(model))

@@ -16,7 +16,15 @@ from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading
 from causalshift.cli.predictions import ClassColumns, NumberColumns, RiskColumns, RowsForModel, prediction_columns
 from causalshift.cli.printing import note
-from causalshift.cli.tables import as_in_training, exposure_column, given, model_table, open_model, with_exposure
+from causalshift.cli.tables import (
+    as_in_training,
+    exposure_column,
+    given,
+    model_table,
+    open_model,
+    weight_column,
+    with_weight,
+)
 from causalshift.data.inputs import to_matrix
 from causalshift.data.matrix import Matrix
 from causalshift.data.protocols import Model
@@ -55,7 +63,7 @@ def run(
     reading = as_in_training(reading, path, files)
     exposed_by = exposure_column(model, exposure)
     selection = Selection(verbatim=kept, environment=environment, labelled=False)
-    selection = with_exposure(selection, exposed_by, optional=not exposure)
+    selection = with_weight(selection, exposed_by, optional=not exposure)
     table = model_table(model, files, reading, selection, in_place=True)
     check_output(output, [path, *table.paths])
     if model.columns_.exposure is not None and not (exposed_by and exposed_by in table):
@@ -63,7 +71,8 @@ def run(
         note(f"Without {lacking}, the predictions are per unit of exposure. --exposure names another column.")
     outputs = Outputs(columns, kept, exposed_by, check_values=not reading.trust_values)
     if adapt:
-        sites = SiteTable.of(model, files, reading, target=target, exposure=exposure, environment=environment)
+        names = {"target": target, "exposure": exposure, "environment": environment}
+        sites = SiteTable.of(model, files, reading, weight=weight_column(path), **names)
         outputs.adapted, outputs.environment = sites.by_environment(), table.environment
     try:
         write_table(output, map(outputs.of_batch, table))

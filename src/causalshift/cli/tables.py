@@ -14,6 +14,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.names import split
 from causalshift.cli.notes import report_reading
 from causalshift.cli.options import Reading, Roles
+from causalshift.cli.printing import note
 from causalshift.cli.target import Target
 from causalshift.comparison.event_leak import check_no_event_leak, check_no_other_endpoint
 from causalshift.data.protocols import Model
@@ -119,9 +120,10 @@ def response(frame: pa.Table, names: Sequence[str]) -> Any:
     return column(frame, names[0]) if len(names) == 1 else frame.select(names)
 
 
-def save_model(model: Model, path: Path, reading: Reading, *, statistics: bool = False) -> None:
-    """Save a model with those reading options that change what a later file's values mean."""
-    options = {name: value for name, value in (("layer", reading.layer), ("missing", reading.missing)) if value}
+def save_model(model: Model, path: Path, reading: Reading, weight: str | None, *, statistics: bool = False) -> None:
+    """Save a model with the options that change what a later file's values mean, and the weights' column."""
+    noted = {"layer": reading.layer, "missing": reading.missing, "weight": weight}
+    options = {name: value for name, value in noted.items() if value}
     write_file(model, path, statistics=statistics, reading=options)
 
 
@@ -130,6 +132,18 @@ def as_in_training(reading: Reading, path: Path, files: Sequence[Path]) -> Readi
     saved = reading_options(path)
     layer = saved.get("layer") if all(file.suffix.lower() == ".h5ad" for file in files) else None
     return replace(reading, layer=reading.layer or layer, missing=reading.missing or saved.get("missing"))
+
+
+def weight_column(path: Path, option: str | None = None) -> str | None:
+    """The column that `--sample-weight` names, or else that of the model saved at `path`. An empty name is none."""
+    return reading_options(path).get("weight") if option is None else option or None
+
+
+def note_weights(table: Table, name: str | None) -> None:
+    """Say whether the rows are weighted, where a column of weights is known."""
+    if name:
+        state = "are weighted by" if name in table else "count alike, as they have no column"
+        note(f"The rows that are scored {state} {name!r}.")
 
 
 def open_model(path: Path) -> Model:
@@ -202,11 +216,16 @@ def with_targets(selection: Selection, names: Sequence[str], responses: Schema |
     return replace(selection, numbers=[*selection.numbers, *names])
 
 
-def with_exposure(selection: Selection, name: str | None, *, optional: bool = False) -> Selection:
-    """Add the exposure's column, if there is one. A file may lack an `optional` one."""
-    if name and optional:
-        selection = replace(selection, optional=[*selection.optional, name])
-    return replace(selection, numbers=[*selection.numbers, name], weights=[name]) if name else selection
+def with_weight(selection: Selection, name: str | None, *, optional: bool = False) -> Selection:
+    """Add a column of weights or exposures, if there is one. A file may lack an `optional` one."""
+    if not name or name in selection.weights:
+        return selection
+    return replace(
+        selection,
+        numbers=[*selection.numbers, name],
+        weights=[*selection.weights, name],
+        optional=[*selection.optional, name] if optional else selection.optional,
+    )
 
 
 def exposure_column(model: Model, option: str | None, *, needed: bool = False) -> str | None:

@@ -72,6 +72,7 @@ def compare(
     verbose: bool | None = None,
     trust_values: bool = False,
     bounds: Any = "auto",
+    test_weight: Any = None,
 ) -> Comparison:
     """Score each method on held-out environments, and hand back the best one with calibrated intervals.
 
@@ -85,7 +86,8 @@ def compare(
         The unshifted environment, which is never held out. Without one, DRIG takes the one where X varies least.
     test : (X, y) or (X, y, environment), optional
         Scored once the choice is made, and never used for it. If the model fails there, the verdict starts with that.
-    sample_weight : array of shape (n,), optional
+    sample_weight, test_weight : arrays, optional
+        The weights of the training rows, and those of the test rows.
     outcome : "auto", "continuous", "count", "classes" or "survival"
         "auto" means classes for text, boolean and two-valued y, a count if there is an exposure, else continuous.
     exposure : array of shape (n,), optional
@@ -136,7 +138,7 @@ def compare(
     check_roles_apply(kind, exposure=exposure, event=event)
     given = {"environment": environment, "sample_weight": sample_weight, "exposure": exposure, "event": event}
     data = prepare(X, y, outcome=kind, gaps=True, ordered=ordered, **given)
-    testing = None if test is None else named_test_arguments(test, kind)
+    testing = named_test_arguments(test, test_weight, kind)
     test_data = None if testing is None else prepare(**testing, outcome=kind, known=data.columns, gaps=True)
     check_data(data, test_data, trust_values=trust_values)
     if kind.censored:
@@ -186,7 +188,7 @@ def compare(
         if model is not None:
             positions = np.arange(len(test_data))
             test_predictions = contest.scorer.held_out(contest.scorer.means(model, test_data.X), test_data)
-            test_table = prediction_table(test_predictions, positions, model, testing["X"])
+            test_table = prediction_table(test_predictions, positions, model, testing["X"], test_weight)
         if model is not None and model.highest_level_ >= 0.9 and not kind.censored:
             test_intervals = evaluate(model, **testing)
     diagnosed = "anchor" if recommended == "anchor" or "DRIG" not in models else "DRIG"
@@ -285,7 +287,7 @@ def _test_errors(
         return errors, None
     own, constant = (scorer.losses(means[name], test) for name in (recommended, CONSTANT))
     known = np.flatnonzero(~np.isnan(own))
-    return errors, SamplingErrors.of(own[known], constant[known], test.environments.subset(known))
+    return errors, SamplingErrors.of(own[known], constant[known], test.subset(known))
 
 
 def _cautions(contest: Contest, blend: BlendModel | None, errors: pd.DataFrame) -> list[str]:

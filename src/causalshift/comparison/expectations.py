@@ -31,10 +31,16 @@ def plain_errors(outcome: Outcome, held_out: HeldOut, losses: pd.Series) -> pd.S
     return pd.Series(np.sqrt(means_by_code(codes, CONTINUOUS.loss(y, mean), held_out.weights)), losses.index)
 
 
+def effective_sizes(rows: HeldOut | None) -> pd.Series:
+    """Each environment's effective number of rows, which uneven weights lower."""
+    if rows is None:
+        return pd.Series(dtype=float)
+    return pd.Series(effective_rows(rows.environments.codes, rows.shares), pd.Index(rows.environments.labels))
+
+
 def coverage_failures(model: CalibratedModel, held_out: HeldOut) -> pd.Series:
     """The coverage, lowest first, of the environments where it is further below 90% than chance explains."""
-    coverage, environments = model.coverage_, held_out.environments
-    effective = dict(zip(environments.labels, effective_rows(environments.codes, held_out.shares), strict=True))
+    coverage, effective = model.coverage_, effective_sizes(held_out)
     return undercovered(coverage, [effective.get(label, model.environments_[label]) for label in coverage.index])
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from causalshift.base.labels import encode_labels
 from causalshift.data.protocols import Model, Predictor
 from causalshift.models.adapter import as_fitted_model
+from causalshift.outcomes.classes import event_scope
 from causalshift.validation.evaluation import Evaluation
 from causalshift.validation.held_out import HeldOut
 from causalshift.validation.summary import Validation
@@ -25,9 +26,10 @@ class ExternalValidation(Validation):
 
     @property
     def verdict(self) -> str:
-        """The first metric, in a sentence, after the horizon if there is one."""
-        horizon = self.predictions.horizon
-        return super().verdict if horizon is None else f"{horizon.scope} {super().verdict}"
+        """The first metric, in a sentence, and what the event is."""
+        if (horizon := self.predictions.horizon) is not None:
+            return f"{horizon.scope} {super().verdict}"
+        return f"{super().verdict} {event_scope(self.model.columns_.responses)}".strip()
 
     @classmethod
     def of_batches(

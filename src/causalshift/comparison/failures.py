@@ -12,11 +12,11 @@ from scipy.special import ndtri, stdtrit
 
 from causalshift.base.arrays import Floats, shares_by_code
 from causalshift.base.display import number
-from causalshift.base.labels import Labelled
 from causalshift.calibration.loss_forecast import LEVEL
 from causalshift.comparison.candidates import CONSTANT
-from causalshift.comparison.expectations import SIGNIFICANCE, undercovered
+from causalshift.comparison.expectations import SIGNIFICANCE, effective_sizes, undercovered
 from causalshift.comparison.wording import environment_listing, intervals_or_sets, subject
+from causalshift.data.dataset import Dataset
 
 if TYPE_CHECKING:
     from causalshift.comparison.result import Comparison
@@ -32,9 +32,9 @@ class SamplingErrors(NamedTuple):
     lead: float  # the constant's loss less that one
 
     @classmethod
-    def of(cls, losses: Floats, constant: Floats, environments: Labelled) -> "SamplingErrors":
+    def of(cls, losses: Floats, constant: Floats, rows: Dataset) -> "SamplingErrors":
         """From each test row's loss (n,) under the recommended method and under the constant."""
-        shares = shares_by_code(environments.codes, None) / len(environments.labels)
+        shares = shares_by_code(rows.environments.codes, rows.weights) / len(rows.environments.labels)
         return cls(*(float(np.linalg.norm(shares * (each - shares @ each))) for each in (losses, constant - losses)))
 
 
@@ -49,7 +49,7 @@ def failures_in_test(result: "Comparison") -> list[str]:
 
 def mean_test_coverage_fails(result: "Comparison") -> bool:
     """Whether the mean over the test environments fails, which it can where each is too small to tell."""
-    rows = pd.Series(result.test_rows)
+    rows = effective_sizes(result.test_predictions)
     effective = len(rows) ** 2 / (1 / rows).sum()
     return not undercovered(pd.Series([result.test_coverage.mean()]), [effective]).empty
 
@@ -64,7 +64,7 @@ def _poor_coverage(result: "Comparison") -> str:
         failures = result.test_coverage_failures
         where = f", and too few in {environment_listing(failures)}" if len(coverage) > 1 and len(failures) else ""
         return f"{start} only {coverage.mean():.0%} of the rows{where}."
-    rows = [result.test_rows[label] for label in coverage.index]
+    rows = effective_sizes(result.test_predictions)[coverage.index]
     failures = undercovered(coverage, rows, min(LEVEL, result.model.coverage_.min()))
     if failures.empty:
         return ""

@@ -15,11 +15,16 @@ from causalshift.data.screening import screen_dataset
 from causalshift.outcomes.classifier import check_several_classes
 
 
-def named_test_arguments(test: Any, outcome: Outcome) -> dict[str, Any]:
-    """`test`, under the names that `evaluate` takes."""
+def named_test_arguments(test: Any, weights: Any, outcome: Outcome) -> dict[str, Any] | None:
+    """`test` and its weights, under the names that `evaluate` takes; None without test data."""
+    if test is None:
+        if weights is not None:
+            raise InputError("test_weight has the weights of the rows in test. Give those too, or leave it out.")
+        return None
     if not isinstance(test, tuple | list) or len(test) not in (2, 3, 4):
         raise InputError("test must be (X, y), (X, y, environment) or (X, y, environment, exposure or event).")
-    return dict(zip(("X", "y", "environment", "event" if outcome.censored else "exposure"), test, strict=False))
+    names = ("X", "y", "environment", "event" if outcome.censored else "exposure")
+    return dict(zip(names, test, strict=False), sample_weight=weights)
 
 
 def most_folds(folds: Any, data: Dataset) -> int | None:

@@ -12,7 +12,7 @@ from causalshift.base.labels import Label
 from causalshift.comparison.candidates import BLEND, BOOSTING, CONSTANT
 from causalshift.comparison.descriptions import description, tuned_value, tunes_itself
 from causalshift.comparison.effects import EFFECT_COLUMNS, Effects
-from causalshift.comparison.expectations import coverage_failures, undercovered
+from causalshift.comparison.expectations import coverage_failures, effective_sizes, undercovered
 from causalshift.comparison.failures import SamplingErrors, failures_in_test, poor_lead
 from causalshift.comparison.subjects import RepeatedSubjects
 from causalshift.comparison.verdict import verdict_of
@@ -205,7 +205,7 @@ class Comparison(Result):
     @property
     def test_coverage_failures(self) -> pd.Series:
         """As `coverage_failures`, for the test environments."""
-        return undercovered(self.test_coverage, [self.test_rows[label] for label in self.test_coverage.index])
+        return undercovered(self.test_coverage, effective_sizes(self.test_predictions)[self.test_coverage.index])
 
     @property
     def failures(self) -> list[str]:

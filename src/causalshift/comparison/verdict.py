@@ -12,6 +12,7 @@ from causalshift.comparison.descriptions import is_neural
 from causalshift.comparison.failures import failures_in_test
 from causalshift.comparison.wording import environment_listing, intervals_or_sets, subject
 from causalshift.estimators.blend_model import BlendModel
+from causalshift.outcomes.classes import event_scope
 from causalshift.outcomes.metrics import metric_of
 from causalshift.validation.folds import FEWEST_HELD_OUT
 from causalshift.validation.summary import Validation
@@ -166,7 +167,8 @@ def _against_blend(result: "Comparison", name: str) -> list[str]:
 
 def _limits(result: "Comparison") -> list[str]:
     """What the held-out environments can and cannot show."""
-    sentences = ["" if result.horizon is None else result.horizon.scope, _dominant_row(result)]
+    responses = result.models[result.pooled].columns_.responses
+    sentences = [event_scope(responses) if result.horizon is None else result.horizon.scope, _dominant_row(result)]
     if result.repeated_subjects:
         sentences.append(
             "The same subjects seem to recur across environments, so these figures may be too hopeful for new ones."

@@ -120,7 +120,7 @@ class Checkup:
             worse = f"the loss is {loss / expected:.3g} times what was to be expected"
             if (labelled.factors != 1).any():
                 worse += ", with the responses on one scale"
-            if share * loss > _MOSTLY * (loss - expected):
+            if share * loss + max(labelled.noise_ratio - 1, 0) * expected > _MOSTLY * (loss - expected):
                 return f"{worse}; most of that is an offset: {labelled.bias()}", _ADAPT
             refitting = "Adapting may mend a part. Check y, or add these rows to the training data and fit again"
             return f"{worse}; an offset does not explain it", refitting

@@ -10,6 +10,7 @@ from causalshift.base.arrays import Floats
 from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.intervals import Intervals
 from causalshift.calibration.loss_forecast import LEVEL, offset_p
+from causalshift.outcomes.classes import event_of
 from causalshift.validation.drift import moved, offset_between
 
 MEASURES = ("loss", "coverage", "offset share", "calibration p")
@@ -50,10 +51,17 @@ class LabelledRows:
     @cached_property
     def offset_share(self) -> float:
         """The share of the loss that one offset of the raw scores would remove."""
-        outcome, mended, loss = self.model.outcome_, self.mean, self.balanced_loss(self.mean)
-        for _ in range(3):  # one step is exact but for classes
-            mended = moved(outcome, mended, offset_between(outcome, self.y, mended, self.weights))
-        return max(1 - self.balanced_loss(mended) / loss, 0) if loss else 0
+        loss = self.balanced_loss(self.mean)
+        return max(1 - self.balanced_loss(self._mended) / loss, 0) if loss else 0
+
+    @property
+    def noise_ratio(self) -> float:
+        """The loss that a right model expects after that offset, over that before. More events bring more loss."""
+        outcome, losses = self.model.outcome_, []
+        for mean in (self._mended, self.mean):
+            natural_scale = outcome.dispersion(mean, np.ones(mean.shape)) ** -0.5
+            losses.append(np.average(outcome.expected_loss(mean, natural_scale), weights=self.weights))
+        return float(losses[0] / losses[1]) if losses[1] else 1.0
 
     @cached_property
     def p_value(self) -> float:
@@ -76,10 +84,18 @@ class LabelledRows:
         if not self.model.outcome_.categorical:
             j = int(np.abs(gaps).argmax())
             return f"{responses.names[j]!r} averages {observed[j]:.4g}, against {predicted[j]:.4g} predicted"
-        j = 1 if len(gaps) == 2 else int(np.abs(gaps).argmax())
+        j = event_of(responses) if len(gaps) == 2 else int(np.abs(gaps).argmax())
         rows = len(self.y)
         counts = f"{rows * observed[j]:,.0f} of the {rows:,} labels, against {rows * predicted[j]:,.0f} predicted"
         return f"class {str(responses.terms[j][1])!r} has {counts}"
+
+    @cached_property
+    def _mended(self) -> Floats:
+        """The predictions after the offset that gives them the labels' mean."""
+        outcome, mended = self.model.outcome_, self.mean
+        for _ in range(3):  # one step is exact but for classes
+            mended = moved(outcome, mended, offset_between(outcome, self.y, mended, self.weights))
+        return mended
 
     def _coverage(self) -> float:
         """The share of the labels that lie in their 90% interval or set."""

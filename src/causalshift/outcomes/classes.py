@@ -16,6 +16,7 @@ from causalshift.data.protocols import Words
 from causalshift.data.schema import Schema
 from causalshift.outcomes.class_metrics import area_under_curve, averaged, calibration_intercept, calibration_slope
 from causalshift.outcomes.metrics import Estimate
+from causalshift.outcomes.yes_no import no_then_yes
 
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -144,6 +145,20 @@ class Classes:
             name: averaged([statistic(y[:, k], mean[:, k], weights) for k in present])
             for name, statistic in statistics.items()
         }
+
+
+def event_of(responses: Schema) -> int:
+    """Of two classes, the position of the one that is a yes, such as "died" beside "survived"; usually the second."""
+    labels = [label_text(each) for each in responses.classes]
+    return labels.index(no_then_yes(labels)[1])
+
+
+def event_scope(responses: Schema) -> str:
+    """Which of two classes the metrics take for the event, as a sentence, unless they are 0 and 1."""
+    if len(responses.classes) != 2 or responses.classes == (0, 1):
+        return ""
+    event = responses.classes[event_of(responses)]
+    return f"Observed over expected and the calibration intercept are those of the class {event!r}."
 
 
 def _softmax(score: Floats) -> Floats:

@@ -10,6 +10,7 @@ from causalshift.base.errors import InputError
 from causalshift.base.settings import check_choice
 from causalshift.comparison.external_validation import ExternalValidation
 from causalshift.comparison.result import Comparison
+from causalshift.outcomes.classes import event_of
 from causalshift.outcomes.metrics import metric_of
 from causalshift.report.axes import BLUE, GREY, NO_MODEL, NO_TEST, ORANGE, as_text, open_axes
 from causalshift.report.forest import draw_forest
@@ -53,7 +54,8 @@ def plot_predictions(
         return ax
     if shown.model.outcome_.categorical:
         classes = as_text(responses.classes)
-        places = [1] if len(classes) == 2 else np.argsort(-rows.y.sum(axis=0), kind="stable")[:_MOST_CLASSES].tolist()
+        commonest = np.argsort(-rows.y.sum(axis=0), kind="stable")[:_MOST_CLASSES].tolist()
+        places = [event_of(responses)] if len(classes) == 2 else commonest
         curves = [calibration_curve(*_columns(rows, place)) for place in places]
         draw_calibration(ax, curves, [classes[place] for place in places])
         return ax
@@ -66,7 +68,7 @@ def plot_predictions(
 def plot_net_benefit(
     comparison: Comparison | ExternalValidation, *, test: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Plot the decision curve for an event, or the second of two classes, against treating all rows and treating none.
+    """Plot the decision curve for an event or one of two classes, against treating all rows and treating none.
 
     `comparison`, `test`, `ax` and the result are as in `plot_predictions`.
     """
@@ -74,7 +76,8 @@ def plot_net_benefit(
     if not has_two_classes(shown):
         raise InputError("Net benefit needs a target with two classes, or a time to event. Use plot_predictions.")
     ax = open_axes(ax)
-    draw_net_benefit(ax, net_benefit(*_columns(shown.predictions, -1)), _event(shown))
+    place = 0 if shown.predictions.horizon else event_of(shown.model.columns_.responses)
+    draw_net_benefit(ax, net_benefit(*_columns(shown.predictions, place)), _event(shown))
     return ax
 
 
@@ -125,7 +128,8 @@ def _event(validation: ExternalValidation) -> str:
     """What a risk is of."""
     if (horizon := validation.predictions.horizon) is not None:
         return f"the event by time {horizon.time:g}"
-    return f"class {as_text(validation.model.columns_.responses.classes)[1]}"
+    responses = validation.model.columns_.responses
+    return f"class {as_text(responses.classes)[event_of(responses)]}"
 
 
 def _with_five_rows(result: Comparison | ExternalValidation, test: bool) -> ExternalValidation:

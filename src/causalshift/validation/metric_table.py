@@ -9,6 +9,7 @@ from causalshift.base.arrays import EPSILON, Floats, Integers, rows_by_code, tot
 from causalshift.base.labels import Label, Labelled
 from causalshift.data.protocols import Outcome
 from causalshift.data.schema import Schema
+from causalshift.outcomes.classes import event_of
 from causalshift.outcomes.horizon import Horizon
 from causalshift.outcomes.metrics import LEAST_EVENT_ERROR, METRICS, HasJointMetrics, Metric, metric_of
 
@@ -24,6 +25,7 @@ class MetricTable:
 
     def __init__(self, outcome: Outcome | Horizon, responses: Schema) -> None:
         self._outcome, self._classes = outcome, responses.classes
+        self._event_first = len(responses.classes) == 2 and event_of(responses) == 0
         self._sums: pd.DataFrame | None = None  # environments × (metric, sum)
         self._rows: list[tuple[Floats, Floats, Floats, Labelled]] = []
 
@@ -32,6 +34,8 @@ class MetricTable:
     ) -> None:
         """Take in y and its predicted mean, both (n, k), and any further `scores` (n,) of the rows to average."""
         weights = np.ones(len(y)) if weights is None else weights
+        if self._event_first:
+            y, mean = y[:, ::-1], mean[:, ::-1]
         if isinstance(self._outcome, HasJointMetrics):
             self._rows.append((y, mean, weights, environments))
         columns = {("n", "rows"): environments.counts.astype(float)}

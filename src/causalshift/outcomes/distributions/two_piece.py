@@ -17,6 +17,7 @@ def levels_for(count: int) -> Floats:
 
 
 INTERVAL_LEVELS = levels_for(999)  # of a new calibration
+_FEW_COUNTS = 50  # over a wider range of whole numbers, rounding hardly moves a score
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class TwoPiece(Distribution):
     bounds : Bounds
         Whatever lies beyond an end is gathered at it. No centre is beyond one.
     whole : bool
-        Whether y is a count, so that quantiles and draws are rounded. `std` and `score` ignore that rounding.
+        Whether y is a count, so that quantiles and draws are rounded. `std` ignores that rounding.
     flat : bool
         Whether y was 1-D, so that results have no axis for the responses.
     """
@@ -167,5 +168,20 @@ class TwoPiece(Distribution):
         equal, gap = np.full(count, 1 / count), y - self._pieces.center
         miss = gap * (2 * below / count - 1) + self._moment(equal, 1) - 2 * self._moment(equal, 1, below)
         ranks = 2 * (2 * np.arange(count) - count + 1) / count**2  # give E|Ŷ − Ŷ′| from sorted values
-        spread = np.maximum(self._moment(ranks, 1), np.finfo(float).tiny)
+        spread = self._moment(ranks, 1)
+        if self._whole:
+            miss, spread = self._with_rounding(y, miss, spread)
+        spread = np.maximum(spread, np.finfo(float).tiny)
         return (crps(miss, spread) if rule == "crps" else scrps(miss, spread))[:, 0]
+
+    def _with_rounding(self, y: Floats, miss: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        """E|Ŷ − y| and E|Ŷ − Ŷ′| (n, 1), as sums over the whole numbers in the rows that span few of them."""
+        low, high = np.hsplit(self._values(self._atoms[[0, -1]].T[None]).reshape(-1, 2), 2)
+        few = high - low <= _FEW_COUNTS
+        exact_miss, exact_spread = np.abs(y - y.clip(low, high)), np.zeros(y.shape)
+        for step in range(int((high - low)[few].max(initial=0))):
+            count = low + step
+            at_most, under_y = self._cdf(count).reshape(y.shape), (y - count).clip(0, 1)
+            exact_miss += (count < high) * (at_most * under_y + (1 - at_most) * (1 - under_y))
+            exact_spread += 2 * at_most * (1 - at_most)
+        return np.where(few, exact_miss, miss), np.where(few, exact_spread, spread)
