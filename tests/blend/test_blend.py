@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
+from sklearn.linear_model import LassoCV
 
 from causalshift import (
     BlendClassifier,
@@ -215,3 +216,18 @@ def test_it_can_be_diagnosed_and_refuses_bad_input():
     ):
         with pytest.raises(InputError, match=message):
             BlendRegressor(**settings).fit(X, mean, environment=e)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_few_genes_among_many_are_found(classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 600))
+    y = X[:, :3] @ [2, -1.5, 1] + rng.normal(size=1200)
+    model = (BlendClassifier if classes else BlendRegressor)()
+    model.fit(X[:200], y[:200] > 0 if classes else y[:200], environment=np.arange(200) % 5)
+    lasso = LassoCV(cv=4, eps=0.02).fit(X[:200], y[:200]).predict(X[200:])
+    assert model.weights_.idxmax() == "sparse linear"
+    if classes:
+        assert np.mean(model.predict(X[200:]) == (y[200:] > 0)) > np.mean((lasso > 0) == (y[200:] > 0)) - 0.04
+    else:
+        assert np.mean((model.predict(X[200:]) - y[200:]) ** 2) < 1.15 * np.mean((lasso - y[200:]) ** 2)

@@ -8,7 +8,14 @@ from itertools import chain
 from typing import TypeVar
 
 from causalshift.base.threads import thread_count
-from causalshift.blend import amplified_members, cox_member, estimator_members, linear_members, tree_members
+from causalshift.blend import (
+    amplified_members,
+    cox_member,
+    estimator_members,
+    linear_members,
+    sparse_member,
+    tree_members,
+)
 from causalshift.blend.members import Candidate
 from causalshift.blend.training import Training
 
@@ -25,6 +32,7 @@ BASE_LEARNERS: list[Callable[[Training], list[Candidate]]] = [
     linear_members.anchor,
     linear_members.kernel,
     linear_members.additive,
+    sparse_member.sparse_linear,
     linear_members.drig,
     linear_members.ipp,
     cox_member.cox,
