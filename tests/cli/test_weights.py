@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+import causalshift as cs
+
 ROLES = "--target", "y", "--environment", "site", "--sample-weight", "w"
 
 
@@ -47,3 +49,19 @@ def test_a_saved_model_remembers_its_weights(rows, cli):
     cli("diagnose", "model", "test.csv", "--fail-on-alarm", "--sample-weight", "", status=3)
     assert "random sample" in cli("adapt", "model", "test.csv", "--output", "local", status=2)
     assert "random sample" in cli("predict", "model", "test.csv", "--adapt", "--output", "out.csv", status=2)
+
+
+def test_oversampling_is_not_learnt_as_a_difference_between_sites(rows):
+    model = cs.Calibrated(cs.AnchorClassifier(1, 1e-4))
+    model.fit(rows[["a"]], rows.y, environment=rows.site, sample_weight=rows.w)
+    assert model.label_plan_["change"].min() > -0.03
+
+
+def test_too_few_deaths_show_though_the_survivors_weigh_much(rows):
+    model = cs.Calibrated(cs.AnchorClassifier(1, 1e-4))
+    model.fit(rows[["a"]], rows.y, environment=rows.site, sample_weight=rows.w)
+    survivors = rows.query("y == 'survived'")[:100].assign(w=25)
+    new = pd.concat([survivors, rows.query("y == 'died'")[:30]])
+    assert cs.diagnose(model, new[["a"]], new.y, sample_weight=new.w).batches["alarm"].item()
+    scores = cs.evaluate(model, new[["a"]], new.y, sample_weight=new.w).iloc[0]
+    assert scores["observed_over_expected_se"] < 0.25 * scores["observed_over_expected"]

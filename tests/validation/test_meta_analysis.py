@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from scipy.stats import t
 from statsmodels.stats.meta_analysis import combine_effects
 
-from causalshift import InputError, Validation
+from causalshift import Constant, InputError, Validation, evaluate
 from causalshift.validation.meta_analysis import RandomEffects
 
 
@@ -85,3 +85,10 @@ def test_shares_near_one_get_the_prediction_interval_of_their_true_values():
     assert pooled["scale"] == "logit, linearised"
     found = pooled[["next_low", "estimate", "next_high"]].to_numpy(float)
     assert_allclose(logit(found), 3 + 1.3 * np.array([-1.96, 0, 1.96]), atol=0.25)
+
+
+def test_the_pooled_bias_of_a_skewed_response_is_its_mean_residual():
+    rng = np.random.default_rng(0)
+    X, y = np.zeros((3000, 1)), rng.lognormal(0, 1.5, 3000) * (rng.random(3000) < 0.4)
+    scores = evaluate(Constant().fit(X, y), X, y, environment=np.arange(3000) % 60)
+    assert Validation(scores).pooled.loc["observed_minus_expected", "estimate"] == pytest.approx(0, abs=1e-6)

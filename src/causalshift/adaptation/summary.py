@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalshift.adaptation.adaptability import Adaptability, learn_adaptability
-from causalshift.base.arrays import Integers, rows_by_code
+from causalshift.base.arrays import Floats, Integers, rows_by_code
 from causalshift.base.threads import serial_blas
 from causalshift.calibration.baseline import BatchBaseline, learn_baseline
 from causalshift.calibration.forecast import Forecast
@@ -13,6 +13,7 @@ from causalshift.calibration.loss_forecast import LossForecast, learn_loss_forec
 from causalshift.calibration.model import Calibration, fit_calibration
 from causalshift.calibration.predictors import Predictors, choose_predictors
 from causalshift.data.protocols import Outcome
+from causalshift.data.sampling import unweighted
 from causalshift.data.schema import Schema
 from causalshift.outcomes.bounds import Bounds
 from causalshift.validation.held_out import HeldOut
@@ -41,7 +42,7 @@ def calibrate_and_summarise(
 
 def _summarise(held_out: HeldOut, forecast: Forecast, outcome: Outcome, bounds: Bounds) -> HeldOutSummary:
     """Learn from a sample of the held-out rows, which have this `forecast`."""
-    samples = _samples(held_out.environments.codes)
+    samples = _samples(held_out.environments.codes, held_out.weights)
     rows, edges = np.concatenate(samples), np.cumsum(list(map(len, samples)))
     members: list[Integers] = np.split(np.arange(len(rows)), edges[:-1])
     few, y = forecast.subset(rows), held_out.y[rows]
@@ -55,12 +56,13 @@ def _summarise(held_out: HeldOut, forecast: Forecast, outcome: Outcome, bounds: 
         )
 
 
-def _samples(codes: Integers) -> list[Integers]:
+def _samples(codes: Integers, weights: Floats | None) -> list[Integers]:
     """Random rows of random environments. A few give enough rows for the learning curve at 200 labels."""
     rng = np.random.default_rng(0)
     # In order of their first rows, and not of their labels, so that how those are spelt changes nothing.
     members = sorted(rows_by_code(codes), key=lambda rows: rows[0])
     members = [members[place] for place in rng.permutation(len(members))[:_MOST_ENVIRONMENTS]]
+    members = [unweighted(rows, weights, rng) for rows in members]  # as a new environment's rows will be
     quota = max(_ROWS // len(members), _LEAST_QUOTA)
     on_curve = [place for place, rows in enumerate(members) if len(rows) >= _CURVE_QUOTA][:_ON_CURVE]
     return [

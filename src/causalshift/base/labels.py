@@ -1,6 +1,7 @@
 """Labels of any type, as sorted distinct values and a small integer code for each row."""
 
 import datetime
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -75,7 +76,8 @@ def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
 def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
     """The position in `known` of each wanted label, or else of another spelling of it, or else None.
 
-    Letter case and spacing do not count, unless they are all that tells two of the `known` labels apart.
+    Letter case and spacing do not count, unless they are all that tells two of the `known` labels apart. A number
+    finds the one known code that has it after leading zeros, since readers drop those.
     """
     exact = {label: i for i, label in enumerate(known)}
     if all(label in exact for label in wanted):
@@ -88,7 +90,10 @@ def match_labels(wanted: Sequence[Label], known: Sequence[Label]) -> list[int | 
         return " ".join(meaning(label).casefold().split())
 
     key = caseless if len(set(map(caseless, known))) == len(set(map(meaning, known))) else meaning
-    respelt = {key(label): i for i, label in enumerate(known)}
+    unpadded = [text.lstrip("0") or "0" if text.isdecimal() else text for text in map(key, known)]
+    counts = Counter(unpadded)
+    respelt = {text: i for i, text in enumerate(unpadded) if counts[text] == 1}
+    respelt |= {key(label): i for i, label in enumerate(known)}
     return [exact[label] if label in exact else respelt.get(key(label)) for label in wanted]
 
 

@@ -30,11 +30,11 @@ def recalibrated(equation: Equation, sets: ClassSets) -> Equation:
     """The equation of `ClassSets.forecast`. What cannot be folded into the coefficients is in its footnote."""
     folded = equation.transformed(sets.slope, CLASSES.link(np.exp(sets.offsets)[None])[0])
     step = f"Recalibration is included: it multiplied the slopes by {sets.slope:.4g}."
-    slope, offsets = EXACT(sets.slope), ", ".join(map(EXACT, sets.offsets - sets.offsets[0]))
+    slope, offsets = EXACT(sets.slope), ", ".join(map(EXACT, sets.offsets - sets.offsets[equation.reference_class]))
     floor = (
         f"Extreme rows only. Let q be the probabilities from (score - offset) / {slope}, where the classes' offsets "
         f"are {offsets}. A class whose q is below {sets.smallest:g} has {slope} * ln({sets.smallest:g} / q) added "
-        "to its score. The first class's score starts at 0."
+        f"to its score. The {'second' if equation.reference_class else 'first'} class's score starts at 0."
     )
     footnote = fill(floor, 100)
     if sets.ignorance is not None and sets.ignorance.novelty.leading:

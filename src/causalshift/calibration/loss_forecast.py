@@ -119,18 +119,23 @@ def _offsets(
     the batch's mean on the scale of the link, such as the log of observed over expected.
     """
     gradient, curvature = outcome.derivatives(y, outcome.link(mean))
-    slopes, squares, curvatures, observed, expected = (
-        np.column_stack([means_by_code(codes, column, weights) for column in each.T])
-        for each in (gradient, gradient**2, curvature, y, mean)
-    )
-    rows = effective_rows(codes, shares_by_code(codes, weights))[:, None]
-    if outcome.categorical or outcome.counted:  # rows with no event among them are not free of noise
-        squares = np.maximum(squares, curvatures)
-        observed, expected = observed + 0.5 / rows, expected + 0.5 / rows
+    shares = shares_by_code(codes, weights)[:, None]
+
+    def means(values: Floats) -> Floats:
+        return np.column_stack([means_by_code(codes, column, weights) for column in values.T])
+
+    slopes, squares, curvatures, observed, expected = map(means, (gradient, gradient**2, curvature, y, mean))
+    variances = means(shares * gradient**2)
+    if outcome.categorical or outcome.counted:
+        # Rows that lack events are not free of noise. An event has the share of the rows with the largest errors.
+        event_share = means(shares * (gradient**4 + _TINY)) / means(gradient**4 + _TINY)
+        variances += event_share * np.maximum(curvatures - squares, 0)
+        half_event = event_share.mean(axis=1, keepdims=True) / 2
+        observed, expected = observed + half_event, expected + half_event
     offsets = outcome.link(observed) - outcome.link(expected)
     beyond_rounding = slopes**2 > EPSILON * squares
     per_slope = np.divide(offsets, slopes, out=1 / np.maximum(curvatures, _LEAST_CURVATURE), where=beyond_rounding)
-    return offsets, per_slope**2 * squares / rows
+    return offsets, per_slope**2 * variances
 
 
 def _between_variance(offsets: Floats, sampling: Floats) -> Floats:

@@ -47,17 +47,20 @@ class ColumnStatistics:
         """The standard deviation (p,)."""
         return np.sqrt(self.variance)
 
+    @property
+    def is_indicator(self) -> Mask:
+        """Marks the columns (p,) that have the moments of a 0/1 column."""
+        return np.isclose(self.variance, self.mean * (1 - self.mean), rtol=1e-9, atol=0)
+
     def factors(self, *, rescale: bool = True) -> Floats:
         """What multiplies each centred column (p,): one over its standard deviation, or 0 if it is constant.
 
         Every 0/1 column counts as balanced, or the ridge would hardly hold back a rare level.
         """
-        variance = self.variance
-        varies = varying(variance, self.mean)
+        varies = varying(self.variance, self.mean)
         if not rescale:
             return varies.astype(float)
-        indicator = np.isclose(variance, self.mean * (1 - self.mean), rtol=1e-9, atol=0)
-        return varies / np.where(indicator | ~varies, _INDICATOR_SPREAD, self.deviation)
+        return varies / np.where(self.is_indicator | ~varies, _INDICATOR_SPREAD, self.deviation)
 
 
 def column_statistics(values: Matrix | Floats, weights: Floats | None = None) -> ColumnStatistics:

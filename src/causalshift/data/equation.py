@@ -52,6 +52,8 @@ class Equation:
         Further coefficients (1 + p,) that the mean does not depend on, by name.
     footnote : str
         What else happens to the scores of extreme rows, laid out for printing.
+    reference_class : int
+        The class whose score is 0 in the table. It is the first, but of two it is the one that is not the event.
     """
 
     columns: Columns
@@ -64,6 +66,7 @@ class Equation:
     has_intercept: bool = True
     beside: dict[str, Floats] = field(default_factory=dict)
     footnote: str = ""
+    reference_class: int = 0
 
     def transformed(self, slope: float, offsets: Floats) -> "Equation":
         """The equation of the raw scores times `slope`, plus `offsets` (s,)."""
@@ -85,7 +88,7 @@ class Equation:
         return [place for place, levels in zip(features.slices, features.levels, strict=True) if levels]
 
     def against_references(self, coef: Floats) -> Floats:
-        """Coefficients (1 + p, s) as contrasts (1 + p, c) with the reference levels, and with the first class.
+        """Coefficients (1 + p, s) as contrasts (1 + p, c) with the reference levels, and with the reference class.
 
         They give the same predictions. This is treatment coding.
         """
@@ -95,7 +98,7 @@ class Equation:
             contrasts[1:][place] -= of_reference
         if len(self.columns.responses.classes) == coef.shape[1]:
             return contrasts[:, 1:] - contrasts[:, :1]
-        return contrasts
+        return 0 - contrasts if self.reference_class else contrasts
 
     def table(self) -> pd.DataFrame:
         """One row for each term or, of several scores, for each score and term."""
@@ -121,6 +124,8 @@ class Equation:
             columns["standard error"] = np.where(self.references[:, None], np.nan, self.errors.values)
             ends = np.concatenate([each._interval() for each in (self, self.uncalibrated) if each is not None])
             estimates |= {"lower 95%": ends.min(axis=0), "upper 95%": ends.max(axis=0)}
+        if self.ratio and self.uncalibrated is not None:
+            estimates["uncalibrated"] = self.against_references(self.uncalibrated.coef)
         if self.ratio:
             with np.errstate(over="ignore"):
                 estimates = {name: np.exp(values) for name, values in estimates.items()}
@@ -147,6 +152,6 @@ class Equation:
             )
         errors = _NO_ERRORS if self.errors is None else self.errors.source
         if self.errors is not None and self.uncalibrated is not None:
-            errors += " Each interval spans those before and after recalibration."
+            errors += ' "Uncalibrated" is the ratio before recalibration. Each interval spans those before and after.'
         paragraphs = [fill(" ".join([*recipe, *self.steps]), 100), fill(errors, 100)]
         return [*paragraphs, self.footnote] if self.footnote else paragraphs

@@ -6,6 +6,7 @@ Rates only fall as more rows are seen, so the samples of parts merge into a samp
 import numpy as np
 
 from causalshift.base.arrays import Floats, Integers
+from causalshift.base.disclosure import FEWEST_ROWS
 from causalshift.base.labels import Labelled
 
 FEWEST_SAMPLED = 20  # rows to expect of an environment that comes in parts, so that none is left without
@@ -50,3 +51,15 @@ def even_sample(environments: Labelled, wanted: int, rng: np.random.Generator, f
 def systematic_sample(weights: Floats, count: int, offset: float = 0.5) -> Integers:
     """`count` positions in proportion to their weights, at even steps from an `offset` between 0 and 1."""
     return np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + offset) / count * weights.sum())
+
+
+def unweighted(rows: Integers, weights: Floats | None, rng: np.random.Generator) -> Integers:
+    """Some of the `rows`, kept with a chance in proportion to their `weights[rows]`: a plain random sample.
+
+    The heaviest few are all kept, so that one huge weight does not leave it alone.
+    """
+    if weights is None or not np.ptp(own := weights[rows]):
+        return rows
+    ceiling = np.quantile(own, 0.9, weights=own, method="inverted_cdf")
+    ceiling = min(ceiling, np.sort(own)[-min(FEWEST_ROWS, len(own))])
+    return rows[own >= ceiling * rng.random(len(own))]

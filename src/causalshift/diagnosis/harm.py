@@ -16,6 +16,7 @@ from causalshift.calibration.forecast import Forecast
 from causalshift.calibration.predictors import MOST_WATCHED
 from causalshift.data.altered import altered
 from causalshift.data.dataset import Dataset
+from causalshift.data.sampling import unweighted
 from causalshift.diagnosis.far_values import FarColumn, far_columns
 from causalshift.diagnosis.faults import USED, Assessment, assess
 from causalshift.diagnosis.findings import BatchColumns, far_finding
@@ -150,7 +151,8 @@ class Checkup:
         baseline = self._summary.baseline
         if baseline is None:
             return Assessment(NOT_CHECKED), 0.0
-        rows = np.random.default_rng(0).permutation(rows)[:_WATCHED_ROWS]
+        rng = np.random.default_rng(0)
+        rows = rng.permutation(unweighted(rows, self.data.weights, rng))[:_WATCHED_ROWS]
         positions = baseline.predictors.positions
 
         def stakes(mended: dict[int, Floats]) -> Floats:

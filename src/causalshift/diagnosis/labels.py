@@ -78,16 +78,15 @@ class LabelledRows:
         """The observed against the predicted, for the class or the response in which they differ most."""
         observed, predicted = (np.average(each, axis=0, weights=self.weights) for each in (self.y, self.mean))
         gaps, responses = (observed - predicted) * self.factors, self.model.columns_.responses
+        rows, weighted = (len(self.y), "") if self.weights is None else (self.weights.sum(), ", by their weights")
         if self.model.outcome_.censored:
-            events, expected = len(self.y) * observed[0], len(self.y) * predicted[0]
-            return f"there were {events:,.0f} events, against {expected:,.0f} expected"
+            return f"there were {rows * observed[0]:,.0f} events, against {rows * predicted[0]:,.0f} expected{weighted}"
         if not self.model.outcome_.categorical:
             j = int(np.abs(gaps).argmax())
             return f"{responses.names[j]!r} averages {observed[j]:.4g}, against {predicted[j]:.4g} predicted"
         j = event_of(responses) if len(gaps) == 2 else int(np.abs(gaps).argmax())
-        rows = len(self.y)
-        counts = f"{rows * observed[j]:,.0f} of the {rows:,} labels, against {rows * predicted[j]:,.0f} predicted"
-        return f"class {str(responses.terms[j][1])!r} has {counts}"
+        counts = f"{rows * observed[j]:,.0f} of the {rows:,.0f} labels, against {rows * predicted[j]:,.0f} predicted"
+        return f"class {str(responses.terms[j][1])!r} has {counts}{weighted}"
 
     @cached_property
     def _mended(self) -> Floats:

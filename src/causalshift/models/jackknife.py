@@ -6,6 +6,7 @@ bootstrap methods for cluster-robust inference". Unlike the sandwich, it does no
 
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from operator import add
 
 import numpy as np
@@ -18,6 +19,7 @@ from causalshift.data.equation import Equation, StandardErrors
 from causalshift.data.protocols import Model
 from causalshift.data.scikit import clone
 from causalshift.data.wrapper import unwrapped
+from causalshift.models.estimability import collinear, separating
 from causalshift.models.linear.protocols import FitsMoments
 from causalshift.models.refit import MomentRefit, Refit
 from causalshift.validation.folds import affordable_folds
@@ -39,9 +41,14 @@ def jackknife(model: Model, equation: Equation, data: Dataset, sample: Integers 
     # The fit cannot do without a reference, so that is a stratum of its own, whose rows are left out in turn.
     own = Fold.of(data.environments, kept).rows
     parts = [Fold((), own[part.rows], len(data)) for part in row_folds(len(own), most)] if kept else []
+    unknown = {
+        "varies in only one environment or group": _rests_on_one_fold(data, folds, own),
+        "is collinear with others, and so shares its effect with them": collinear(data, equation.references[1:]),
+        "separates the outcomes, so that only the penalty keeps it finite": separating(data, model.outcome_),
+    }
     try:
         replicates = _replicates(refit, folds)
-        replicates[1:][_rests_on_one_fold(data, folds, own)] = np.nan
+        replicates[1:][np.any(list(unknown.values()), axis=0)] = np.nan
         variance = _variance(equation, replicates)
         if parts:
             variance += _variance(equation, _replicates(by_rows, parts))
@@ -59,8 +66,10 @@ def jackknife(model: Model, equation: Equation, data: Dataset, sample: Integers 
     used = len(data if sample is None else sample)
     if refit is by_rows and used < sum(model.environments_.values()):
         source += f" They come from a sample of {used:,} rows, and so tend to be too large."
-    if np.isnan(variance).any():
-        source += " They cannot be estimated for a term that varies in only one environment or group."
+    for reason, marks in unknown.items():
+        if marks.any():
+            terms = listing(compress(equation.columns.features.term_names, marks), 3)
+            source += f" There is no error for a term that {reason}: {terms}."
     return StandardErrors(np.sqrt(variance), len(folds) - 1, source)
 
 

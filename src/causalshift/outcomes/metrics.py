@@ -22,6 +22,7 @@ class Scale(NamedTuple):
     inverse: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]  # of the link
     skewed: bool = True  # whether an estimate from few rows is biased there, and moves with its standard error
+    own_errors: bool = True  # whether environments may be weighed by their own standard errors
 
     def inside(self, values: Floats, errors: Floats) -> Floats:
         """The values, with any at a limit moved off it by the continuity correction. One below them is NaN."""
@@ -30,6 +31,8 @@ class Scale(NamedTuple):
 
 
 IDENTITY = Scale("identity", (-np.inf, np.inf), np.positive, np.positive, np.ones_like, skewed=False)
+# For a mean over rows. If their values are skewed, its standard error moves with it, so it cannot be a weight.
+ROW_MEAN = IDENTITY._replace(own_errors=False)
 LOG_ODDS = IDENTITY._replace(skewed=True)  # for what is on the logit scale already
 LOG = Scale("log", (0, np.inf), np.log, np.exp, np.reciprocal)
 LOGIT = Scale("logit", (0, 1), logit, expit, lambda share: 1 / (share * (1 - share)))
@@ -55,10 +58,10 @@ METRICS = {
     "calibration_slope": Metric("calibration slope", IDENTITY, 1, "calibration"),
     "calibration_intercept": Metric("calibration intercept", LOG_ODDS, 0),
     "observed_over_expected": Metric("ratio of observed to expected", LOG, 1, "calibration"),
-    "observed_minus_expected": Metric("observed minus expected", IDENTITY, 0),
+    "observed_minus_expected": Metric("observed minus expected", ROW_MEAN, 0),
     "crps": Metric("CRPS", LOG),
-    "scrps": Metric("scaled CRPS", IDENTITY),
-    "log_score": Metric("log score", IDENTITY),
+    "scrps": Metric("scaled CRPS", ROW_MEAN),
+    "log_score": Metric("log score", ROW_MEAN),
     "coverage": Metric("coverage", LOGIT, 1),
     "width": Metric("width", LOG),
     "set_size": Metric("set size", LOG),

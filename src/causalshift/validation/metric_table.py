@@ -89,5 +89,6 @@ def _ratio(sums: pd.DataFrame, metric: Metric) -> tuple[Floats, Floats]:
     error = np.sqrt(squares * rows / (rows - 1).where(rows > 1 + 1e-9))
     if metric.ideal == 1:
         # Whole numbers then count events. Rows that have none, or only events, do not show that the rate is certain.
-        error = np.maximum(error, LEAST_EVENT_ERROR * sums["w"] / rows * (sums["fractions"] == 0))
+        event_weight = np.fmin(sums["w"] / rows, sums["aa"] / sums["a"].abs())
+        error = np.maximum(error, LEAST_EVENT_ERROR * event_weight * (sums["fractions"] == 0))
     return ratio.to_numpy(), (error / sums["b"].abs()).to_numpy()

@@ -140,7 +140,7 @@ class Validation(Result):
         if usable.sum() < 2:
             return row | self.intervals(metric)[usable][["estimate", "low", "high"]].mean().to_dict()
         fit = RandomEffects(centres[usable], errors[usable])
-        if scale.skewed and fit.is_biased:
+        if not scale.own_errors or (scale.skewed and fit.is_biased):
             values, errors, rows = self.by_environment[[metric, metric + ERROR_SUFFIX, "n"]].to_numpy(float)[usable].T
             fit, row["scale"] = linearised(values, errors, rows, scale), f"{scale.name}, linearised"
         prediction = fit.prediction_interval() if usable.sum() > 2 else [np.nan, np.nan]

@@ -19,6 +19,7 @@ from causalshift.models.glm.fitting import GlmFit, fit_glm
 from causalshift.models.linear.statistics import DiagnosableModel
 from causalshift.models.linear.tuning import GAMMAS, gamma_fact
 from causalshift.outcomes.choice import numeric_outcome
+from causalshift.outcomes.classes import event_of
 from causalshift.outcomes.classifier import Classifier
 from causalshift.outcomes.counts import COUNTS
 from causalshift.outcomes.regressor import Regressor
@@ -116,13 +117,15 @@ class AnchorGlm(DiagnosableModel[GlmFit]):
     def _equation(self) -> Equation:
         line = self._fitted.line
         coef = np.vstack([line.intercept, line.coef])
-        return Equation(self.columns_, coef, (self._from_score(),), self.outcome_.words.ratio, line.fill)
+        responses, ratio = self.columns_.responses, self.outcome_.words.ratio
+        reference = 1 - event_of(responses) if len(responses.classes) == 2 else 0
+        return Equation(self.columns_, coef, (self._from_score(),), ratio, line.fill, reference_class=reference)
 
     def _from_score(self) -> str:
         """How a raw score becomes a prediction, as a sentence."""
         responses = self.columns_.responses
         if len(responses.classes) == 2:
-            return f"The probability of {responses.term_names[1]} is 1 / (1 + exp(-score))."
+            return f"The probability of {responses.term_names[event_of(responses)]} is 1 / (1 + exp(-score))."
         if responses.classes:
             return (
                 f"The reference class, {responses.term_names[0]}, has the score 0. A class's probability is "
