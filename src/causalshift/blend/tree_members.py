@@ -17,7 +17,7 @@ from causalshift.outcomes.counts import COUNTS
 _TREES = TreeSettings(learning_rate=0.13, feature_fraction=0.7, l2=5, rounds=300, patience=15)
 _RANDOM_TREES = replace(_TREES, learning_rate=0.2, feature_fraction=1, random_thresholds=True, least_rows=10)
 _LOG_TREES = replace(_RANDOM_TREES, learning_rate=0.25, leaves=16)
-_RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20, bins=63)
+_RESIDUAL_TREES = replace(_RANDOM_TREES, leaves=16, least_rows=20)
 _ROWS_FOR_FULL_RATE, _LEAST_RATE = 6_000, 0.6
 _ROWS_PER_LEAF, _LEAST_LEAVES = 30, 8  # each of many classes has its own trees, and only its own rows to tell them
 _LEAST_ROUNDS = 100  # that a tiny table may take; where its classes are separable, the loss never stops falling
