@@ -64,7 +64,9 @@ def drig(training: Training) -> list[Candidate]:
     for gamma in (5, *_stronger(training)):
         models = [drig_within_reach(each, gamma) for each in pooled]
         refit = partial(LinearRefit.drig, gamma=gamma)
-        candidates.append(_candidate(training, "DRIG" + gamma_suffix(gamma), _straight(models), refit, guarded=True))
+        candidates.append(
+            linear_candidate(training, "DRIG" + gamma_suffix(gamma), _straight(models), refit, guarded=True)
+        )
         if all(each.gamma_ < gamma for each in models):
             break  # a larger γ would give the same fits
     return candidates
@@ -79,7 +81,7 @@ def ipp(training: Training) -> list[Candidate]:
         models = [template().fit_dataset(_fewer(rows)) for rows in _training_rows(training)]
     except (InputError, ConvergenceError):
         return []
-    return [_candidate(training, "IPP", _straight(models))]
+    return [linear_candidate(training, "IPP", _straight(models))]
 
 
 def ridges(
@@ -103,7 +105,7 @@ def ridges(
         fits = [ScoreMember(outcome, basis, np.vstack([line.intercept, line.coef])) for line in lines]
         refit = partial(LinearRefit.anchor, gamma=gamma, alpha=best.alpha) if basis == "straight" else None
         guarded = basis == "straight" and gamma > 1
-        found.append((_candidate(training, name + gamma_suffix(gamma), fits, refit, guarded=guarded), fits))
+        found.append((linear_candidate(training, name + gamma_suffix(gamma), fits, refit, guarded=guarded), fits))
     return found
 
 
@@ -112,7 +114,7 @@ def gamma_suffix(gamma: float) -> str:
     return "" if gamma == 1 else f", γ = {gamma:g}"
 
 
-def _candidate(
+def linear_candidate(
     training: Training,
     name: str,
     fits: list[ScoreMember],

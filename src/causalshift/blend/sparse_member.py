@@ -3,7 +3,8 @@
 import numpy as np
 
 from causalshift.base.arrays import Floats
-from causalshift.blend.members import Candidate, ScoreMember, average
+from causalshift.blend.linear_members import linear_candidate
+from causalshift.blend.members import Candidate, ScoreMember
 from causalshift.blend.training import Training
 from causalshift.data.protocols import Outcome
 
@@ -39,7 +40,7 @@ def sparse_linear(training: Training) -> list[Candidate]:
         for fit, own in zip(fits, np.split(slopes, len(fits)), strict=True):
             fit.step(own)
     members = [ScoreMember(outcome, "straight", coef) for coef in best]
-    return [Candidate("sparse linear", members[: len(folds)], lambda: average(members, training.shares))]
+    return [linear_candidate(training, "sparse linear", members)]
 
 
 class _Fit:

@@ -7,7 +7,7 @@ from causalshift.data.column_statistics import column_statistics
 from causalshift.data.dataset import Dataset
 from causalshift.data.gaps import column_means, fill_gaps
 from causalshift.data.protocols import Outcome
-from causalshift.numerics.whitening import whiten
+from causalshift.numerics.whitening import unidentified, whiten
 
 _MOST_CELLS, _MOST_COLUMNS = 2_000_000, 300
 
@@ -23,9 +23,7 @@ def collinear(data: Dataset, references: Mask) -> Mask:
     values = fill_gaps(X, column_means(X, None)).take()
     varies = (np.ptp(values, axis=0) > 0) & ~references
     covariance = np.atleast_2d(np.cov(values.T))
-    root = whiten(covariance, varies)
-    # This projection on the identified space has 1 on its diagonal unless the column is collinear.
-    return varies & (np.abs(((covariance @ root) * root).sum(axis=1) - 1) > 1e-4)
+    return varies & unidentified(covariance, whiten(covariance, varies))
 
 
 def separating(data: Dataset, outcome: Outcome) -> Mask:

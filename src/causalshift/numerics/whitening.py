@@ -22,6 +22,14 @@ def whiten(covariance: Floats, use: Mask | None = None, tolerance: float = RANK_
     return basis
 
 
+def unidentified(covariance: Floats, root: Floats) -> Mask:
+    """Marks the columns (p,) that are collinear, or that the whitening `root` (p, rank) of their covariance leaves out.
+
+    The projection on the identified space has 1 on its diagonal for any other.
+    """
+    return np.abs(((covariance @ root) * root).sum(axis=1) - 1) > 1e-4
+
+
 def _inverse_root(correlation: Floats, tolerance: float) -> Floats:
     """From the Cholesky factor if the matrix is large and far from singular, and otherwise from the eigenvectors."""
     if len(correlation) > _WIDE:

@@ -14,6 +14,7 @@ from causalshift.base.threads import blocks
 from causalshift.data.dataset import Dataset
 from causalshift.models.linear.fitting import LinearFit, Request, fit_data
 from causalshift.models.linear.objective import anchor_projection, residual_weights
+from causalshift.numerics.whitening import unidentified
 
 
 def standard_errors(fit: LinearFit, data: Dataset, request: Request) -> Floats:
@@ -32,9 +33,7 @@ def standard_errors(fit: LinearFit, data: Dataset, request: Request) -> Floats:
 
     errors = np.column_stack([_of_one_response(again, data, v, size_weights) for v in residual_weights(fit.coef).T])
     p = len(objective.free)
-    # This projection on the identified space has 1 on its diagonal unless the column is collinear.
-    identified = ((objective.pooled[:p, :p] @ spectrum.directions) * spectrum.directions).sum(axis=1)
-    errors[:p][np.abs(identified - 1) > 1e-4] = np.nan
+    errors[:p][unidentified(objective.pooled[:p, :p], spectrum.directions)] = np.nan
     if fit.settings.center == "origin":
         errors[p] = np.nan
     return errors
